@@ -1,0 +1,5 @@
+//! The `egressd` program.
+
+fn main() -> std::process::ExitCode {
+    redstone_egressd::main()
+}

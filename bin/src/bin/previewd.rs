@@ -1,0 +1,5 @@
+//! The `previewd` program.
+
+fn main() -> std::process::ExitCode {
+    redstone_previewd::main()
+}

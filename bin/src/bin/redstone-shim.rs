@@ -1,0 +1,5 @@
+//! The `redstone-shim` program.
+
+fn main() -> std::process::ExitCode {
+    redstone_shim::main()
+}

@@ -1,0 +1,5 @@
+//! The `redstone` program.
+
+fn main() -> std::process::ExitCode {
+    redstone_cli::main()
+}

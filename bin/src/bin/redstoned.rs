@@ -1,0 +1,5 @@
+//! The `redstoned` program.
+
+fn main() -> std::process::ExitCode {
+    redstone_service::main()
+}

@@ -1,0 +1,5 @@
+//! The `sandboxd` program.
+
+fn main() -> std::process::ExitCode {
+    redstone_sandboxd::main()
+}

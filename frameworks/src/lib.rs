@@ -1,0 +1,1 @@
+//! The table of frameworks, and the only source of a sandbox's commands.

@@ -1,0 +1,1 @@
+//! Every contract between Redstone's processes.

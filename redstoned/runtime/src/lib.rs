@@ -1,0 +1,1 @@
+//! The runtime manager: installs, checks and previews, each in a sandbox.

@@ -1,0 +1,1 @@
+//! The one SQLite file and its numbered migrations.

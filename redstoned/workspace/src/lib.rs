@@ -1,0 +1,1 @@
+//! Project files and their history, behind directory handles.

@@ -1,0 +1,6 @@
+//! Turns a SandboxConfig into a container.
+
+pub fn main() -> std::process::ExitCode {
+    eprintln!("this program is not built yet");
+    std::process::ExitCode::FAILURE
+}

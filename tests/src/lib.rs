@@ -1,0 +1,1 @@
+//! Tests and benchmarks that drive the real binaries.
