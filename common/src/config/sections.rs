@@ -1,0 +1,167 @@
+//! Every `[section] key` of `redstone.toml`, with its default and, for a limit, its floor and ceiling.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+
+use serde::{Deserialize, Serialize};
+
+/// One setting, described for the loader and the manual.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub section: &'static str,
+    pub key: &'static str,
+    pub doc: &'static str,
+    pub range: Option<(f64, f64)>,
+}
+
+macro_rules! sections {
+    ($($section:ident: $name:ident {
+        $($(#[doc = $doc:literal])+ $key:ident: $type:ty = $default:expr $(, $min:literal..=$max:literal)?;)*
+    })*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Config { $(pub $section: $name,)* }
+
+        pub const SETTINGS: &[Setting] = &[$($(Setting {
+            section: stringify!($section),
+            key: stringify!($key),
+            doc: concat!($($doc),+),
+            range: sections!(@range $($min $max)?),
+        },)*)*];
+
+        $(
+            #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+            #[serde(default)]
+            pub struct $name { $($(#[doc = $doc])+ pub $key: $type,)* }
+
+            impl Default for $name {
+                fn default() -> Self {
+                    Self { $($key: $default,)* }
+                }
+            }
+        )*
+    };
+    (@range) => { None };
+    (@range $min:literal $max:literal) => { Some(($min as f64, $max as f64)) };
+}
+
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+sections! {
+    api: Api {
+        /// The address that the HTTP listener binds.
+        listen: IpAddr = LOOPBACK;
+        /// Its port. 0 picks a free one.
+        port: u16 = 8700;
+    }
+
+    preview: Preview {
+        /// The address that the preview listener binds.
+        listen: IpAddr = LOOPBACK;
+        /// Its port. 0 picks a free one.
+        port: u16 = 8701;
+        /// Each preview is served at a subdomain of this.
+        domain: String = "localhost".into();
+        /// Previews that have a sandbox at one time. Past this, the least recently used one sleeps.
+        max_live: u32 = 32, 1..=1024;
+        /// A preview is frozen after this long without a connection.
+        freeze_after_s: u32 = 60, 1..=86400;
+        /// A preview gives up its sandbox after this long without use.
+        sleep_after_s: u32 = 1800, 2..=604800;
+        /// A preview's sandbox is replaced after this long.
+        lifetime_s: u32 = 14400, 10..=604800;
+    }
+
+    sandbox: Sandbox {
+        /// `docker`, or `local`, which does not isolate and is only for developing Redstone.
+        provider: String = "docker".into();
+        /// The engine's Unix socket. `DOCKER_HOST` overrides it.
+        docker_socket: String = "/var/run/docker.sock".into();
+        /// The engine's name for an OCI runtime, such as `runsc`. Empty means its default.
+        runtime: String = String::new();
+        /// The image, by id or digest. `redstone setup` and `redstone image update` write it.
+        image: String = String::new();
+        /// CPUs for one sandbox.
+        cpus: f64 = 2.0, 0.1..=64;
+        /// Memory for one sandbox, on top of its storage. Next gets three times as much.
+        memory_mb: u32 = 1024, 64..=65536;
+        /// Processes and threads in one sandbox.
+        pids: u32 = 256, 32..=8192;
+        /// All that one sandbox can write, `/tmp` included. An install gets twice as much.
+        storage_mb: u32 = 1024, 16..=65536;
+        /// How much of stdout, and of stderr, is kept: the first half of this and the last.
+        output_kb: u32 = 256, 4..=1024;
+        /// Installs and checks that run at one time. Others wait their turn.
+        max_jobs: u32 = 4, 1..=256;
+        /// Disk for dependency layers. Past this, the least recently used idle ones go.
+        layers_mb: u32 = 10240, 1..=4194304;
+    }
+
+    timeout: Timeout {
+        /// Each sandbox of an install.
+        install_s: u32 = 300, 5..=3600;
+        /// A build.
+        build_s: u32 = 300, 1..=3600;
+        /// A run of the tests.
+        test_s: u32 = 300, 1..=3600;
+        /// A type check.
+        typecheck_s: u32 = 120, 1..=3600;
+        /// A run of the linter.
+        lint_s: u32 = 120, 1..=3600;
+        /// From starting a dev server to its first answer.
+        start_s: u32 = 90, 1..=900;
+    }
+
+    project: Project {
+        /// All files of one project together.
+        size_mb: u32 = 256, 1..=8192;
+        /// Files in one project.
+        files: u32 = 20000, 10..=500000;
+        /// Folders in one path.
+        depth: u32 = 32, 4..=128;
+        /// One file.
+        file_mb: u32 = 25, 1..=512;
+    }
+
+    history: History {
+        /// Snapshots of one project. Past this, the oldest automatic one goes.
+        snapshots: u32 = 200, 4..=10000;
+        /// Disk for one project's snapshots.
+        size_mb: u32 = 1024, 1..=65536;
+    }
+
+    registry: Registry {
+        /// The npm registry. `redstone setup` takes it from npm's configuration.
+        url: String = String::new();
+        /// Registries for scopes, as `"@acme" = "https://npm.acme.example/"`.
+        scopes: BTreeMap<String, String> = BTreeMap::new();
+    }
+
+    egress: Egress {
+        /// More hosts that an install may reach, as `name` or `name:port`.
+        allow: Vec<String> = Vec::new();
+        /// Allowed hosts at private addresses, as `"name:port" = ["address"]`.
+        mirrors: BTreeMap<String, Vec<IpAddr>> = BTreeMap::new();
+        /// An upstream HTTP proxy, as `http://host:port`.
+        proxy: String = String::new();
+        /// A PEM file of certificate authorities to trust besides the host's.
+        ca_file: String = String::new();
+    }
+
+    ai: Ai {
+        /// `openai`, `anthropic`, `gemini` or `openai-compatible`.
+        provider: String = String::new();
+        /// The provider's name for the model.
+        model: String = String::new();
+        /// Where the provider's API is, if not at its usual place. It may be a local server.
+        base_url: String = String::new();
+        /// The hosts to which a key that comes with a request may be sent.
+        allowed_hosts: Vec<String> = [
+            "api.openai.com",
+            "api.anthropic.com",
+            "generativelanguage.googleapis.com",
+            "openrouter.ai",
+            "api.groq.com",
+        ].map(String::from).into();
+    }
+}

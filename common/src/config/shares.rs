@@ -1,0 +1,63 @@
+//! What the supervisor pipes to each daemon: only what that daemon needs.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ai, Egress, History, Preview, Project, Registry, Sandbox, Timeout};
+use crate::ids::{InstanceId, PreviewId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SandboxdSettings {
+    pub instance: InstanceId,
+    /// The home's absolute path, which the engine needs to mount doors from it.
+    pub home: PathBuf,
+    /// How sandboxd, once confined, reaches the engine.
+    pub docker_socket: PathBuf,
+    pub sandbox: Sandbox,
+    pub timeout: Timeout,
+    pub registry_url: String,
+    pub preview_lifetime_s: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EgressdSettings {
+    pub egress: Egress,
+    pub registry: Registry,
+    pub ai: Ai,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PreviewdSettings {
+    pub preview: Preview,
+    pub origins: Origins,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RedstonedSettings {
+    pub origins: Origins,
+    pub preview: Preview,
+    pub sandbox: Sandbox,
+    pub timeout: Timeout,
+    pub project: Project,
+    pub history: History,
+    pub registry: Registry,
+    pub ai: Ai,
+}
+
+/// Where browsers find this Redstone, with the ports that were really bound.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origins {
+    /// Such as `http://127.0.0.1:8700`.
+    pub api: String,
+    /// `http` or `https`.
+    pub preview_scheme: String,
+    /// The domain, and the port unless it is the scheme's own: `localhost:8701`.
+    pub preview_authority: String,
+}
+
+impl Origins {
+    pub fn preview_url(&self, id: &PreviewId) -> String {
+        format!("{}://{id}.{}/", self.preview_scheme, self.preview_authority)
+    }
+}

@@ -1,0 +1,66 @@
+//! What travels through a sandbox's doors, and where the sandbox finds them.
+//!
+//! The egress door carries HTTP `CONNECT`. The preview door carries offered connections: the shim
+//! dials it once the app listens, and keeps a few connections waiting. To use one, previewd writes
+//! [`CALL`]. The shim then dials the app and relays bytes, or hangs up if the app refuses; either way
+//! it offers another. previewd may write its request straight after the call.
+
+use std::io;
+
+use prost::Message;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+tonic::include_proto!("redstone.internal.door");
+
+/// The name of the socket in each door folder.
+pub const SOCKET: &str = "door";
+pub const CALL: u8 = b'>';
+/// The port that an app is told to listen on, and believes that its visitors use.
+pub const APP_PORT: u16 = 3000;
+/// The loopback port on which the shim bridges to the egress door.
+pub const PROXY_PORT: u16 = 3128;
+
+/// The most data in one [`FileChunk`].
+pub const CHUNK_BYTES: usize = 64 * 1024;
+const FRAME_BYTES: usize = CHUNK_BYTES + 8 * 1024;
+
+pub async fn send(to: &mut (impl AsyncWrite + Unpin), message: &impl Message) -> io::Result<()> {
+    let mut frame = Vec::with_capacity(4 + message.encoded_len());
+    frame.extend((message.encoded_len() as u32).to_be_bytes());
+    message.encode(&mut frame)?;
+    to.write_all(&frame).await
+}
+
+/// Reads one message, allocating no more than a frame may hold. Not cancel-safe.
+pub async fn receive<M: Message + Default>(from: &mut (impl AsyncRead + Unpin)) -> io::Result<M> {
+    let length = from.read_u32().await? as usize;
+    if length > FRAME_BYTES {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, "a frame is too long"));
+    }
+    let mut frame = vec![0; length];
+    from.read_exact(&mut frame).await?;
+    Ok(M::decode(frame.as_slice())?)
+}
+
+/// A file as chunks: at least one, and only the final one marked `last`.
+pub fn chunks(path: &str, content: &[u8], executable: bool) -> impl Iterator<Item = FileChunk> {
+    let count = content.len().div_ceil(CHUNK_BYTES).max(1);
+    (0..count).map(move |index| FileChunk {
+        path: path.to_owned(),
+        data: content[index * CHUNK_BYTES..content.len().min((index + 1) * CHUNK_BYTES)].to_vec(),
+        executable,
+        last: index + 1 == count,
+    })
+}
+
+impl From<to_shim::Message> for ToShim {
+    fn from(message: to_shim::Message) -> Self {
+        Self { message: Some(message) }
+    }
+}
+
+impl From<from_shim::Message> for FromShim {
+    fn from(message: from_shim::Message) -> Self {
+        Self { message: Some(message) }
+    }
+}
