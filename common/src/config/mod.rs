@@ -1,5 +1,6 @@
 //! Settings: what an operator can write, and the share of it that each daemon is given.
 
+mod preview;
 mod sections;
 mod shares;
 

@@ -62,6 +62,20 @@ sections! {
         port: u16 = 8701;
         /// Each preview is served at a subdomain of this.
         domain: String = "localhost".into();
+        /// Who may open a preview: `public` (whoever has its URL), `private` (whoever has a ticket),
+        /// or `auto`, which is private unless previews are on loopback and `localhost`.
+        access: String = "auto".into();
+        /// A PEM file with a wildcard certificate for the domain, and its chain. It turns TLS on.
+        cert_file: String = String::new();
+        /// A PEM file with that certificate's key.
+        key_file: String = String::new();
+        /// The scheme that browsers use, behind a proxy: `http` or `https`. Empty means the listener's.
+        public_scheme: String = String::new();
+        /// The port that browsers use, behind a proxy. 0 means the usual port of `public_scheme` if
+        /// that is set, and otherwise the listener's.
+        public_port: u16 = 0;
+        /// Origins that may show a preview in a frame, besides the console.
+        frame_ancestors: Vec<String> = Vec::new();
         /// Previews that have a sandbox at one time. Past this, the least recently used one sleeps.
         max_live: u32 = 32, 1..=1024;
         /// A preview is frozen after this long without a connection.
@@ -70,6 +84,26 @@ sections! {
         sleep_after_s: u32 = 1800, 2..=604800;
         /// A preview's sandbox is replaced after this long.
         lifetime_s: u32 = 14400, 10..=604800;
+        /// The body of one request to a preview.
+        request_mb: u32 = 32, 1..=4096;
+        /// The body of one response from a preview.
+        response_mb: u32 = 256, 1..=16384;
+        /// How long a request waits for its preview to wake, for its turn, and for an answer to begin.
+        first_byte_s: u32 = 60, 1..=900;
+        /// How long a request or response may go without moving a byte.
+        stall_s: u32 = 300, 1..=86400;
+        /// How long a browser has to send a request's headers, and how long its idle connection stays.
+        head_s: u32 = 30, 1..=600;
+        /// Requests in flight to one preview.
+        max_requests: u32 = 256, 1..=4096;
+        /// Requests that wait their turn at one preview. More are turned away.
+        max_queued: u32 = 1024, 0..=16384;
+        /// Open WebSockets to one preview. 0 switches them off, and hot reload with them.
+        max_websockets: u32 = 32, 0..=1024;
+        /// How long a WebSocket may go without carrying a byte.
+        websocket_idle_s: u32 = 1800, 1..=86400;
+        /// Connections from browsers, to all previews together.
+        max_connections: u32 = 8192, 16..=262144;
     }
 
     sandbox: Sandbox {
@@ -142,10 +176,26 @@ sections! {
         allow: Vec<String> = Vec::new();
         /// Allowed hosts at private addresses, as `"name:port" = ["address"]`.
         mirrors: BTreeMap<String, Vec<IpAddr>> = BTreeMap::new();
-        /// An upstream HTTP proxy, as `http://host:port`.
+        /// An upstream HTTP proxy, as `http://host:port` or `http://user:password@host:port`.
         proxy: String = String::new();
         /// A PEM file of certificate authorities to trust besides the host's.
         ca_file: String = String::new();
+        /// Tunnels that one install has open at a time. More wait their turn.
+        max_tunnels: u32 = 64, 1..=1024;
+        /// All that one install may send and receive.
+        transfer_mb: u32 = 2048, 1..=65536;
+        /// How long one install may use the network.
+        lifetime_s: u32 = 3600, 1..=14400;
+        /// The headers of a request for a tunnel.
+        head_kb: u32 = 8, 1..=64;
+        /// How long those headers, and then the start of the TLS handshake, may take to arrive.
+        head_s: u32 = 10, 1..=120;
+        /// How long it may take to resolve a host and connect to it.
+        connect_s: u32 = 20, 1..=300;
+        /// How long an install's tunnel may go without carrying a byte.
+        idle_s: u32 = 60, 1..=3600;
+        /// The same for a tunnel to a model, which may think in silence.
+        model_idle_s: u32 = 1800, 1..=14400;
     }
 
     ai: Ai {

@@ -31,6 +31,20 @@ pub struct EgressdSettings {
 pub struct PreviewdSettings {
     pub preview: Preview,
     pub origins: Origins,
+    pub tls: Option<TlsPem>,
+}
+
+/// The contents of `preview.cert_file` and `preview.key_file`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TlsPem {
+    pub certificates: String,
+    pub key: String,
+}
+
+impl std::fmt::Debug for TlsPem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TlsPem").finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
