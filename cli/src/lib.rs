@@ -1,6 +1,51 @@
 //! The redstone command: first-run set-up, and otherwise a client of the public API.
 
-pub fn main() -> std::process::ExitCode {
-    eprintln!("this program is not built yet");
-    std::process::ExitCode::FAILURE
+pub mod output;
+pub mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use redstone_common::{Error, Result};
+
+use output::{Exit, Output};
+
+/// Build web apps with a model, and run them only in sandboxes.
+#[derive(Parser)]
+#[command(name = "redstone", version)]
+struct Arguments {
+    /// Print one JSON value on standard output; progress goes to standard error
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {}
+
+fn run(command: Command, _out: &Output) -> Result<Exit> {
+    match command {}
+}
+
+pub fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let json = std::env::args_os().take_while(|a| a != "--").any(|a| a == "--json");
+            return Output::new(json).usage(&error).into();
+        }
+    };
+    let out = Output::new(arguments.json);
+    run(arguments.command, &out).unwrap_or_else(|error| out.fail(&error)).into()
+}
+
+/// Runs a command's async part. No runtime exists before this, so a command may still `exec`.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::io("start", cause))?;
+    let result = runtime.block_on(work);
+    // A thread that still waits on standard input must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
