@@ -1,0 +1,90 @@
+//! How large a project and its history may grow (W9, W12), and the errors that name each setting.
+
+use redstone_common::{Code, Error, Result};
+
+use crate::ProjectPath;
+
+const MIB: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// `project.size_mb`
+    pub project_bytes: u64,
+    /// `project.files`
+    pub files: usize,
+    /// `project.depth`, in components of a path.
+    pub depth: usize,
+    /// `project.file_mb`
+    pub file_bytes: u64,
+    /// `history.snapshots`
+    pub snapshots: usize,
+    /// `history.size_mb`
+    pub history_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            project_bytes: 256 * MIB,
+            files: 20_000,
+            depth: 32,
+            file_bytes: 25 * MIB,
+            snapshots: 200,
+            history_bytes: 1024 * MIB,
+        }
+    }
+}
+
+/// A count of files and their bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub files: usize,
+    pub bytes: u64,
+}
+
+impl Totals {
+    pub fn add(&mut self, size: u64) {
+        self.files += 1;
+        self.bytes = self.bytes.saturating_add(size);
+    }
+}
+
+impl Limits {
+    pub(crate) fn check_file(&self, path: &ProjectPath, size: u64) -> Result<()> {
+        if size > self.file_bytes {
+            let limit = show_size(self.file_bytes);
+            return Err(exceeded(format!("{path} is larger than {limit}"), "project.file_mb"));
+        }
+        if path.depth() > self.depth {
+            let problem = format!("{path} is more than {} levels deep", self.depth);
+            return Err(exceeded(problem, "project.depth"));
+        }
+        Ok(())
+    }
+
+    /// Only growth is refused, so that a project which is past a lowered limit can still shrink.
+    pub(crate) fn check_growth(&self, before: Totals, after: Totals) -> Result<()> {
+        if after.files > self.files.max(before.files) {
+            let problem = format!("the project would have more than {} files", self.files);
+            return Err(exceeded(problem, "project.files"));
+        }
+        if after.bytes > self.project_bytes.max(before.bytes) {
+            let problem =
+                format!("the project would be larger than {}", show_size(self.project_bytes));
+            return Err(exceeded(problem, "project.size_mb"));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn exceeded(problem: String, setting: &str) -> Error {
+    Error::new(Code::LimitExceeded, format!("{problem}; the setting {setting} sets this limit"))
+}
+
+pub(crate) fn show_size(bytes: u64) -> String {
+    if bytes.is_multiple_of(MIB) {
+        format!("{} MiB", bytes / MIB)
+    } else {
+        format!("{bytes} bytes")
+    }
+}

@@ -1,0 +1,74 @@
+//! Opens a project's files by path, and words each failure without a host path (W6).
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+
+use nix::sys::stat::FileStat;
+use redstone_common::{Code, Error, Result};
+
+use crate::folder::{Folder, is_executable};
+use crate::{Entry, Hash, Limits, ProjectPath};
+
+/// The two folders of a project.
+pub(crate) const FILES: &str = "project";
+pub(crate) const PRIVATE: &str = ".redstone";
+
+pub(crate) fn open(root: &Folder, path: &ProjectPath) -> io::Result<(File, FileStat)> {
+    let (folder, name) = path.split();
+    root.descend(folder)?.open_file(name)
+}
+
+pub(crate) fn read(root: &Folder, path: &ProjectPath, limits: &Limits) -> Result<Vec<u8>> {
+    let (file, stat) = open(root, path).map_err(failed("read", path))?;
+    let size = stat.st_size.unsigned_abs();
+    if size > limits.file_bytes {
+        limits.check_file(path, size)?;
+    }
+    let mut content = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut content).map_err(failed("read", path))?;
+    Ok(content)
+}
+
+pub(crate) fn entry_of(file: File, stat: &FileStat) -> io::Result<Entry> {
+    let (hash, size) = Hash::copy(file, io::sink())?;
+    Ok(Entry { hash, size, executable: is_executable(stat) })
+}
+
+/// The plain file that is at `path` now, if any. A link or special file there is an error.
+pub(crate) fn inspect(root: &Folder, path: &ProjectPath) -> Result<Option<Entry>> {
+    use ErrorKind::{IsADirectory, NotADirectory, NotFound};
+    match open(root, path).and_then(|(file, stat)| entry_of(file, &stat)) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => Ok(None),
+        other => other.map(Some).map_err(failed("change", path)),
+    }
+}
+
+pub(crate) fn failed<'a>(verb: &'a str, path: &'a ProjectPath) -> impl Fn(io::Error) -> Error + 'a {
+    move |error| {
+        let reason = match error.kind() {
+            ErrorKind::NotFound => return not_found(path),
+            ErrorKind::NotADirectory => "one of its folders is a file or a link",
+            ErrorKind::IsADirectory | ErrorKind::DirectoryNotEmpty => "it is a folder",
+            ErrorKind::Unsupported => "it is a link or a special file",
+            _ => return Error::io(&format!("{verb} {path}"), error),
+        };
+        Error::new(Code::InvalidPath, format!("cannot {verb} {path}: {reason}"))
+    }
+}
+
+pub(crate) fn not_found(path: &ProjectPath) -> Error {
+    Error::new(Code::NotFound, format!("the project has no file {path}"))
+}
+
+/// Words a failure that concerns no one file. `action` completes "cannot …".
+pub(crate) fn cannot(action: &'static str) -> impl Fn(io::Error) -> Error + Copy {
+    move |error| Error::io(action, error)
+}
+
+pub(crate) fn refuse_secret(path: &ProjectPath) -> Result<()> {
+    if path.is_secret() {
+        let advice = "only the project's owner can set it, and nobody can read it back";
+        return Err(Error::new(Code::SecretFile, format!("{path} is a secret file: {advice}")));
+    }
+    Ok(())
+}
