@@ -1,0 +1,73 @@
+//! Ends work that outlives its time or its task, by dropping it.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use futures_util::future::{Either, select};
+
+use crate::Host;
+
+/// Why the whole task must stop now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Halt {
+    Cancelled,
+    OutOfTime,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline<'a> {
+    host: &'a dyn Host,
+    started: Instant,
+    allowed: Duration,
+}
+
+impl<'a> Deadline<'a> {
+    pub fn start(host: &'a dyn Host, allowed: Duration) -> Self {
+        Self { host, started: Instant::now(), allowed }
+    }
+
+    pub fn elapsed_millis(&self) -> u64 {
+        millis_since(self.started)
+    }
+
+    /// The time that is left, if the task may go on.
+    pub fn remaining(&self) -> Result<Duration, Halt> {
+        if self.host.cancelled().now_or_never().is_some() {
+            return Err(Halt::Cancelled);
+        }
+        self.allowed.checked_sub(self.started.elapsed()).ok_or(Halt::OutOfTime)
+    }
+
+    /// Gives `None` if `work` took longer than `limit`.
+    pub async fn run<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Result<Option<T>, Halt> {
+        let remaining = self.remaining()?;
+        let timed = pin!(self.run_through(limit.min(remaining), work));
+        match select(timed, self.host.cancelled()).await {
+            Either::Left((None, _)) if remaining <= limit => Err(Halt::OutOfTime),
+            Either::Left((done, _)) => Ok(done),
+            Either::Right(_) => Err(Halt::Cancelled),
+        }
+    }
+
+    /// For a short write, which the task's end does not interrupt: the conversation should say
+    /// truly whether it happened.
+    pub async fn run_through<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        match select(pin!(work), self.host.sleep(limit)).await {
+            Either::Left((done, _)) => Some(done),
+            Either::Right(_) => None,
+        }
+    }
+}
+
+pub(crate) fn millis_since(start: Instant) -> u64 {
+    start.elapsed().as_millis().try_into().unwrap_or(u64::MAX)
+}

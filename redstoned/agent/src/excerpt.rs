@@ -1,0 +1,62 @@
+//! Cuts long text down, always at a character boundary.
+
+pub(crate) fn start(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
+}
+
+/// A compiler puts the cause first and a bundler puts it last, so both ends stay.
+pub(crate) fn both_ends(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let head = text.floor_char_boundary(max_bytes / 2);
+    let tail = text.ceil_char_boundary(text.len() - max_bytes / 2);
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+/// The part of `line` around its first `needle`.
+pub(crate) fn around(line: &str, needle: &str, max_bytes: usize) -> String {
+    if line.len() <= max_bytes {
+        return line.to_owned();
+    }
+    let hit = line.to_ascii_lowercase().find(&needle.to_ascii_lowercase()).unwrap_or(0);
+    let from = line.floor_char_boundary(hit.saturating_sub(max_bytes / 3));
+    format!("{}{}", if from > 0 { "…" } else { "" }, start(&line[from..], max_bytes))
+}
+
+/// Drops the colour codes in a program's output, which cost tokens and say nothing.
+pub(crate) fn without_colours(output: &str) -> String {
+    let mut pieces = output.split("\x1b[");
+    let first = pieces.next().unwrap_or_default();
+    let rest = pieces.map(|piece| {
+        piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, after)| after)
+    });
+    std::iter::once(first).chain(rest).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn colours_are_dropped() {
+        assert_eq!(without_colours("\x1b[1;31merror\x1b[0m: x[0]"), "error: x[0]");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_is_cut_within_its_bound(text in "[aé漢🦀]{0,80}", max in 0..60usize) {
+            prop_assert!(start(&text, max).len() <= max + 3);
+            prop_assert!(both_ends(&text, max).len() <= max + 30);
+            prop_assert!(around(&text, "🦀", max).len() <= max + 6);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What the agent needs from a language model. It has no word for a provider, an address or a key.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{Reply, ToolResult, ToolSpec};
+
+/// Receives a reply's text as it arrives.
+pub type TextSink<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    fn profile(&self) -> Profile;
+
+    /// Asks for one reply. Dropping the future must end the request.
+    async fn complete(
+        &self,
+        prompt: Prompt<'_>,
+        on_text: TextSink<'_>,
+    ) -> Result<Completion, ModelError>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// The window that the prompt and the reply share.
+    pub context_tokens: u32,
+    pub max_output_tokens: u32,
+    pub tool_protocol: ToolProtocol,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ToolProtocol {
+    /// Native calls, until the model shows that it cannot make them.
+    #[default]
+    Auto,
+    Native,
+    Text,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    /// Starts with the user. The user never speaks twice in a row, nor straight after results.
+    pub turns: &'a [Turn],
+    /// Empty under the text protocol.
+    pub tools: &'a [ToolSpec],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Turn {
+    User(String),
+    /// `results[n]` answers `reply.calls[n]`, and is sent as [`ToolResult::labelled`].
+    Assistant {
+        reply: Reply,
+        results: Vec<ToolResult>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Completion {
+    pub reply: Reply,
+    pub stop: Stop,
+    /// Absent when the server reports none.
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stop {
+    #[default]
+    Finished,
+    /// The reply was cut off at the token limit.
+    Length,
+    /// The model tried a call that the provider could not parse.
+    MalformedCall,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The whole prompt, its cached part included.
+    pub input_tokens: u64,
+    pub cached_input_tokens: u64,
+    /// The whole reply, its reasoning included.
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_input_tokens =
+            self.cached_input_tokens.saturating_add(other.cached_input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+
+    /// What counts against a task's budget. Cached input costs little, so it is left out.
+    pub(crate) fn charged(self) -> u64 {
+        let fresh = self.input_tokens.saturating_sub(self.cached_input_tokens);
+        fresh.saturating_add(self.output_tokens)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub code: &'static str,
+    pub message: String,
+    pub recovery: Option<Recovery>,
+}
+
+/// A change to the prompt that may make a failed call succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    ShortenPrompt,
+    UseTextProtocol,
+}
