@@ -1,8 +1,18 @@
 //! Typed ids, settings, errors, the daemon skeleton and self-confinement. No domain logic.
 
 pub mod config;
+pub mod confine;
+pub mod daemon;
 pub mod doors;
 pub mod error;
+pub mod home;
 pub mod ids;
+pub mod launch;
+pub mod logging;
+pub mod request_id;
+pub mod rpc;
+mod sys;
 
 pub use error::{Code, Error, Result};
+pub use home::Home;
+pub use launch::{Daemon, Listener};

@@ -16,3 +16,11 @@ pub mod previewd {
 pub mod sandboxd {
     tonic::include_proto!("redstone.internal.sandboxd");
 }
+
+pub mod health {
+    tonic::include_proto!("redstone.internal.health");
+}
+
+pub mod supervisor {
+    tonic::include_proto!("redstone.internal.supervisor");
+}

@@ -164,6 +164,13 @@ sections! {
         size_mb: u32 = 1024, 1..=65536;
     }
 
+    log: Log {
+        /// `text`, `json` or `journald`. `auto` is `journald` under systemd, and otherwise `text`.
+        format: String = "auto".into();
+        /// `error`, `warn`, `info`, `debug` or `trace`.
+        level: String = "info".into();
+    }
+
     registry: Registry {
         /// The npm registry. `redstone setup` takes it from npm's configuration.
         url: String = String::new();

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{Ai, Egress, History, Preview, Project, Registry, Sandbox, Timeout};
@@ -57,6 +58,26 @@ pub struct RedstonedSettings {
     pub history: History,
     pub registry: Registry,
     pub ai: Ai,
+    /// The operator's provider key.
+    pub api_key: Option<PipedSecret>,
+    /// The certificate authorities to trust, as PEM.
+    pub ca_pem: String,
+}
+
+/// A secret on its way to the one daemon that needs it. It never prints, and is wiped on drop.
+#[derive(Clone, Debug)]
+pub struct PipedSecret(pub SecretString);
+
+impl Serialize for PipedSecret {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.0.expose_secret())
+    }
+}
+
+impl<'de> Deserialize<'de> for PipedSecret {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|text| Self(text.into()))
+    }
 }
 
 /// Where browsers find this Redstone, with the ports that were really bound.

@@ -1,0 +1,211 @@
+//! The skeleton of every daemon: read the launch, confine, then serve until told to stop.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use redstone_proto::health::health_server::{self, HealthServer};
+use redstone_proto::health::{CheckRequest, Report};
+use serde::de::DeserializeOwned;
+use tokio::net::{TcpListener, UnixListener, UnixStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+use crate::launch::{Accounts, EXIT_BAD_SETTINGS, FINAL_STOP, Launch};
+pub use crate::launch::{Daemon, Listener};
+use crate::rpc::callers::{self, Caller};
+use crate::{Code, Error, Result, confine, logging, rpc, sys};
+
+/// How long a daemon may outlive its supervisor.
+const ORPHAN_GRACE: Duration = Duration::from_secs(5);
+
+/// Runs `main` as `daemon`, confined, with the home as its working directory.
+pub fn run<S, F>(daemon: Daemon, main: impl FnOnce(Context<S>) -> F) -> ExitCode
+where
+    S: DeserializeOwned,
+    F: Future<Output = Result<()>>,
+{
+    let Ok((launch, pipe)) = read_launch() else {
+        eprintln!("{daemon} is started by Redstone's supervisor; run `redstone up`");
+        return ExitCode::from(2);
+    };
+    logging::init(daemon.name(), &launch.log);
+    match confine_and_run(daemon, launch, pipe, main) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::from(if error.code == Code::InvalidConfig { EXIT_BAD_SETTINGS } else { 1 })
+        }
+    }
+}
+
+fn read_launch<S: DeserializeOwned>() -> io::Result<(Launch<S>, File)> {
+    // Not through `Stdin`, whose buffer would keep a copy of the provider key.
+    let pipe = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    if !pipe.metadata()?.file_type().is_fifo() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    Ok((Launch::read(&pipe)?, pipe))
+}
+
+fn confine_and_run<S, F: Future<Output = Result<()>>>(
+    daemon: Daemon,
+    launch: Launch<S>,
+    pipe: File,
+    main: impl FnOnce(Context<S>) -> F,
+) -> Result<()> {
+    let inherit = |(listener, number)| Ok((listener, sys::adopt(number)?));
+    let listeners = launch.listeners.into_iter().map(inherit).collect::<nix::Result<_>>();
+    let listeners = listeners.map_err(|cause| Error::internal("take over the listeners", cause))?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let confinement = confine::confine(daemon, &launch.accounts, launch.engine.as_ref())?;
+
+    let report = Report { confinement: Some(confinement), problem: None };
+    let context = Context {
+        settings: launch.settings,
+        shutdown: CancellationToken::new(),
+        health: Health(watch::Sender::new(report)),
+        accounts: launch.accounts,
+        listeners: Arc::new(listeners),
+        final_stop: Arc::default(),
+    };
+    let (shutdown, final_stop) = (context.shutdown.clone(), context.final_stop.clone());
+    std::thread::spawn(move || watch_pipe(pipe, &shutdown, &final_stop));
+
+    let most_workers = match daemon {
+        Daemon::Redstoned | Daemon::Previewd => 4,
+        Daemon::Sandboxd | Daemon::Egressd => 2,
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cores.min(most_workers))
+        .thread_name(daemon.name())
+        .enable_all()
+        .build()
+        .map_err(|cause| Error::io("start the runtime", cause))?;
+    let outcome = runtime.block_on(async {
+        let mut terminate =
+            signal(SignalKind::terminate()).map_err(|cause| Error::io("watch signals", cause))?;
+        let shutdown = context.shutdown.clone();
+        tokio::spawn(async move {
+            terminate.recv().await;
+            shutdown.cancel();
+        });
+        main(context).await
+    });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
+}
+
+/// On a thread of its own, so that it works even if the runtime is stuck.
+fn watch_pipe(mut pipe: File, shutdown: &CancellationToken, final_stop: &AtomicBool) {
+    let mut byte = [0];
+    while pipe.read_exact(&mut byte).is_ok() {
+        final_stop.store(byte == [FINAL_STOP], Ordering::SeqCst);
+        shutdown.cancel();
+    }
+    shutdown.cancel();
+    tracing::warn!("the supervisor is gone; exiting");
+    std::thread::sleep(ORPHAN_GRACE);
+    std::process::exit(1);
+}
+
+#[derive(Clone)]
+pub struct Context<S> {
+    pub settings: S,
+    /// Cancelled when this daemon should finish up and return.
+    pub shutdown: CancellationToken,
+    pub health: Health,
+    pub accounts: Accounts,
+    listeners: Arc<BTreeMap<Listener, OwnedFd>>,
+    final_stop: Arc<AtomicBool>,
+}
+
+impl<S> Context<S> {
+    /// After `shutdown`: whether the whole service is stopping, and no successor will take over.
+    pub fn is_final_stop(&self) -> bool {
+        self.final_stop.load(Ordering::SeqCst)
+    }
+
+    pub fn unix_listener(&self, listener: Listener) -> Result<UnixListener> {
+        self.inherited(listener, |socket| {
+            let socket = std::os::unix::net::UnixListener::from(socket);
+            socket.set_nonblocking(true)?;
+            UnixListener::from_std(socket)
+        })
+    }
+
+    pub fn tcp_listener(&self, listener: Listener) -> Result<TcpListener> {
+        self.inherited(listener, |socket| {
+            let socket = std::net::TcpListener::from(socket);
+            socket.set_nonblocking(true)?;
+            TcpListener::from_std(socket)
+        })
+    }
+
+    fn inherited<L>(&self, listener: Listener, wrap: fn(OwnedFd) -> io::Result<L>) -> Result<L> {
+        let socket = self.listeners.get(&listener).ok_or(io::ErrorKind::NotFound.into());
+        let wrapped = socket.and_then(OwnedFd::try_clone).and_then(wrap);
+        wrapped.map_err(|cause| Error::io(&format!("use the {listener:?} listener"), cause))
+    }
+
+    /// Serves the internal socket, by the caller table, until `shutdown`. With that, the daemon is ready.
+    pub fn serve_rpc(&self, routes: Routes) -> impl Future<Output = Result<()>> + Send + use<S> {
+        let routes = routes.add_service(HealthServer::new(self.health.clone()));
+        self.serve(Listener::Rpc, routes, callers::allows)
+    }
+
+    /// Serves the public API's socket, to root and the home's owner, until `shutdown`.
+    pub fn serve_api(&self, routes: Routes) -> impl Future<Output = Result<()>> + Send + use<S> {
+        self.serve(Listener::ApiSocket, routes, |accounts, uid, _| {
+            Caller::Operator.has_uid(accounts, uid)
+        })
+    }
+
+    fn serve(
+        &self,
+        listener: Listener,
+        routes: Routes,
+        allows: fn(&Accounts, u32, &str) -> bool,
+    ) -> impl Future<Output = Result<()>> + Send + use<S> {
+        let (listener, accounts) = (self.unix_listener(listener), self.accounts);
+        let allows = move |uid, path: &str| allows(&accounts, uid, path);
+        let shutdown = self.shutdown.clone();
+        async move { rpc::serve(listener?, routes, allows, shutdown).await }
+    }
+}
+
+impl Accounts {
+    /// Whether `daemon` is at the other end of `stream`, by the kernel's word.
+    pub fn is_peer(&self, stream: &UnixStream, daemon: Daemon) -> bool {
+        stream.peer_cred().is_ok_and(|peer| peer.uid() == self.of(daemon).uid)
+    }
+}
+
+/// What this daemon tells the supervisor, and so `redstone status`.
+#[derive(Clone)]
+pub struct Health(watch::Sender<Report>);
+
+impl Health {
+    /// Reports, or withdraws, a problem that a restart would not mend.
+    pub fn set_problem(&self, problem: Option<String>) {
+        self.0.send_modify(|report| report.problem = problem);
+    }
+}
+
+#[tonic::async_trait]
+impl health_server::Health for Health {
+    async fn check(
+        &self,
+        _: tonic::Request<CheckRequest>,
+    ) -> tonic::Result<tonic::Response<Report>> {
+        Ok(self.0.borrow().clone().into())
+    }
+}

@@ -1,0 +1,133 @@
+//! The home: the one folder that holds an installation's state, and the way in from outside.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::{Code, Error, Result, rpc};
+
+// Relative to the home, which is the working directory of the supervisor and of every daemon.
+/// redstoned's alone.
+pub const DATA: &str = "data";
+pub const DATABASE: &str = "data/redstone.db";
+pub const WORKSPACES: &str = "data/workspaces";
+/// redstoned's `TMPDIR`, emptied at each start of the service.
+pub const SCRATCH: &str = "data/tmp";
+pub const DOORS: &str = "doors";
+/// What `redstone setup` prepares for sandboxes.
+pub const TOOLS: &str = "tools";
+pub const RUN: &str = "run";
+/// The shim, its libraries and the trust store, as every sandbox sees them.
+pub const KIT: &str = "run/kit";
+/// Where the `local` provider works.
+pub const LOCAL: &str = "run/local";
+/// Locked for as long as any process of the service lives.
+pub const LOCK: &str = "run/lock";
+pub const API_SOCKET: &str = "run/api.sock";
+pub const CONTROL_SOCKET: &str = "run/control.sock";
+pub const MODELS_SOCKET: &str = "run/models.sock";
+
+const SYSTEM_HOME: &str = "/var/lib/redstone";
+const SYSTEM_CONFIG: &str = "/etc/redstone/redstone.toml";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    path: PathBuf,
+    config: PathBuf,
+}
+
+impl Home {
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { config: path.join("redstone.toml"), path }
+    }
+
+    /// The home that `REDSTONE_HOME` names, or this user's usual one.
+    pub fn locate() -> Result<Self> {
+        let variable = |name| std::env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let absolute = |path: PathBuf| {
+            std::path::absolute(path).map_err(|cause| Error::io("find the current folder", cause))
+        };
+        let usual = || match nix::unistd::geteuid().is_root() {
+            true => Some(PathBuf::from(SYSTEM_HOME)),
+            false => variable("XDG_DATA_HOME")
+                .filter(|data| data.is_absolute())
+                .or_else(|| Some(variable("HOME")?.join(".local/share")))
+                .map(|data| data.join("redstone")),
+        };
+        let path = variable("REDSTONE_HOME").or_else(usual).ok_or_else(|| {
+            Error::new(Code::InvalidConfig, "HOME is not set; set REDSTONE_HOME to a folder")
+        })?;
+        let mut home = Self::at(absolute(path)?);
+        let system_config = Path::new(SYSTEM_CONFIG);
+        if let Some(config) = variable("REDSTONE_CONFIG").map(absolute).transpose()? {
+            home.config = if config.is_dir() { config.join("redstone.toml") } else { config };
+        } else if home.path == Path::new(SYSTEM_HOME) && system_config.exists() {
+            home.config = system_config.into();
+        }
+        Ok(home)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Where `redstone.toml` is, or will be.
+    pub fn config_path(&self) -> &Path {
+        &self.config
+    }
+
+    /// Makes the folder if it is missing.
+    pub fn create(&self) -> Result<()> {
+        let create = || {
+            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.path)
+        };
+        create().map_err(|cause| {
+            let (path, advice) = (self.path.display(), "set REDSTONE_HOME to a folder of yours");
+            Error::new(
+                Code::InvalidConfig,
+                format!("cannot make the home {path}: {cause}; {advice}"),
+            )
+        })
+    }
+
+    /// A channel to the public API. Calls have no deadline, but fail if redstoned hangs.
+    pub async fn connect_api(&self) -> Result<rpc::Channel> {
+        self.connect(API_SOCKET).await
+    }
+
+    /// A channel to the supervisor.
+    pub async fn connect_control(&self) -> Result<rpc::Channel> {
+        self.connect(CONTROL_SOCKET).await
+    }
+
+    async fn connect(&self, socket: &'static str) -> Result<rpc::Channel> {
+        // A socket's address holds 108 bytes; a path through a handle on the home always fits.
+        let handle = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(&self.path);
+        let handle = Arc::new(handle.map_err(|cause| self.unreachable(&cause))?);
+        let dial =
+            move || rpc::dial(format!("/proc/self/fd/{}/{socket}", handle.as_raw_fd()).into());
+        dial().await.map_err(|cause| self.unreachable(&cause))?;
+        let connector = tower::service_fn(move |_| dial());
+        Ok(rpc::without_deadline(rpc::endpoint().connect_with_connector_lazy(connector)))
+    }
+
+    fn unreachable(&self, cause: &io::Error) -> Error {
+        let home = self.path.display();
+        match cause.kind() {
+            ErrorKind::PermissionDenied => Error::new(
+                Code::PermissionDenied,
+                format!("the Redstone in {home} answers only to root and to that folder's owner"),
+            ),
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::new(
+                Code::Unavailable,
+                format!("Redstone is not running in {home}; start it with `redstone up`"),
+            ),
+            _ => Error::new(Code::Unavailable, format!("cannot reach Redstone in {home}: {cause}")),
+        }
+    }
+}

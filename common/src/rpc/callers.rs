@@ -1,0 +1,54 @@
+//! The one table of who may call which internal RPC. What it does not list is refused.
+
+use crate::Daemon::{self, Previewd, Redstoned};
+use crate::launch::Accounts;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    Supervisor,
+    /// Root, or the home's owner.
+    Operator,
+    Daemon(Daemon),
+}
+
+/// Each method's path after `/redstone.internal.`, and its only caller.
+pub const TABLE: &[(&str, Caller)] = &[
+    ("health.Health/Check", Caller::Supervisor),
+    ("supervisor.Control/GetStatus", Caller::Operator),
+    ("supervisor.Control/Restart", Caller::Operator),
+    ("supervisor.Control/Reload", Caller::Operator),
+    ("supervisor.Control/Stop", Caller::Operator),
+    ("sandboxd.Sandboxes/Create", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Run", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Start", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Follow", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Freeze", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Thaw", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Destroy", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/RemoveLayer", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/TakeInventory", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Describe", Caller::Daemon(Redstoned)),
+    ("egressd.Egress/Grant", Caller::Daemon(Redstoned)),
+    ("previewd.Previews/SetRoutes", Caller::Daemon(Redstoned)),
+    ("previewd.Previews/GetActivity", Caller::Daemon(Redstoned)),
+    ("previewd.Previews/Fetch", Caller::Daemon(Redstoned)),
+    ("previewd.PreviewOwner/GetRoutes", Caller::Daemon(Previewd)),
+    ("previewd.PreviewOwner/Wake", Caller::Daemon(Previewd)),
+    ("previewd.PreviewOwner/CheckTicket", Caller::Daemon(Previewd)),
+];
+
+impl Caller {
+    pub fn has_uid(self, accounts: &Accounts, uid: u32) -> bool {
+        match self {
+            Self::Supervisor => uid == accounts.supervisor.uid,
+            Self::Operator => uid == 0 || uid == accounts.operator.uid,
+            Self::Daemon(daemon) => uid == accounts.of(daemon).uid,
+        }
+    }
+}
+
+/// Whether the peer with `uid` may call the method at `path`.
+pub fn allows(accounts: &Accounts, uid: u32, path: &str) -> bool {
+    let method = path.strip_prefix("/redstone.internal.");
+    TABLE.iter().any(|(listed, caller)| method == Some(listed) && caller.has_uid(accounts, uid))
+}

@@ -1,0 +1,11 @@
+//! gRPC over Unix sockets: who may call what, and the one way to call and to serve.
+
+pub mod callers;
+mod client;
+mod server;
+#[cfg(test)]
+mod tests;
+
+pub use client::{Channel, connect, connect_at};
+pub(crate) use client::{dial, endpoint, without_deadline};
+pub use server::{peer_uid, serve};
