@@ -33,10 +33,31 @@ where
     S: DeserializeOwned,
     F: Future<Output = Result<()>>,
 {
+    run_checked(daemon, |_| Ok(()), main)
+}
+
+/// Like [`run`], for a daemon that can find fault with its settings. `check` also runs alone,
+/// before a start or a reload and for `redstone config check`.
+pub fn run_checked<S, F>(
+    daemon: Daemon,
+    check: impl FnOnce(&S) -> Result<()>,
+    main: impl FnOnce(Context<S>) -> F,
+) -> ExitCode
+where
+    S: DeserializeOwned,
+    F: Future<Output = Result<()>>,
+{
     let Ok((launch, pipe)) = read_launch() else {
         eprintln!("{daemon} is started by Redstone's supervisor; run `redstone up`");
         return ExitCode::from(2);
     };
+    if let Err(error) = check(&launch.settings) {
+        eprintln!("{error}");
+        return ExitCode::from(EXIT_BAD_SETTINGS);
+    }
+    if launch.check_only {
+        return ExitCode::SUCCESS;
+    }
     logging::init(daemon.name(), &launch.log);
     match confine_and_run(daemon, launch, pipe, main) {
         Ok(()) => ExitCode::SUCCESS,
@@ -65,6 +86,9 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
     let inherit = |(listener, number)| Ok((listener, sys::adopt(number)?));
     let listeners = launch.listeners.into_iter().map(inherit).collect::<nix::Result<_>>();
     let listeners = listeners.map_err(|cause| Error::internal("take over the listeners", cause))?;
+    let handles = launch.handles.into_iter().map(sys::adopt).collect::<nix::Result<Vec<_>>>();
+    // They stay open until the process is gone.
+    std::mem::forget(handles.map_err(|cause| Error::internal("take over the handles", cause))?);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let confinement = confine::confine(daemon, &launch.accounts, launch.engine.as_ref())?;
 

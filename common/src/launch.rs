@@ -114,6 +114,10 @@ pub struct Launch<S> {
     pub log: Log,
     pub accounts: Accounts,
     pub listeners: BTreeMap<Listener, RawFd>,
+    /// Inherited descriptors that only need to stay open: the home's lock, the engine's socket.
+    pub handles: Vec<RawFd>,
+    /// Judge the settings and exit.
+    pub check_only: bool,
     /// For sandboxd alone.
     pub engine: Option<EngineAccess>,
 }
