@@ -4,14 +4,13 @@
 //! migrations that it has had, and is its format version.
 
 mod migrations;
-mod relative_paths;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use redstone_common::{Code, Error, Result};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode};
 
 pub use migrations::FORMAT;
 
@@ -22,7 +21,7 @@ pub struct Db(Arc<Mutex<Connection>>);
 impl Db {
     /// Opens or creates the file, and brings it to this build's format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let mut connection = connect(path.as_ref()).map_err(classify)?;
+        let mut connection = Connection::open(path).map_err(classify)?;
         migrations::refuse_newer(&connection)?;
         // Temporary tables stay in memory because the daemon may write nowhere but beside the file.
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
@@ -53,7 +52,7 @@ impl Db {
     /// Writes a consistent copy to a new file. Blocks.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
         self.call_blocking(|source| {
-            let mut copy = connect(path)?;
+            let mut copy = Connection::open(path)?;
             rusqlite::backup::Backup::new(source, &mut copy)?.step(-1).map(drop)
         })
     }
@@ -62,11 +61,6 @@ impl Db {
 /// The present, as the tables store it: milliseconds since 1970.
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
-}
-
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-    Connection::open_with_flags_and_vfs(path, flags, relative_paths::vfs())
 }
 
 fn classify(error: rusqlite::Error) -> Error {
