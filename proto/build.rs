@@ -4,6 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 
 use prost::Message;
+use tonic_prost_build::Builder;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=redstone");
@@ -16,7 +17,21 @@ fn main() -> Result<(), Box<dyn Error>> {
         files.sort();
         let descriptors = protox::compile(files, ["."])?;
         std::fs::write(out.join(format!("{part}.bin")), descriptors.encode_to_vec())?;
-        tonic_prost_build::configure().compile_fds(descriptors)?;
+        let builder = tonic_prost_build::configure();
+        if part == "v1" { with_json(builder) } else { builder }.compile_fds(descriptors)?;
     }
     Ok(())
+}
+
+/// Makes the public messages JSON too, under the names that they have in the schema. It relies on
+/// two habits of that schema: every `oneof` is named `event`, and every `bytes` field `data`.
+fn with_json(builder: Builder) -> Builder {
+    builder
+        .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize)]")
+        .message_attribute(".", "#[serde(default)]")
+        .enum_attribute(".", r#"#[serde(rename_all = "snake_case")]"#)
+        .field_attribute("event", "#[serde(flatten)]")
+        .field_attribute("data", r#"#[serde(with = "crate::base64_field")]"#)
+        .field_attribute("api_key", "#[serde(skip_serializing)]")
+        .skip_debug([".redstone.v1.ModelChoice"])
 }

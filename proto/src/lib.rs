@@ -1,9 +1,24 @@
 //! Every contract between Redstone's processes. `v1` is public; the rest is internal.
 
+mod base64_field;
 pub mod door;
 
 /// The schema of every internal RPC, as a `FileDescriptorSet`.
 pub const INTERNAL_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("internal");
+
+/// The schema of the public API, as a `FileDescriptorSet`.
+pub const V1_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("v1");
+
+pub mod v1 {
+    tonic::include_proto!("redstone.v1");
+
+    /// Leaves the key out.
+    impl std::fmt::Debug for ModelChoice {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.debug_struct("ModelChoice").field("model", &self.model).finish_non_exhaustive()
+        }
+    }
+}
 
 pub mod egressd {
     tonic::include_proto!("redstone.internal.egressd");
