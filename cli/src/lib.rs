@@ -1,6 +1,8 @@
 //! The redstone command: first-run set-up, and otherwise a client of the public API.
 
+mod client;
 pub mod output;
+mod restore_backup;
 pub mod terminal;
 
 use std::process::ExitCode;
@@ -22,10 +24,18 @@ struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {}
+enum Command {
+    #[command(flatten)]
+    Client(client::Command),
+    /// Unpack a backup into a new home, before its first `up`
+    RestoreBackup { file: std::path::PathBuf },
+}
 
-fn run(command: Command, _out: &Output) -> Result<Exit> {
-    match command {}
+fn run(command: Command, out: &Output) -> Result<Exit> {
+    match command {
+        Command::Client(command) => client::run(command, out),
+        Command::RestoreBackup { file } => restore_backup::run(&file, out),
+    }
 }
 
 pub fn main() -> ExitCode {

@@ -1,5 +1,6 @@
 //! Typed ids, settings, errors, the daemon skeleton and self-confinement. No domain logic.
 
+pub mod backup;
 pub mod config;
 pub mod confine;
 pub mod daemon;

@@ -1,0 +1,74 @@
+//! The connection to redstoned, and its answers as Redstone's own results.
+
+use redstone_common::rpc::Channel;
+use redstone_common::{Code, Error, Home, Result};
+use redstone_proto::v1;
+
+const PEER: &str = "redstoned";
+const PAGE_SIZE: u32 = 1000;
+/// A list of changes is never cut, and a project may have very many files.
+const ANSWER_BYTES: usize = 256 << 20;
+
+pub struct Api(Channel);
+
+macro_rules! clients {
+    ($($name:ident: $client:ty;)*) => {$(
+        pub fn $name(&self) -> $client {
+            <$client>::new(self.0.clone()).max_decoding_message_size(ANSWER_BYTES)
+        }
+    )*};
+}
+
+impl Api {
+    pub async fn connect() -> Result<Self> {
+        Home::locate()?.connect_api().await.map(Self)
+    }
+
+    clients! {
+        projects: v1::projects_client::ProjectsClient<Channel>;
+        files: v1::files_client::FilesClient<Channel>;
+        runtime: v1::runtime_client::RuntimeClient<Channel>;
+        history: v1::history_client::HistoryClient<Channel>;
+        tasks: v1::tasks_client::TasksClient<Channel>;
+        server: v1::server_client::ServerClient<Channel>;
+    }
+}
+
+pub async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {
+    call.await.map(tonic::Response::into_inner).map_err(|status| Error::from_peer(PEER, status))
+}
+
+pub async fn next<T>(stream: &mut tonic::Streaming<T>) -> Result<Option<T>> {
+    stream.message().await.map_err(|status| Error::from_peer(PEER, status))
+}
+
+/// The error of a stream that ended before its result.
+pub fn cut_short() -> Error {
+    Error::unavailable(PEER)
+}
+
+/// `page(size, token)` gives some items and the next token.
+pub async fn all_pages<T>(
+    mut page: impl AsyncFnMut(u32, String) -> Result<(Vec<T>, String)>,
+) -> Result<Vec<T>> {
+    let (mut all, mut token) = page(PAGE_SIZE, String::new()).await?;
+    while !token.is_empty() {
+        let (items, next_token) = page(PAGE_SIZE, token).await?;
+        all.extend(items);
+        token = next_token;
+    }
+    Ok(all)
+}
+
+/// Completes on Ctrl-C. From the moment of this call, Ctrl-C no longer ends the process.
+pub fn interrupted() -> impl Future<Output = Error> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let signals = signal(SignalKind::interrupt());
+    async {
+        match signals {
+            Ok(mut signals) => drop(signals.recv().await),
+            Err(_) => std::future::pending().await,
+        }
+        Error::new(Code::Cancelled, "interrupted")
+    }
+}

@@ -1,0 +1,107 @@
+//! Commands on a project's earlier states.
+
+use redstone_common::Result;
+use redstone_proto::v1;
+
+use super::api::{Api, all_pages, answer};
+use super::show::{changes, count, time};
+use crate::output::{Exit, Output, table};
+use crate::terminal::plain;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Save a project's present state
+    Snapshot {
+        project: String,
+        /// A snapshot with a name is never removed to make room
+        name: Option<String>,
+        #[arg(long = "name", value_name = "NAME", conflicts_with = "name", hide = true)]
+        named: Option<String>,
+    },
+    /// List a project's snapshots, newest first
+    History { project: String },
+    /// Show what changed between two states
+    Diff {
+        project: String,
+        /// A snapshot [default: the last one taken on request or before a task, restore or undo]
+        from: Option<String>,
+        /// A snapshot [default: the present]
+        to: Option<String>,
+    },
+    /// Bring a snapshot back, after saving the present
+    Restore { project: String, snapshot: String },
+    /// Revert the last task, restore or undo
+    Undo { project: String },
+    /// Delete a snapshot
+    RmSnapshot { project: String, snapshot: String },
+}
+
+pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
+    let mut history = api.history();
+    Ok(match command {
+        Command::Snapshot { project, name, named } => {
+            let name = name.or(named).unwrap_or_default();
+            let request = v1::CreateSnapshotRequest { project, name };
+            let snapshot = answer(history.create_snapshot(request)).await?;
+            out.result(&snapshot, format!("Saved snapshot {}", snapshot.id))
+        }
+        Command::History { project } => {
+            let all = all_pages(async |page_size, page_token| {
+                let project = project.clone();
+                let request = v1::ListSnapshotsRequest { project, page_size, page_token };
+                let page = answer(history.list_snapshots(request)).await?;
+                Ok((page.snapshots, page.next_page_token))
+            });
+            let all = all.await?;
+            let heading = ["ID", "TAKEN", "FILES", "WHY"].map(String::from);
+            match all.is_empty() {
+                true => out.result(&all, "No snapshots yet."),
+                false => out.result(&all, table([heading].into_iter().chain(all.iter().map(row)))),
+            }
+        }
+        Command::Diff { project, from, to } => {
+            let (from, to) = (from.unwrap_or_default(), to.unwrap_or_default());
+            let diff = answer(history.get_diff(v1::GetDiffRequest { project, from, to })).await?;
+            if !out.json {
+                // The CR of a CRLF stays, so that the diff still applies as a patch.
+                let lines: Vec<_> = diff.diff.split("\r\n").map(plain).collect();
+                out.stdout(lines.join("\r\n").as_bytes());
+            }
+            if diff.truncated {
+                out.warn("the diff is cut short; --json lists every changed file");
+            }
+            out.result(&diff, "")
+        }
+        Command::Restore { project, snapshot } => {
+            let request = v1::SnapshotRequest { project, snapshot };
+            restored(&answer(history.restore_snapshot(request)).await?, out)
+        }
+        Command::Undo { project } => {
+            restored(&answer(history.undo(v1::ProjectRequest { project })).await?, out)
+        }
+        Command::RmSnapshot { project, snapshot } => {
+            let request = v1::SnapshotRequest { project, snapshot };
+            let gone = answer(history.delete_snapshot(request)).await?;
+            out.result(&gone, format!("Deleted snapshot {}", gone.id))
+        }
+    })
+}
+
+fn row(snapshot: &v1::Snapshot) -> [String; 4] {
+    let why = match snapshot.reason.as_str() {
+        _ if !snapshot.name.is_empty() => format!("\"{}\"", snapshot.name),
+        "passed" => "passed its checks".into(),
+        reason => format!("{} {}", reason.replace('_', " "), snapshot.task),
+    };
+    [snapshot.id.clone(), time(&snapshot.created_at), snapshot.files.to_string(), why]
+}
+
+fn restored(restored: &v1::Restored, out: &Output) -> Exit {
+    let v1::Restored { id, saved, changes: list } = restored;
+    let (changed, list) = (count(list.len(), "file"), changes(list));
+    let text = format!(
+        "Restored {id}: {changed} changed{list}\nWhat was there is saved as {saved}; \
+         `redstone undo` brings it back."
+    );
+    out.result(restored, text)
+}

@@ -1,0 +1,49 @@
+//! The commands that are only calls to the public API.
+
+mod api;
+mod archives;
+mod files;
+mod folder_tar;
+mod history;
+mod projects;
+mod receipt;
+mod runtime;
+mod show;
+mod tasks;
+mod transfer;
+
+use redstone_common::Result;
+
+pub(crate) use transfer::local_failure;
+
+use crate::output::{Exit, Output};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Projects(projects::Command),
+    #[command(flatten)]
+    Tasks(tasks::Command),
+    #[command(flatten)]
+    Runtime(runtime::Command),
+    #[command(flatten)]
+    Files(files::Command),
+    #[command(flatten)]
+    History(history::Command),
+    #[command(flatten)]
+    Archives(archives::Command),
+}
+
+pub fn run(command: Command, out: &Output) -> Result<Exit> {
+    crate::block_on(async {
+        let api = api::Api::connect().await?;
+        match command {
+            Command::Projects(command) => projects::run(command, &api, out).await,
+            Command::Tasks(command) => tasks::run(command, &api, out).await,
+            Command::Runtime(command) => runtime::run(command, &api, out).await,
+            Command::Files(command) => files::run(command, &api, out).await,
+            Command::History(command) => history::run(command, &api, out).await,
+            Command::Archives(command) => archives::run(command, &api, out).await,
+        }
+    })
+}

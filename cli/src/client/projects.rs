@@ -1,0 +1,83 @@
+//! Commands on whole projects: making, listing, renaming and deleting them.
+
+use redstone_common::Result;
+use redstone_proto::v1;
+use serde_json::json;
+
+use super::api::{Api, all_pages, answer};
+use super::show::{size, time};
+use crate::output::{Exit, Output, table};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Make a project from a starter
+    New {
+        name: String,
+        /// react, vue, svelte, next or static
+        #[arg(long, default_value = "react")]
+        starter: String,
+    },
+    /// List the projects, newest first
+    Ls,
+    /// Show a project's framework and size
+    Show { project: String },
+    /// Give a project another name
+    Rename { project: String, name: String },
+    /// Copy a project's files into a new project
+    Fork { project: String, name: Option<String> },
+    /// Delete a project, with its history
+    Rm { project: String },
+}
+
+pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
+    let mut projects = api.projects();
+    Ok(match command {
+        Command::New { name, starter } => {
+            let made = answer(projects.create_project(v1::CreateProjectRequest { name, starter }));
+            let made = made.await?;
+            out.result(&made, format!("Created {} ({})", made.name, made.id))
+        }
+        Command::Ls => {
+            let all = all_pages(async |page_size, page_token| {
+                let request = v1::ListProjectsRequest { page_size, page_token };
+                let page = answer(projects.list_projects(request)).await?;
+                Ok((page.projects, page.next_page_token))
+            });
+            let all = all.await?;
+            let heading = ["ID", "NAME", "CREATED"].map(String::from);
+            let rows = all.iter().map(|p| [p.id.clone(), p.name.clone(), time(&p.created_at)]);
+            match all.is_empty() {
+                true => out.result(&all, "No projects yet. Make one with `redstone new NAME`."),
+                false => out.result(&all, table([heading].into_iter().chain(rows))),
+            }
+        }
+        Command::Show { project } => {
+            let found = answer(projects.get_project(v1::ProjectRequest { project })).await?;
+            found.warnings.iter().for_each(|warning| out.warn(warning));
+            let rows = [
+                ("Name", found.name.clone()),
+                ("Id", found.id.clone()),
+                ("Created", time(&found.created_at)),
+                ("Framework", found.framework.clone()),
+                ("Files", format!("{} ({})", found.files, size(found.bytes))),
+            ];
+            out.result(&found, table(rows.map(|(label, value)| [label.into(), value])))
+        }
+        Command::Rename { project, name } => {
+            let request = v1::RenameProjectRequest { project, name };
+            let renamed = answer(projects.rename_project(request)).await?;
+            out.result(&renamed, format!("Renamed {} to {}", renamed.id, renamed.name))
+        }
+        Command::Fork { project, name } => {
+            out.tick("Copying");
+            let request = v1::ForkProjectRequest { project, name: name.unwrap_or_default() };
+            let made = answer(projects.fork_project(request)).await?;
+            out.result(&made, format!("Created {} ({})", made.name, made.id))
+        }
+        Command::Rm { project } => {
+            let gone = answer(projects.delete_project(v1::ProjectRequest { project })).await?;
+            let value = json!({"id": gone.id, "name": gone.name, "deleted": true});
+            out.result(&value, format!("Deleted {} ({})", gone.name, gone.id))
+        }
+    })
+}
