@@ -51,6 +51,7 @@ impl Edit {
 pub(crate) enum Origin {
     Bytes(Vec<u8>),
     File(ProjectPath),
+    History,
 }
 
 /// The difference between a project's contents and what they are to become.

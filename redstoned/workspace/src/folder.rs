@@ -183,7 +183,14 @@ impl Folder {
             return self.remove_file(name);
         }
         if stat.st_mode & 0o700 != 0o700 {
-            fchmodat(&self.0, name, Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink)?;
+            let unlock = |links| fchmodat(&self.0, name, Mode::S_IRWXU, links);
+            match unlock(FchmodatFlags::NoFollowSymlink) {
+                // Before 2.39, glibc needs /proc for that, and a confined daemon has none.
+                Err(Errno::EOPNOTSUPP) if self.kind(name)? == Some(Kind::Folder) => {
+                    unlock(FchmodatFlags::FollowSymlink)?;
+                }
+                other => other?,
+            }
         }
         if let Some(top) = top.filter(|_| depth == REMOVAL_DEPTH) {
             // Lifted to the top, where a later round finds it.

@@ -40,6 +40,14 @@ impl Hash {
             }
         }
     }
+
+    /// Copies content that must have this hash.
+    pub(crate) fn copy_checked(self, from: impl Read, to: impl Write) -> io::Result<()> {
+        match Self::copy(from, to)?.0 == self {
+            true => Ok(()),
+            false => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
 }
 
 impl fmt::Display for Hash {

@@ -7,12 +7,12 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{Flush, Folder, Kind, optional, special};
 use crate::source::{cannot, failed};
-use crate::{Entry, Hash, ProjectPath};
+use crate::{Entry, ProjectPath};
 
 const PENDING: &str = "pending";
 const PATHS: &str = "paths";
@@ -40,13 +40,9 @@ impl<'a> Transaction<'a> {
         let stage = || {
             let pending = self.private.ensure(PENDING)?;
             let file = pending.create(&new_slot(self.steps.len()), entry.executable)?;
-            Ok((Hash::copy(content, &file)?.0, file))
+            entry.hash.copy_checked(content, &file).map(|()| file)
         };
-        let (hash, file) = stage().map_err(failed("write", path))?;
-        if hash != entry.hash {
-            let problem = format!("cannot write {path}: its stored content was changed or damaged");
-            return Err(Error::new(Code::Conflict, problem));
-        }
+        let file = stage().map_err(failed("write", path))?;
         self.flush.file(file);
         self.steps.push(Step { path: path.clone(), writes: true });
         Ok(())

@@ -50,11 +50,16 @@ impl Totals {
 }
 
 impl Limits {
-    pub(crate) fn check_file(&self, path: &ProjectPath, size: u64) -> Result<()> {
+    pub(crate) fn check_size(&self, path: &ProjectPath, size: u64) -> Result<()> {
         if size > self.file_bytes {
             let limit = show_size(self.file_bytes);
             return Err(exceeded(format!("{path} is larger than {limit}"), "project.file_mb"));
         }
+        Ok(())
+    }
+
+    pub(crate) fn check_file(&self, path: &ProjectPath, size: u64) -> Result<()> {
+        self.check_size(path, size)?;
         if path.depth() > self.depth {
             let problem = format!("{path} is more than {} levels deep", self.depth);
             return Err(exceeded(problem, "project.depth"));
@@ -75,6 +80,13 @@ impl Limits {
         }
         Ok(())
     }
+
+    /// Counts one more file of something that started empty.
+    pub(crate) fn admit(&self, totals: &mut Totals, path: &ProjectPath, size: u64) -> Result<()> {
+        self.check_file(path, size)?;
+        totals.add(size);
+        self.check_growth(Totals::default(), *totals)
+    }
 }
 
 pub(crate) fn exceeded(problem: String, setting: &str) -> Error {
@@ -82,7 +94,7 @@ pub(crate) fn exceeded(problem: String, setting: &str) -> Error {
 }
 
 pub(crate) fn show_size(bytes: u64) -> String {
-    if bytes.is_multiple_of(MIB) {
+    if bytes.is_multiple_of(MIB) || bytes > 16 * MIB {
         format!("{} MiB", bytes / MIB)
     } else {
         format!("{bytes} bytes")

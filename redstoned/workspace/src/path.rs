@@ -6,7 +6,7 @@ use std::sync::Arc;
 use redstone_common::{Code, Error};
 use serde::{Deserialize, Serialize};
 
-use crate::secret_names;
+use crate::secrets::names;
 
 const MAX_PATH: usize = 1024;
 const MAX_NAME: usize = 255;
@@ -26,7 +26,7 @@ impl ProjectPath {
     }
 
     pub fn is_secret(&self) -> bool {
-        secret_names::is_secret(&self.0)
+        names::is_secret(&self.0)
     }
 
     /// The folder, which is empty at the root, and the name.
@@ -65,7 +65,7 @@ fn rule_broken_by_name(name: &str) -> Option<&'static str> {
         _ if has_encoded_separator(name) => "%2e, %2f, %5c and %00 are not allowed",
         _ if name.ends_with(['.', ' ']) => "a name cannot end in a dot or a space",
         _ if is_device(name) => "Windows keeps that name for a device",
-        _ if secret_names::is_short_alias(name) => "it could be the short name of a secret file",
+        _ if names::is_short_alias(name) => "it could be the short name of a secret file",
         _ => return None,
     })
 }

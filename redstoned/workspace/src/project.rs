@@ -1,7 +1,7 @@
 //! One project: its lock, its cached state, and the reading and editing of its files.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result};
@@ -9,9 +9,11 @@ use tokio::sync::watch;
 
 use crate::edit::{Origin, Plan, Steps};
 use crate::folder::Folder;
+use crate::history::store;
 use crate::journal::{self, Transaction};
 use crate::scan::{Contents, scan};
 use crate::source::{self, FILES, PRIVATE, cannot, failed, refuse_secret};
+use crate::view::Moment;
 use crate::{Edit, Hash, Limits, ProjectPath, Tree};
 
 /// A handle on a project. All handles of one id share one lock and one cache.
@@ -33,11 +35,12 @@ pub(crate) struct State {
     /// False until the first use, and from the start of a change until its success.
     in_order: bool,
     /// Whether `contents` was ever read from the disk.
-    loaded: bool,
+    pub loaded: bool,
+    pub views: Vec<Weak<Moment>>,
     deleted: bool,
 }
 
-/// A project whose lock is held, whose journal is settled and whose contents are known.
+/// A project whose lock is held.
 pub(crate) struct Locked<'a> {
     pub root: &'a Folder,
     pub private: &'a Folder,
@@ -106,25 +109,25 @@ impl Project {
     }
 
     pub(crate) fn lock(&self) -> Result<Locked<'_>> {
-        self.lock_and_scan(false)
-    }
-
-    pub(crate) fn lock_fresh(&self) -> Result<Locked<'_>> {
-        self.lock_and_scan(true)
-    }
-
-    fn lock_and_scan(&self, always: bool) -> Result<Locked<'_>> {
-        let Shared { id, limits, root, private, changes, state } = &*self.0;
-        let mut project = Locked { root, private, limits, changes, state: hold(state) };
-        if project.state.deleted {
-            return Err(no_such_project(id));
-        }
+        let mut project = self.lock_unsettled()?;
         if !project.state.in_order {
             project.recover()?;
-        } else if always {
-            project.rescan()?;
         }
         Ok(project)
+    }
+
+    /// Also notices what was changed on disk by hand.
+    pub(crate) fn lock_fresh(&self) -> Result<Locked<'_>> {
+        let mut project = self.lock_unsettled()?;
+        if project.state.in_order { project.rescan() } else { project.recover() }?;
+        Ok(project)
+    }
+
+    /// Only the lock, for a caller that does not depend on the project's files being in order.
+    pub(crate) fn lock_unsettled(&self) -> Result<Locked<'_>> {
+        let Shared { id, limits, root, private, changes, state } = &*self.0;
+        let project = Locked { root, private, limits, changes, state: hold(state) };
+        if project.state.deleted { Err(no_such_project(id)) } else { Ok(project) }
     }
 
     /// Waits for the operation in progress, runs `detach`, and refuses every later operation.
@@ -151,6 +154,7 @@ impl std::fmt::Debug for Project {
 impl Locked<'_> {
     fn recover(&mut self) -> Result<()> {
         journal::recover(self.root, self.private).map_err(cannot("undo an interrupted change"))?;
+        self.clear_aside();
         self.rescan()?;
         self.state.in_order = true;
         Ok(())
@@ -191,6 +195,7 @@ impl Locked<'_> {
         if steps.is_empty() {
             return Ok(());
         }
+        self.set_aside(&steps);
         self.state.in_order = false;
         if let Err(error) = self.transact(&steps) {
             // If this fails too, the next operation tries again before it does anything else.
@@ -212,6 +217,12 @@ impl Locked<'_> {
                 None => transaction.remove(path),
                 Some((entry, Origin::Bytes(bytes))) => {
                     transaction.write(path, *entry, &bytes[..])?
+                }
+                Some((entry, Origin::History)) => {
+                    let file = store::open_file(self.private, entry.hash).map_err(|error| {
+                        Error::io(&format!("find {path} in the history"), error)
+                    })?;
+                    transaction.write(path, *entry, file)?;
                 }
                 Some((entry, Origin::File(from))) => {
                     let (file, _) = source::open(self.root, from).map_err(failed("read", from))?;

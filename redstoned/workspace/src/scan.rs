@@ -33,9 +33,13 @@ impl Contents {
         };
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (&ProjectPath, &Entry)> {
+        self.tree.iter().chain(&self.secrets)
+    }
+
     pub fn totals(&self) -> Totals {
         let mut totals = Totals::default();
-        self.tree.values().chain(self.secrets.values()).for_each(|entry| totals.add(entry.size));
+        self.all().for_each(|(_, entry)| totals.add(entry.size));
         totals
     }
 }

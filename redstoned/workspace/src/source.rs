@@ -21,9 +21,7 @@ pub(crate) fn open(root: &Folder, path: &ProjectPath) -> io::Result<(File, FileS
 pub(crate) fn read(root: &Folder, path: &ProjectPath, limits: &Limits) -> Result<Vec<u8>> {
     let (file, stat) = open(root, path).map_err(failed("read", path))?;
     let size = stat.st_size.unsigned_abs();
-    if size > limits.file_bytes {
-        limits.check_file(path, size)?;
-    }
+    limits.check_size(path, size)?;
     let mut content = Vec::with_capacity(size as usize);
     file.take(size).read_to_end(&mut content).map_err(failed("read", path))?;
     Ok(content)
@@ -45,7 +43,15 @@ pub(crate) fn inspect(root: &Folder, path: &ProjectPath) -> Result<Option<Entry>
 
 pub(crate) fn failed<'a>(verb: &'a str, path: &'a ProjectPath) -> impl Fn(io::Error) -> Error + 'a {
     move |error| {
+        let error = match error.downcast() {
+            Ok(carried) => return carried,
+            Err(error) => error,
+        };
         let reason = match error.kind() {
+            ErrorKind::InvalidData => {
+                let problem = "its content changed on disk meanwhile, or is damaged";
+                return Error::new(Code::Conflict, format!("cannot {verb} {path}: {problem}"));
+            }
             ErrorKind::NotFound => return not_found(path),
             ErrorKind::NotADirectory => "one of its folders is a file or a link",
             ErrorKind::IsADirectory | ErrorKind::DirectoryNotEmpty => "it is a folder",
@@ -54,6 +60,11 @@ pub(crate) fn failed<'a>(verb: &'a str, path: &'a ProjectPath) -> impl Fn(io::Er
         };
         Error::new(Code::InvalidPath, format!("cannot {verb} {path}: {reason}"))
     }
+}
+
+/// Lets a finished error pass through a reader, for [`failed`] to take out again.
+pub(crate) fn carry(error: Error) -> io::Error {
+    io::Error::other(error)
 }
 
 pub(crate) fn not_found(path: &ProjectPath) -> Error {

@@ -169,6 +169,12 @@ pub(crate) struct Draft<'a> {
 }
 
 impl Draft<'_> {
+    /// A file without a name, on the projects' disk.
+    pub fn scratch_file(&self) -> io::Result<std::fs::File> {
+        let file = self.root.create("scratch", false)?;
+        self.root.remove_file("scratch").map(|()| file)
+    }
+
     /// Returns the size of the new file.
     pub fn add(
         &mut self,
