@@ -53,6 +53,9 @@ sections! {
         listen: IpAddr = LOOPBACK;
         /// Its port. 0 picks a free one.
         port: u16 = 8700;
+        /// Where browsers find the console and the API, if not at the listener's own address:
+        /// `https://redstone.example.com`. It must be on another site than `preview.domain`.
+        public_url: String = String::new();
     }
 
     preview: Preview {
@@ -162,6 +165,13 @@ sections! {
         snapshots: u32 = 200, 4..=10000;
         /// Disk for one project's snapshots.
         size_mb: u32 = 1024, 1..=65536;
+    }
+
+    supervisor: Supervisor {
+        /// How long a daemon may take to become ready.
+        start_s: u32 = 120, 1..=3600;
+        /// How long a daemon may go without answering before it is replaced.
+        hang_s: u32 = 15, 1..=600;
     }
 
     log: Log {

@@ -1,0 +1,137 @@
+//! Reads the settings and the provider key from disk and the environment. No daemon does this.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use secrecy::ExposeSecret;
+use secrecy::zeroize::Zeroizing;
+
+use super::parse::{Environment, KeySource, Parsed, invalid, parse};
+use super::{Config, PipedSecret};
+use crate::{Home, Result};
+
+const CREDENTIAL: &str = "ai-api-key";
+
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    /// Paths in it are absolute.
+    pub config: Config,
+    pub api_key: Option<PipedSecret>,
+    pub warnings: Vec<String>,
+}
+
+/// The settings of `home`. Without a file, they are the defaults and the environment.
+pub fn load(home: &Home) -> Result<Loaded> {
+    let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    load_with(home.config_path(), &std::env::vars_os().filter_map(as_text).collect())
+}
+
+fn load_with(file: &Path, environment: &Environment) -> Result<Loaded> {
+    let text = match read_text(file) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Zeroizing::default(),
+        text => {
+            text.map_err(|cause| invalid(format!("cannot read {}: {cause}", file.display())))?
+        }
+    };
+    let Parsed { mut config, key, mut warnings } =
+        parse(&file.display().to_string(), &text, environment)?;
+
+    let resolve = |path: &str| match (path.strip_prefix("~/"), environment.get("HOME")) {
+        (Some(rest), Some(home)) => Path::new(home).join(rest),
+        _ => file.parent().unwrap_or(file).join(path.strip_prefix("unix://").unwrap_or(path)),
+    };
+    let Config { sandbox, preview, egress, .. } = &mut config;
+    for path in [
+        &mut sandbox.docker_socket,
+        &mut preview.cert_file,
+        &mut preview.key_file,
+        &mut egress.ca_file,
+    ] {
+        if !path.is_empty() {
+            *path = resolve(path).display().to_string();
+        }
+    }
+
+    let credential =
+        environment.get("CREDENTIALS_DIRECTORY").map(|d| Path::new(d).join(CREDENTIAL));
+    let api_key = match key {
+        Some(KeySource::Given(key)) => Some(checked_key(key.expose_secret(), "ai.api_key")?),
+        Some(KeySource::File(path)) => Some(read_key(resolve(&path), &mut warnings)?),
+        // A unit may pass an empty credential to mean none.
+        None => credential
+            .filter(|file| read_text(file).is_ok_and(|key| !key.trim().is_empty()))
+            .map(|file| read_key(file, &mut warnings))
+            .transpose()?,
+    };
+    Ok(Loaded { config, api_key, warnings })
+}
+
+fn read_key(file: PathBuf, warnings: &mut Vec<String>) -> Result<PipedSecret> {
+    let name = file.display().to_string();
+    // Not the path: a key pasted into the wrong setting would show in it.
+    let key = read_text(&file)
+        .map_err(|cause| invalid(format!("cannot read the file in ai.api_key_file: {cause}")))?;
+    if fs::metadata(&file).is_ok_and(|file| file.permissions().mode() & 0o004 != 0) {
+        warnings.push(format!("every user may read the provider key; run `chmod 600 {name}`"));
+    }
+    checked_key(&key, &name)
+}
+
+fn checked_key(text: &str, source: &str) -> Result<PipedSecret> {
+    let key = text.trim_start_matches('\u{feff}').trim();
+    if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(invalid(format!("{source} must hold only the key: one word of plain ASCII")));
+    }
+    Ok(PipedSecret(key.into()))
+}
+
+/// UTF-8, or the UTF-16 with a byte-order mark that PowerShell and Notepad write.
+fn read_text(file: &Path) -> io::Result<Zeroizing<String>> {
+    let bytes = Zeroizing::new(fs::read(file)?);
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)).map(Result::ok).collect()
+    };
+    let text: Option<String> = match bytes.as_slice() {
+        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
+        bytes => str::from_utf8(bytes).ok().map(String::from),
+    };
+    text.map(Zeroizing::new).ok_or_else(|| io::Error::other("it is not UTF-8; save it as UTF-8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_comes_from_a_file_or_a_credential_and_never_prints() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("redstone.toml");
+        let environment = Environment::from([(
+            "CREDENTIALS_DIRECTORY".into(),
+            folder.path().display().to_string(),
+        )]);
+        let key = || {
+            load_with(&file, &environment)
+                .map(|l| l.api_key.map(|k| k.0.expose_secret().to_owned()))
+        };
+        assert_eq!(key(), Ok(None));
+
+        fs::write(folder.path().join(CREDENTIAL), "sk-credential\n").unwrap();
+        assert_eq!(key(), Ok(Some("sk-credential".into())));
+
+        let utf16 = "\u{feff}ai.api_key_file = 'key'".encode_utf16().flat_map(u16::to_le_bytes);
+        fs::write(&file, utf16.collect::<Vec<_>>()).unwrap();
+        assert!(key().unwrap_err().message.contains("ai.api_key_file"));
+        fs::write(folder.path().join("key"), "\u{feff}sk-file\r\n").unwrap();
+        assert_eq!(key(), Ok(Some("sk-file".into())));
+        assert!(!format!("{:?}", load_with(&file, &environment)).contains("sk-file"));
+
+        fs::write(folder.path().join("key"), "export KEY=sk-file").unwrap();
+        assert!(!key().unwrap_err().message.contains("sk-file"));
+    }
+}
