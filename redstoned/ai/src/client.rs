@@ -1,0 +1,217 @@
+//! Sends one prompt to one model: the request, its retries, and what is learnt about the server.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper_util::rt::TokioIo;
+use redstone_agent::{Completion, Model, ModelError, Profile, Prompt, Stop, TextSink};
+use rustls::RootCertStore;
+use tokio::time::{Instant, timeout};
+
+use crate::error::Objection;
+use crate::retry::Retries;
+use crate::selection::{Target, select};
+use crate::tunnel::Tunnels;
+use crate::wire::{self, Call};
+use crate::{Choice, Code, Error, Provider, Settings, response};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub request_bytes: usize,
+    /// Counted on the wire, where each token comes wrapped in a few hundred bytes.
+    pub response_bytes: usize,
+    /// For `egressd` to answer. Longer than its own limit on connecting, so that it can say why not.
+    pub connect: Duration,
+    /// For the next byte. A model may think, or read a prompt on a CPU, for minutes in silence.
+    pub idle: Duration,
+    pub retries: usize,
+    /// The wait before the first retry. It doubles for each, and gets up to as much again as jitter.
+    pub first_retry: Duration,
+    /// A longer `Retry-After` fails at once.
+    pub longest_wait: Duration,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self {
+            request_bytes: 8 << 20,
+            response_bytes: 32 << 20,
+            connect: Duration::from_secs(25),
+            idle: Duration::from_secs(600),
+            retries: 3,
+            first_retry: Duration::from_millis(500),
+            longest_wait: Duration::from_secs(60),
+        }
+    }
+}
+
+/// Hands out models. Make one, when the daemon starts.
+#[derive(Clone)]
+pub struct Gateway {
+    settings: Settings,
+    tunnels: Arc<Tunnels>,
+    bounds: Bounds,
+}
+
+impl Gateway {
+    /// `socket` is `egressd`'s socket for models. Bad settings are reported by [`Self::model`], so
+    /// that they stop only the tasks that need them.
+    pub fn new(settings: Settings, socket: impl Into<PathBuf>, roots: RootCertStore) -> Self {
+        let tunnels = Arc::new(Tunnels::new(socket.into(), roots));
+        Self { settings, tunnels, bounds: Bounds::default() }
+    }
+
+    pub fn with_bounds(self, bounds: Bounds) -> Self {
+        Self { bounds, ..self }
+    }
+
+    /// The server's model, or the caller's. It sends nothing. A caller's key lives in the client
+    /// and nowhere else, so keep the client for one task only.
+    pub fn model(&self, choice: Option<Choice>) -> Result<Client, Error> {
+        let target = select(&self.settings, choice)?;
+        let (tunnels, objections) = (self.tunnels.clone(), Mutex::default());
+        Ok(Client { target, tunnels, bounds: self.bounds, objections })
+    }
+}
+
+pub struct Client {
+    pub(crate) target: Target,
+    tunnels: Arc<Tunnels>,
+    bounds: Bounds,
+    /// What this server has objected to, which later requests avoid.
+    objections: Mutex<Vec<Objection>>,
+}
+
+#[async_trait]
+impl Model for Client {
+    fn profile(&self) -> Profile {
+        self.target.profile()
+    }
+
+    async fn complete(
+        &self,
+        prompt: Prompt<'_>,
+        on_text: TextSink<'_>,
+    ) -> Result<Completion, ModelError> {
+        Ok(self.ask(prompt, on_text).await?)
+    }
+}
+
+impl Client {
+    pub fn provider(&self) -> Provider {
+        self.target.provider
+    }
+
+    pub fn model_name(&self) -> &str {
+        &self.target.model
+    }
+
+    pub(crate) async fn ask(
+        &self,
+        prompt: Prompt<'_>,
+        on_text: TextSink<'_>,
+    ) -> Result<Completion, Error> {
+        let mut retries = Retries::new(&self.bounds);
+        let spoke = AtomicBool::new(false);
+        let noting = |text: &str| {
+            spoke.fetch_or(!text.is_empty(), Relaxed);
+            on_text(text);
+        };
+        loop {
+            let (call, started) = (self.encode(prompt), Instant::now());
+            let error = match self.send(&call, &noting).await {
+                Ok(completion) => return Ok(completion),
+                Err(error) => error,
+            };
+            tracing::debug!(
+                host = self.target.host(),
+                code = error.code.as_str(),
+                "a model call failed"
+            );
+            match error.objection {
+                Some(Objection::MalformedCall) => {
+                    return Ok(Completion { stop: Stop::MalformedCall, ..Completion::default() });
+                }
+                Some(objection) if self.avoid(objection, prompt, &call) => continue,
+                _ => {}
+            }
+            // An egressd that is restarting drops a connection at once. A silent one has had its time.
+            if error.code == Code::EgressUnavailable && started.elapsed() >= self.bounds.connect {
+                return Err(error);
+            }
+            tokio::time::sleep(retries.after(error)?).await;
+            if spoke.swap(false, Relaxed) {
+                on_text("\n");
+            }
+        }
+    }
+
+    /// Notes an objection, and tells whether the request is then a different one.
+    fn avoid(&self, objection: Objection, prompt: Prompt<'_>, refused: &Call) -> bool {
+        if self.objections().contains(&objection) {
+            return false;
+        }
+        self.objections().push(objection);
+        self.encode(prompt) != *refused
+    }
+
+    fn objections(&self) -> MutexGuard<'_, Vec<Objection>> {
+        self.objections.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn encode(&self, prompt: Prompt<'_>) -> Call {
+        wire::encode(&self.target, prompt, &self.objections())
+    }
+
+    async fn send(&self, call: &Call, on_text: TextSink<'_>) -> Result<Completion, Error> {
+        let request = self.request(call)?;
+        let stream = self.tunnels.open(&self.target.url, self.bounds.connect).await?;
+        let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await;
+        let (mut sender, connection) = handshake.map_err(|_| Error::incomplete())?;
+        let exchange = async {
+            let response = timeout(self.bounds.idle, sender.send_request(request)).await;
+            let response =
+                response.map_err(|_| Error::silent(self.bounds.idle))?.map_err(|error| {
+                    if error.is_parse() { Error::malformed() } else { Error::incomplete() }
+                })?;
+            response::read(response, self.bounds, wire::decoder(&self.target), on_text).await
+        };
+        // The connection is driven here and not spawned, so that dropping the call closes it.
+        let driving = async {
+            let _ = connection.await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            completion = exchange => completion,
+            never = driving => never,
+        }
+    }
+
+    fn request(&self, call: &Call) -> Result<http::Request<Full<Bytes>>, Error> {
+        let body = call.body.to_string();
+        if body.len() > self.bounds.request_bytes {
+            let message = format!(
+                "the prompt has {} bytes, over the limit of {}; lower ai.context_tokens",
+                body.len(),
+                self.bounds.request_bytes
+            );
+            return Err(Error::new(Code::RequestTooLarge, message));
+        }
+        let mut request = http::Request::post(&call.path)
+            .header("host", self.target.url.authority())
+            .header("user-agent", concat!("redstone/", env!("CARGO_PKG_VERSION")))
+            .header("content-type", "application/json")
+            .header("accept", "text/event-stream, application/json");
+        for (name, value) in wire::headers(&self.target)? {
+            request = request.header(name, value);
+        }
+        request.body(Full::from(body)).map_err(|_| {
+            Error::new(Code::InvalidConfig, "ai.base_url holds a character that HTTP cannot carry")
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! Anthropic's Messages API, with prompt caching.
+
+use redstone_agent::{Completion, Reply, Stop, TextSink, ToolCall, Turn, Usage};
+use serde_json::{Value, json};
+
+use super::{Call, CallIds, Decoder, Draft, append, items, replayable, set, state, text};
+use crate::Error;
+
+pub(super) fn encode(draft: &Draft<'_>) -> Call {
+    let (mut messages, mut ids) = (Vec::new(), CallIds::default());
+    for turn in draft.prompt.turns {
+        let (reply, results) = match turn {
+            Turn::User(text) => {
+                messages.push(("user", vec![json!({"type": "text", "text": text})]));
+                continue;
+            }
+            Turn::Assistant { reply, results } => (reply, results),
+        };
+        let ids = ids.assign(&reply.calls);
+        messages.push(("assistant", blocks(draft, reply, &ids)));
+        let results = results.iter().zip(ids).map(|(result, id)| {
+            json!({
+                "type": "tool_result",
+                "tool_use_id": id,
+                "content": result.labelled(),
+                "is_error": result.is_error,
+            })
+        });
+        messages.push(("user", results.collect()));
+    }
+    messages.retain(|(_, blocks)| !blocks.is_empty());
+
+    // The last mark writes the cache for the next step. The one before it is where the previous
+    // step wrote, which a reply with many calls would put beyond the cache's short look back.
+    let cache = json!({"type": "ephemeral"});
+    let from_user = messages.iter_mut().rev().filter(|(role, _)| *role == "user");
+    for block in from_user.take(2).filter_map(|(_, blocks)| blocks.last_mut()) {
+        set(block, "cache_control", cache.clone());
+    }
+    let messages = messages.iter().map(|(role, blocks)| json!({"role": role, "content": blocks}));
+    let body = json!({
+        "model": draft.target.model,
+        "max_tokens": draft.target.profile().max_output_tokens,
+        "system": [{"type": "text", "text": draft.prompt.system, "cache_control": cache}],
+        "messages": messages.collect::<Vec<_>>(),
+        "tools": draft.tools(|tool| json!({
+            "name": tool.name, "description": tool.description, "input_schema": tool.parameters,
+        })),
+        "temperature": draft.target.temperature,
+        "stream": true,
+    });
+    Call { path: format!("{}/v1/messages", draft.base("/messages").trim_end_matches("/v1")), body }
+}
+
+fn blocks(draft: &Draft<'_>, reply: &Reply, ids: &[String]) -> Vec<Value> {
+    let mut calls = reply.calls.iter().zip(ids).map(|(call, id)| {
+        let (name, input) = replayable(call);
+        json!({"type": "tool_use", "id": id, "name": name, "input": input})
+    });
+    let plain = json!([{"type": "text", "text": reply.text}]);
+    let layout = items(draft.state(reply).unwrap_or(&plain)).iter();
+    let blocks = layout.filter_map(|block| match text(&block["type"]) {
+        "tool_use" => calls.next(),
+        "text" if text(&block["text"]).trim().is_empty() => None,
+        _ => Some(block.clone()),
+    });
+    let mut blocks: Vec<Value> = blocks.collect();
+    blocks.extend(calls);
+    blocks
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    issuer: String,
+    /// Each block under the index that its deltas name.
+    blocks: Vec<(Value, Value)>,
+    stop_reason: String,
+    /// Fresh input, cache writes, cache reads and output. Later figures replace earlier ones.
+    tokens: [Option<u64>; 4],
+    ended: bool,
+}
+
+impl Reader {
+    pub fn new(issuer: String) -> Self {
+        Self { issuer, ..Self::default() }
+    }
+
+    fn take_usage(&mut self, usage: &Value) {
+        let names = [
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+            "output_tokens",
+        ];
+        for (tokens, name) in self.tokens.iter_mut().zip(names) {
+            *tokens = usage[name].as_u64().or(*tokens);
+        }
+    }
+
+    fn start_block(&mut self, index: &Value, block: &Value, on_text: TextSink<'_>) {
+        on_text(text(&block["text"]));
+        self.blocks.push((index.clone(), block.clone()));
+    }
+}
+
+impl Decoder for Reader {
+    fn event(&mut self, event: &Value, on_text: TextSink<'_>) -> Result<(), Error> {
+        let (index, delta) = (&event["index"], &event["delta"]);
+        match text(&event["type"]) {
+            "message_start" => self.take_usage(&event["message"]["usage"]),
+            "content_block_start" => self.start_block(index, &event["content_block"], on_text),
+            "content_block_delta" => {
+                let open = self.blocks.iter_mut().rfind(|(at, _)| at == index);
+                let (_, block) = open.ok_or_else(Error::malformed)?;
+                on_text(text(&delta["text"]));
+                for field in ["text", "partial_json", "thinking", "signature"] {
+                    if let Some(more) = delta[field].as_str() {
+                        append(block, field, more);
+                    }
+                }
+            }
+            "message_delta" => {
+                self.stop_reason = text(&delta["stop_reason"]).to_owned();
+                self.take_usage(&event["usage"]);
+            }
+            "message_stop" => self.ended = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn whole(&mut self, body: &Value, on_text: TextSink<'_>) -> Result<(), Error> {
+        let blocks = body["content"].as_array().ok_or_else(Error::malformed)?;
+        blocks.iter().for_each(|block| self.start_block(&Value::Null, block, on_text));
+        self.take_usage(&body["usage"]);
+        self.stop_reason = text(&body["stop_reason"]).to_owned();
+        self.ended = true;
+        Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        self.ended
+    }
+
+    fn finish(self: Box<Self>) -> Result<Completion, Error> {
+        let stop = match self.stop_reason.as_str() {
+            _ if !self.ended => return Err(Error::incomplete()),
+            "refusal" => return Err(Error::refused()),
+            "max_tokens" | "model_context_window_exceeded" => Stop::Length,
+            _ => Stop::Finished,
+        };
+        let (mut reply, mut layout, mut signed) = (Reply::default(), Vec::new(), false);
+        for (_, block) in self.blocks {
+            match text(&block["type"]) {
+                "text" => {
+                    reply.text.push_str(text(&block["text"]));
+                    layout.push(json!({"type": "text", "text": block["text"]}));
+                }
+                "tool_use" => {
+                    let streamed = block["partial_json"].as_str().filter(|json| !json.is_empty());
+                    reply.calls.push(ToolCall {
+                        id: text(&block["id"]).into(),
+                        name: text(&block["name"]).into(),
+                        arguments: streamed
+                            .map_or_else(|| block["input"].to_string(), str::to_owned),
+                    });
+                    layout.push(json!({"type": "tool_use"}));
+                }
+                // Thinking that was cut off has no signature, and would be refused.
+                "thinking" if text(&block["signature"]).is_empty() => {}
+                "thinking" | "redacted_thinking" => {
+                    signed = true;
+                    layout.push(block);
+                }
+                _ => {}
+            }
+        }
+        reply.state = signed.then_some(state(self.issuer, layout.into()));
+        let [fresh, written, read, output] = self.tokens.map(Option::unwrap_or_default);
+        let usage = self.tokens[0].map(|_| Usage {
+            input_tokens: fresh.saturating_add(written).saturating_add(read),
+            cached_input_tokens: read,
+            output_tokens: output,
+        });
+        Ok(Completion { reply, stop, usage })
+    }
+}
