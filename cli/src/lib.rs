@@ -3,6 +3,7 @@
 mod client;
 pub mod output;
 mod restore_backup;
+pub mod setup;
 pub mod terminal;
 
 use std::process::ExitCode;
@@ -26,6 +27,8 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
+    Setup(setup::Command),
+    #[command(flatten)]
     Client(client::Command),
     /// Unpack a backup into a new home, before its first `up`
     RestoreBackup { file: std::path::PathBuf },
@@ -33,6 +36,7 @@ enum Command {
 
 fn run(command: Command, out: &Output) -> Result<Exit> {
     match command {
+        Command::Setup(command) => setup::run(command, out),
         Command::Client(command) => client::run(command, out),
         Command::RestoreBackup { file } => restore_backup::run(&file, out),
     }

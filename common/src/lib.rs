@@ -17,3 +17,4 @@ mod sys;
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use launch::{Daemon, Listener};
+pub mod address;

@@ -90,7 +90,7 @@ fn checked_key(text: &str, source: &str) -> Result<PipedSecret> {
 }
 
 /// UTF-8, or the UTF-16 with a byte-order mark that PowerShell and Notepad write.
-fn read_text(file: &Path) -> io::Result<Zeroizing<String>> {
+pub fn read_text(file: &Path) -> io::Result<Zeroizing<String>> {
     let bytes = Zeroizing::new(fs::read(file)?);
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)).map(Result::ok).collect()

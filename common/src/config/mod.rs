@@ -8,6 +8,7 @@ mod preview;
 mod sections;
 mod shares;
 
-pub use load::{Loaded, load};
+pub use load::{Loaded, load, read_text};
+pub use parse::all_settings;
 pub use sections::*;
 pub use shares::*;

@@ -118,6 +118,10 @@ sections! {
         runtime: String = String::new();
         /// The image, by id or digest. `redstone setup` and `redstone image update` write it.
         image: String = String::new();
+        /// Where set-up gets the image: `registry`, `host` for this host's own Node, or `auto`, which tries both.
+        image_source: String = "auto".into();
+        /// What set-up pulls from a container registry.
+        image_name: String = "node:24-slim".into();
         /// CPUs for one sandbox.
         cpus: f64 = 2.0, 0.1..=64;
         /// Memory for one sandbox, on top of its storage. Next gets three times as much.
