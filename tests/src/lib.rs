@@ -1,1 +1,32 @@
-//! Tests and benchmarks that drive the real binaries.
+//! The harness for tests and benchmarks that drive the real binaries, engine and browser.
+//!
+//! Everything here blocks, and panics with what it saw when a step fails.
+
+#![allow(clippy::unwrap_used, reason = "a harness fails its test by panicking")]
+
+pub mod browser;
+pub mod certificates;
+pub mod engine;
+pub mod host;
+pub mod http;
+pub mod instance;
+pub mod registry;
+pub mod run;
+pub mod wait;
+
+use std::sync::LazyLock;
+
+pub use browser::{Browser, Page};
+pub use engine::Engine;
+pub use instance::Redstone;
+pub use registry::{Package, Registry};
+pub use run::{Run, Running};
+pub use serde_json::{Value, json};
+pub use wait::{wait_for, wait_until};
+
+/// Runs async work, such as a gRPC call, on a runtime that lasts as long as the process.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    RUNTIME.block_on(work)
+}

@@ -1,0 +1,93 @@
+// Drives Chromium for the Rust tests: one JSON request a line in, one JSON reply a line out.
+// The browser ends when standard input closes.
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {{ page: Page, problems: string[], loads: number }} Tab */
+/** @typedef {{ op: string, context: number, page: number, frames: string[], a: string, b: string }} Request */
+
+const [executablePath, deadline] = process.argv.slice(2);
+const browser = await chromium.launch({
+  executablePath,
+  // Every name and address leads to loopback, so no page can send traffic anywhere else.
+  args: ["--host-resolver-rules=MAP * 127.0.0.1", "--no-proxy-server", "--disable-gpu", "--disable-quic"],
+});
+/** @type {import("playwright-core").BrowserContext[]} */
+const contexts = [];
+/** @type {Tab[]} */
+const tabs = [];
+
+async function newContext() {
+  const context = await browser.newContext({ ignoreHTTPSErrors: true });
+  context.setDefaultTimeout(Number(deadline));
+  return contexts.push(context) - 1;
+}
+
+/** @param {number} context */
+async function newPage(context) {
+  /** @type {Tab} */
+  const tab = { page: await contexts[context].newPage(), problems: [], loads: 0 };
+  tab.page.on("pageerror", (error) => tab.problems.push(String(error)));
+  tab.page.on("console", (line) => line.type() === "error" && tab.problems.push(line.text()));
+  tab.page.on("domcontentloaded", () => tab.loads++);
+  return tabs.push(tab) - 1;
+}
+
+/** @param {Page} page @param {string[]} selectors */
+async function frameOf(page, selectors) {
+  let frame = page.mainFrame();
+  for (const selector of selectors) {
+    const element = await frame.waitForSelector(selector, { state: "attached" });
+    const inner = await element.contentFrame();
+    if (!inner) throw new Error(`${selector} is no frame`);
+    frame = inner;
+  }
+  return frame;
+}
+
+/** @param {Request} request @returns {Promise<unknown>} */
+async function perform({ op, context, page, frames, a, b }) {
+  if (op === "context") return newContext();
+  if (op === "page") return newPage(context);
+  const tab = tabs[page];
+  const frame = await frameOf(tab.page, frames);
+  /** @type {Record<string, () => unknown>} */
+  const operations = {
+    goto: async () => (await frame.goto(a))?.status(),
+    eval: () => frame.evaluate(a),
+    click: () => frame.click(a),
+    fill: () => frame.fill(a, b),
+    press: () => frame.press(a, b),
+    upload: () => frame.setInputFiles(a, b),
+    text: () => frame.innerText(a),
+    wait: () => frame.locator(a).first().waitFor(),
+    waitText: () => frame.getByText(a).filter({ visible: true }).first().waitFor(),
+    waitUntil: async () => void (await frame.waitForFunction(a)),
+    screenshot: async () => void (await tab.page.screenshot({ path: a })),
+    resize: () => tab.page.setViewportSize({ width: Number(a), height: Number(b) }),
+    cookies: () => tab.page.context().cookies(),
+    problems: () => tab.problems,
+    loads: () => tab.loads,
+    close: () => tab.page.close(),
+  };
+  return operations[op]();
+}
+
+/** What the page shows and has complained of, which is usually why a step failed. @param {Tab} [tab] */
+async function describe(tab) {
+  if (!tab) return "";
+  const text = await tab.page.innerText("body", { timeout: 2000 }).catch(() => "");
+  return `\n${tab.page.url()} shows: ${text.slice(0, 2000)}\nits errors: ${tab.problems.join("\n")}`;
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  /** @type {Request} */
+  const request = JSON.parse(line);
+  const reply = await perform(request).then(
+    (value) => ({ value }),
+    async (error) => ({ error: `${error}${await describe(tabs[request.page])}` }),
+  );
+  console.log(JSON.stringify(reply));
+}
+await browser.close();

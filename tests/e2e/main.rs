@@ -1,0 +1,5 @@
+//! End-to-end tests of the real binaries, with a module for each area.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod setup;

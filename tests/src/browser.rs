@@ -1,0 +1,186 @@
+//! Real Chromium, through `tests/browser/driver.mjs`. Selectors are Playwright's, and each step
+//! waits for its element. Every host name leads to loopback, and any certificate is accepted.
+
+use std::cell::RefCell;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Stdio};
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use crate::host;
+use crate::wait::DEADLINE;
+
+struct Driver {
+    child: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Driver {
+    #[track_caller]
+    fn call(&mut self, request: Value) -> Value {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{request}").unwrap();
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        let mut reply: Value =
+            serde_json::from_str(&line).expect("the browser's driver ended; run `make test-tools`");
+        if let Some(error) = reply["error"].as_str() {
+            panic!("the browser could not do {request}: {error}");
+        }
+        reply["value"].take()
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        drop(self.child.stdin.take());
+        let _ = self.child.wait();
+    }
+}
+
+/// One profile: its pages share cookies and storage. Chromium ends with its last profile and page.
+pub struct Browser {
+    driver: Rc<RefCell<Driver>>,
+    context: Value,
+}
+
+impl Browser {
+    pub fn launch() -> Self {
+        let mut command = host::command("node");
+        command.arg(host::repository().join("tests/browser/driver.mjs"));
+        command.arg(chromium()).arg(DEADLINE.as_millis().to_string());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let replies = BufReader::new(child.stdout.take().unwrap());
+        Self::profile_of(Rc::new(RefCell::new(Driver { child, replies })))
+    }
+
+    /// Another profile in the same Chromium, which shares nothing with this one.
+    pub fn another_profile(&self) -> Self {
+        Self::profile_of(self.driver.clone())
+    }
+
+    fn profile_of(driver: Rc<RefCell<Driver>>) -> Self {
+        let context = driver.borrow_mut().call(json!({"op": "context"}));
+        Self { driver, context }
+    }
+
+    /// A new tab that has loaded `url`.
+    #[track_caller]
+    pub fn open(&self, url: &str) -> Page {
+        let id = self.driver.borrow_mut().call(json!({"op": "page", "context": self.context}));
+        let page = Page { driver: self.driver.clone(), id, frames: Vec::new() };
+        page.goto(url);
+        page
+    }
+}
+
+fn chromium() -> PathBuf {
+    let folders = std::env::var_os("PATH").unwrap();
+    let mut candidates = ["chromium", "chromium-browser", "google-chrome"]
+        .into_iter()
+        .flat_map(|name| std::env::split_paths(&folders).map(move |folder| folder.join(name)));
+    candidates.find(|path| path.is_file()).expect("Chromium is missing; run `make test-tools`")
+}
+
+/// A tab, or a frame in one.
+pub struct Page {
+    driver: Rc<RefCell<Driver>>,
+    id: Value,
+    frames: Vec<String>,
+}
+
+impl Page {
+    #[track_caller]
+    fn call(&self, op: &str, a: &str, b: &str) -> Value {
+        let request = json!({"op": op, "page": self.id, "frames": self.frames, "a": a, "b": b});
+        self.driver.borrow_mut().call(request)
+    }
+
+    /// The document inside the `iframe` that `selector` finds.
+    pub fn frame(&self, selector: &str) -> Page {
+        let frames = [&self.frames[..], &[selector.to_owned()]].concat();
+        Page { driver: self.driver.clone(), id: self.id.clone(), frames }
+    }
+
+    /// Loads `url`, and returns the response's status.
+    #[track_caller]
+    pub fn goto(&self, url: &str) -> u64 {
+        self.call("goto", url, "").as_u64().unwrap_or(0)
+    }
+
+    /// The value of a JavaScript expression, awaited if it is a promise.
+    #[track_caller]
+    pub fn eval(&self, expression: &str) -> Value {
+        self.call("eval", expression, "")
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.call("click", selector, "");
+    }
+
+    #[track_caller]
+    pub fn fill(&self, selector: &str, text: &str) {
+        self.call("fill", selector, text);
+    }
+
+    /// Presses a key such as `Enter` or `Control+s`.
+    #[track_caller]
+    pub fn press(&self, selector: &str, key: &str) {
+        self.call("press", selector, key);
+    }
+
+    #[track_caller]
+    pub fn upload(&self, selector: &str, file: &Path) {
+        self.call("upload", selector, file.to_str().unwrap());
+    }
+
+    #[track_caller]
+    pub fn text(&self, selector: &str) -> String {
+        self.call("text", selector, "").as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, selector: &str) {
+        self.call("wait", selector, "");
+    }
+
+    /// Waits, across reloads too, until the page shows `text` in any letter case.
+    #[track_caller]
+    pub fn wait_for_text(&self, text: &str) {
+        self.call("waitText", text, "");
+    }
+
+    #[track_caller]
+    pub fn wait_until(&self, expression: &str) {
+        self.call("waitUntil", expression, "");
+    }
+
+    pub fn screenshot(&self, png: impl AsRef<Path>) {
+        self.call("screenshot", png.as_ref().to_str().unwrap(), "");
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        self.call("resize", &width.to_string(), &height.to_string());
+    }
+
+    /// Every cookie of the page's profile.
+    pub fn cookies(&self) -> Value {
+        self.call("cookies", "", "")
+    }
+
+    /// The tab's uncaught exceptions and console errors so far.
+    pub fn errors(&self) -> Vec<String> {
+        serde_json::from_value(self.call("problems", "", "")).unwrap()
+    }
+
+    /// How many documents the tab has loaded. A hot update adds none.
+    pub fn loads(&self) -> u64 {
+        self.call("loads", "", "").as_u64().unwrap()
+    }
+
+    pub fn close(self) {
+        self.call("close", "", "");
+    }
+}
