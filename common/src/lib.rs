@@ -10,6 +10,7 @@ pub mod home;
 pub mod ids;
 pub mod launch;
 pub mod logging;
+pub mod relay;
 pub mod request_id;
 pub mod rpc;
 mod sys;

@@ -33,6 +33,8 @@ pub struct PreviewdSettings {
     pub preview: Preview,
     pub origins: Origins,
     pub tls: Option<TlsPem>,
+    /// Signs the passes of private previews. The supervisor draws it once, so they outlive previewd.
+    pub pass_key: [u8; 32],
 }
 
 /// The contents of `preview.cert_file` and `preview.key_file`.

@@ -1,0 +1,8 @@
+//! egressd on real sockets, with a scripted resolver and a dialler that reaches only loopback.
+#![allow(clippy::unwrap_used)]
+
+mod grants;
+mod harness;
+mod models;
+mod tunnels;
+mod upstream_proxy;
