@@ -3,6 +3,7 @@
 mod client;
 pub mod output;
 mod restore_backup;
+mod service;
 pub mod setup;
 pub mod terminal;
 
@@ -27,6 +28,8 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     #[command(flatten)]
+    Service(service::Command),
+    #[command(flatten)]
     Setup(setup::Command),
     #[command(flatten)]
     Client(client::Command),
@@ -36,6 +39,7 @@ enum Command {
 
 fn run(command: Command, out: &Output) -> Result<Exit> {
     match command {
+        Command::Service(command) => service::run(command, out),
         Command::Setup(command) => setup::run(command, out),
         Command::Client(command) => client::run(command, out),
         Command::RestoreBackup { file } => restore_backup::run(&file, out),

@@ -1,6 +1,76 @@
 //! Binds the listeners, starts each daemon under its own uid and restarts it.
+//!
+//! This is the one process that stays root, so it reads no byte from the network or a sandbox. It has
+//! one thread: no descriptor meant for one child can then leak into another.
 
-pub fn main() -> std::process::ExitCode {
-    eprintln!("this program is not built yet");
-    std::process::ExitCode::FAILURE
+mod accounts;
+mod control;
+mod engine;
+mod keeper;
+mod kit;
+mod launcher;
+mod layout;
+mod listeners;
+mod lock;
+mod origins;
+mod plan;
+mod process;
+mod restart_policy;
+mod service;
+mod systemd;
+mod trust;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use redstone_common::{Error, Home, Result};
+use redstone_proto::supervisor::ServiceStatus;
+use serde_json::json;
+
+pub use lock::wait_until_free;
+pub use process::program;
+pub use service::check_settings;
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let json = arguments == ["--json"];
+    if !json && !arguments.is_empty() {
+        eprintln!("usage: redstone-supervisor [--json]\nIt is usually started by `redstone up`.");
+        return ExitCode::from(2);
+    }
+    let Err(error) = run(json) else { return ExitCode::SUCCESS };
+    if json {
+        print(json!({"error": {"code": error.code.as_str(), "message": error.message}}));
+    } else {
+        let _ = writeln!(std::io::stderr(), "error: {error}");
+    }
+    ExitCode::FAILURE
+}
+
+fn run(json: bool) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::io("start the runtime", cause))?;
+    runtime.block_on(service::run(Home::locate()?, |status| announce(status, json)))
+}
+
+fn announce(status: &ServiceStatus, json: bool) {
+    let ServiceStatus { ready, isolated, api_url, preview_url, .. } = status;
+    if json {
+        print(
+            json!({"ready": ready, "isolated": isolated, "api_url": api_url, "preview_url": preview_url}),
+        );
+    } else {
+        let state =
+            if *ready { "ready" } else { "running, with a problem (see `redstone status`)" };
+        print(format!("Redstone is {state}: API at {api_url}, previews at {preview_url}"));
+    }
+}
+
+/// Unlike `println!`, this outlives a closed standard output.
+fn print(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+fn misconfigured(message: impl Into<String>) -> Error {
+    Error::new(redstone_common::Code::InvalidConfig, message)
 }

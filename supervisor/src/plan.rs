@@ -1,0 +1,190 @@
+//! Divides the settings into each daemon's share, with the files that they name already read.
+
+use std::io;
+use std::sync::LazyLock;
+
+use redstone_common::config::{
+    Config, EgressdSettings, Loaded, Log, Origins, Preview, PreviewdSettings, RedstonedSettings,
+    SandboxdSettings, TlsPem,
+};
+use redstone_common::ids::InstanceId;
+use redstone_common::{Daemon, Home, Result};
+use secrecy::zeroize::Zeroizing;
+
+use crate::origins::{Ports, origins};
+use crate::{misconfigured, trust};
+
+/// Drawn once, so that no restart of previewd, and no reload, shuts out a private preview's visitors.
+static PASS_KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
+
+pub struct Plan {
+    pub config: Config,
+    pub origins: Origins,
+    pub warnings: Vec<String>,
+    pub log: Log,
+    pub redstoned: RedstonedSettings,
+    sandboxd: SandboxdSettings,
+    egressd: EgressdSettings,
+    previewd: PreviewdSettings,
+}
+
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+pub enum Share {
+    Redstoned(Box<RedstonedSettings>),
+    Sandboxd(Box<SandboxdSettings>),
+    Egressd(Box<EgressdSettings>),
+    Previewd(Box<PreviewdSettings>),
+}
+
+impl Plan {
+    pub fn new(loaded: Loaded, home: &Home, instance: InstanceId, ports: Ports) -> Result<Self> {
+        let Loaded { config, api_key, mut warnings } = loaded;
+        let origins = origins(&config, ports)?;
+        let redstoned = RedstonedSettings {
+            origins: origins.clone(),
+            preview: config.preview.clone(),
+            sandbox: config.sandbox.clone(),
+            timeout: config.timeout.clone(),
+            project: config.project.clone(),
+            history: config.history.clone(),
+            registry: config.registry.clone(),
+            ai: config.ai.clone(),
+            api_key,
+            ca_pem: trust::authorities(&config.egress.ca_file, &mut warnings)?,
+        };
+        let sandboxd = SandboxdSettings {
+            instance,
+            home: home.path().into(),
+            docker_socket: config.sandbox.docker_socket.clone().into(),
+            sandbox: config.sandbox.clone(),
+            timeout: config.timeout.clone(),
+            registry_url: config.registry.url.clone(),
+            preview_lifetime_s: config.preview.lifetime_s,
+        };
+        let egressd = EgressdSettings {
+            egress: config.egress.clone(),
+            registry: config.registry.clone(),
+            ai: config.ai.clone(),
+        };
+        let previewd = PreviewdSettings {
+            preview: config.preview.clone(),
+            origins: origins.clone(),
+            tls: tls(&config.preview)?,
+            pass_key: *PASS_KEY,
+        };
+        let log = log(&config);
+        Ok(Self { config, origins, warnings, log, redstoned, sandboxd, egressd, previewd })
+    }
+
+    pub fn share(&self, daemon: Daemon) -> Share {
+        match daemon {
+            Daemon::Redstoned => Share::Redstoned(self.redstoned.clone().into()),
+            Daemon::Sandboxd => Share::Sandboxd(self.sandboxd.clone().into()),
+            Daemon::Egressd => Share::Egressd(self.egressd.clone().into()),
+            Daemon::Previewd => Share::Previewd(self.previewd.clone().into()),
+        }
+    }
+
+    /// Whether `daemon` would be told anything else under `other`.
+    pub fn differs(&self, other: &Self, daemon: Daemon) -> bool {
+        let told = |plan: &Self| {
+            serde_json::to_vec(&(plan.share(daemon), &plan.log)).ok().map(Zeroizing::new)
+        };
+        told(self) != told(other)
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.config.sandbox.provider != "local"
+    }
+}
+
+/// The log settings, with `auto` decided.
+pub fn log(config: &Config) -> Log {
+    let mut log = config.log.clone();
+    if log.format == "auto" && stderr_is_the_journal() {
+        log.format = "journald".into();
+    }
+    log
+}
+
+/// The variable alone proves nothing: every terminal in a systemd session inherits it.
+fn stderr_is_the_journal() -> bool {
+    let stderr = nix::sys::stat::fstat(io::stderr()).map(|s| format!("{}:{}", s.st_dev, s.st_ino));
+    stderr.is_ok_and(|stderr| std::env::var("JOURNAL_STREAM") == Ok(stderr))
+}
+
+fn tls(preview: &Preview) -> Result<Option<TlsPem>> {
+    let read = |setting: &str, path: &str| {
+        std::fs::read_to_string(path).map_err(|cause| {
+            misconfigured(format!("preview.{setting}: cannot read {path}: {cause}"))
+        })
+    };
+    match (preview.cert_file.as_str(), preview.key_file.as_str()) {
+        ("", "") => Ok(None),
+        ("", _) | (_, "") => {
+            Err(misconfigured("set both preview.cert_file and preview.key_file, or neither"))
+        }
+        (certificates, key) => Ok(Some(TlsPem {
+            certificates: read("cert_file", certificates)?,
+            key: read("key_file", key)?,
+        })),
+    }
+}
+
+/// Puts back the settings that a reload cannot change, and says which.
+pub fn keep_fixed_settings(running: &Config, loaded: &mut Loaded) {
+    macro_rules! keep {
+        ($($section:ident.$key:ident),*) => {$(
+            if loaded.config.$section.$key != running.$section.$key {
+                loaded.config.$section.$key.clone_from(&running.$section.$key);
+                let name = concat!(stringify!($section), ".", stringify!($key));
+                loaded.warnings.push(format!("{name} changes only with `redstone down` and `redstone up`"));
+            }
+        )*};
+    }
+    keep!(api.listen, api.port, preview.listen, preview.port, sandbox.provider);
+}
+
+#[cfg(test)]
+mod tests {
+    use redstone_common::config::PipedSecret;
+
+    use super::*;
+
+    fn loaded(key: &str) -> Loaded {
+        Loaded {
+            config: Config::default(),
+            api_key: Some(PipedSecret(key.into())),
+            warnings: vec![],
+        }
+    }
+
+    fn plan(loaded: Loaded) -> Plan {
+        let instance = "in0000000000000000".parse().unwrap();
+        Plan::new(loaded, &Home::at("/home"), instance, Ports { api: 1, preview: 2 }).unwrap()
+    }
+
+    #[test]
+    fn only_redstoned_is_given_the_provider_key() {
+        let (old, new) = (plan(loaded("sk-old")), plan(loaded("sk-new")));
+        for daemon in Daemon::ALL {
+            let share = serde_json::to_string(&old.share(daemon)).unwrap();
+            assert_eq!(share.contains("sk-old"), daemon == Daemon::Redstoned, "{daemon}");
+            assert_eq!(old.differs(&new, daemon), daemon == Daemon::Redstoned, "{daemon}");
+        }
+    }
+
+    #[test]
+    fn a_reload_keeps_the_listeners_and_the_provider() {
+        let mut changed = loaded("sk");
+        (changed.config.api.port, changed.config.sandbox.provider) = (1, "local".into());
+        changed.config.sandbox.pids = 99;
+        keep_fixed_settings(&Config::default(), &mut changed);
+        assert_eq!((changed.config.api.port, changed.config.sandbox.pids), (8700, 99));
+        assert_eq!(
+            (changed.config.sandbox.provider.as_str(), changed.warnings.len()),
+            ("docker", 2)
+        );
+    }
+}
