@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, OFlag, openat, renameat};
+use nix::fcntl::{AtFlags, OFlag, PosixFadviseAdvice, openat, posix_fadvise, renameat};
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, SFlag, fchmodat, fstat, fstatat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fsync, syncfs, unlinkat};
 use redstone_common::ids::random_hex;
@@ -21,8 +21,9 @@ const AS_FOLDER: OFlag = SAFELY.union(OFlag::O_DIRECTORY);
 /// How many folders a removal keeps open at once.
 const REMOVAL_DEPTH: usize = 40;
 
-/// Up to this many files are flushed one by one; for more, one flush of the file system is faster.
-const FEW_FILES: usize = 16;
+/// Up to this many files are flushed one by one. More are flushed with their whole file system,
+/// which is faster but also waits for what other programs wrote.
+const FEW_FILES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -247,11 +248,19 @@ impl Flush {
         if self.many {
             return within.sync_everything();
         }
+        if self.handles.len() > 1 {
+            // This hint starts the writing of every file, so that one journal commit covers all.
+            for handle in &self.handles {
+                posix_fadvise(handle, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).ok();
+            }
+        }
         Ok(self.handles.iter().try_for_each(fsync)?)
     }
 }
 
 /// Comes before each change to the disk, so that tests can fail or stop at every one.
 fn fault_point() -> io::Result<()> {
+    #[cfg(test)]
+    crate::crash_points::reach()?;
     Ok(())
 }

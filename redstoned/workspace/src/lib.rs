@@ -10,6 +10,8 @@
 //! ```
 
 mod copy;
+#[cfg(test)]
+mod crash_points;
 mod edit;
 mod export;
 mod folder;

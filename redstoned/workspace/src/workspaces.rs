@@ -1,6 +1,6 @@
 //! The folder of all projects: its format version, and making, finding and deleting a project.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
 
@@ -136,7 +136,7 @@ impl Workspaces {
         let root = self.0.staging.ensure_all(&format!("{name}/{FILES}"));
         let root = root.inspect_err(|_| discard(&self.0.staging, &name));
         let root = root.map_err(cannot("make the project"))?;
-        Ok(Draft { workspaces: self, name, root, flush: Flush::default() })
+        Ok(Draft { workspaces: self, name, root, flush: Flush::default(), folders: HashSet::new() })
     }
 }
 
@@ -166,6 +166,8 @@ pub(crate) struct Draft<'a> {
     name: String,
     root: Folder,
     flush: Flush,
+    /// Those that `flush` already has.
+    folders: HashSet<String>,
 }
 
 impl Draft<'_> {
@@ -187,7 +189,7 @@ impl Draft<'_> {
         let size = io::copy(&mut content, &mut file)?;
         self.flush.file(file);
         for folder in path.folders() {
-            if self.flush.is_selective() {
+            if self.flush.is_selective() && self.folders.insert(folder.to_owned()) {
                 self.flush.folder(self.root.descend(folder)?);
             }
         }

@@ -32,8 +32,8 @@ static PLACED: LazyLock<Regex> = LazyLock::new(|| {
           | \b(?:Bearer|Basic)\ ([\w.+/=-]{20,})
           | hooks\.slack\.com/services/([\w/]{20,})
           | (?:secret|token|passw(?:or)?d|(?:api|access|private|secret|auth)[_-]?key)["']?
-            [\ \t]* (?::[\ \t]*string[\ \t]*)? [:=] [\ \t]*
-            (?: ["'`]([!-~&&[^"'`]]{8,})["'`] | ([\w+/=-]{16,}) (?mR:[\ \t]*$) )"#,
+            (?: [\ \t]* (?::[\ \t]*string[\ \t]*)? [:=] [\ \t]* ["'`]([!-~--["'`]]{8,})["'`]
+              | (?:=|:[\ \t]+) ([\w+/=-]{16,}) (?mR:[\ \t]*$) )"#,
     )
 });
 
@@ -139,13 +139,14 @@ impl Masker {
     }
 }
 
-/// Tells a credential from a label, a name, a path or a template in the same place.
+/// Tells a credential from a label, a name, a path, a version or a template in the same place.
 fn looks_random(value: &str) -> bool {
     let count = |test: fn(&char) -> bool| value.chars().filter(test).count();
     let is_mixed = count(char::is_ascii_uppercase) * 4 > value.len()
         && count(char::is_ascii_lowercase) * 4 > value.len();
     (count(char::is_ascii_digit) > 0 || is_mixed)
         && !value.starts_with(['/', '<', '#'])
+        && !value.chars().all(|c| c.is_ascii_digit() || "^~.".contains(c))
         && !["${", "{{", "://", "[[masked:"].iter().any(|mark| value.contains(mark))
 }
 

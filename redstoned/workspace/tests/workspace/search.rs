@@ -1,0 +1,34 @@
+//! Literal, bounded search.
+
+use redstone_common::Code;
+
+use crate::support::*;
+
+#[test]
+fn search_is_literal_and_bounded() {
+    let home = Home::new();
+    let many = "a.*b\n".repeat(2000);
+    let project =
+        home.project(&[("a", "axxb\r\nsee a.*b\r\n"), ("binary", "a.*b\0"), ("many", &many)]);
+    let found = project.search("a.*b", 2, None).unwrap();
+    let hits: Vec<_> =
+        found.hits.iter().map(|hit| (hit.path.as_str(), hit.line, &*hit.excerpt)).collect();
+    assert_eq!(hits, [("a", 2, "see a.*b"), ("many", 1, "a.*b")]);
+    assert!(found.truncated && !project.search("see", 1, None).unwrap().truncated);
+    assert_eq!(project.search("a.*b", usize::MAX, None).unwrap().hits.len(), 1000);
+    for query in ["", "two\nlines", &"q".repeat(1025)] {
+        assert_refused(project.search(query, 1, None), Code::InvalidArgument, "one line");
+    }
+}
+
+#[test]
+fn a_hit_in_a_huge_line_is_cut_at_character_boundaries() {
+    let home = Home::new();
+    let side = "日".repeat(350_000);
+    let project = home.project(&[("bundle.js", &format!("{side}needle{side}"))]);
+    let near = "日".repeat(33);
+    assert_eq!(
+        project.search("needle", 5, None).unwrap().hits[0].excerpt,
+        format!("…{near}needle{near}…")
+    );
+}
