@@ -3,6 +3,8 @@
 mod files;
 mod syscalls;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use nix::sys::prctl;
 use nix::sys::stat::{Mode, umask};
