@@ -21,6 +21,7 @@ pub const KEY_FILE: Setting = Setting {
 };
 
 const CHOICES: &[(&str, &[&str])] = &[
+    ("ai.tool_protocol", &["auto", "native", "text"]),
     ("sandbox.provider", &["docker", "local"]),
     ("log.format", &["auto", "text", "json", "journald"]),
     ("log.level", &["error", "warn", "info", "debug", "trace"]),

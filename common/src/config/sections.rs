@@ -234,5 +234,24 @@ sections! {
             "openrouter.ai",
             "api.groq.com",
         ].map(String::from).into();
+        /// The model's context window. 0 assumes 200,000, or 128,000 for `openai-compatible`.
+        context_tokens: u32 = 0, 0..=2000000;
+        /// The longest reply. 0 leaves it to the provider, or asks for 32,000 from `anthropic`.
+        max_output_tokens: u32 = 0, 0..=1000000;
+        /// Sent only if set: many reasoning models refuse it.
+        temperature: Option<f64> = None, 0..=2;
+        /// How the model calls tools: `native`, `text`, or `auto` for native until that fails.
+        tool_protocol: String = "auto".into();
+    }
+
+    agent: Agent {
+        /// Calls to the model in one task.
+        steps: u32 = 50, 1..=500;
+        /// How long a task may take.
+        timeout_s: u32 = 900, 1..=14400;
+        /// A task's tokens: output, and input that was not read from the provider's cache.
+        tokens: u64 = 2000000, 1000..=100000000;
+        /// How often a failed typecheck or build goes back to the model.
+        repair_rounds: u32 = 3, 0..=10;
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use super::{Ai, Egress, History, Preview, Project, Registry, Sandbox, Timeout};
+use super::{Agent, Ai, Egress, History, Preview, Project, Registry, Sandbox, Timeout};
 use crate::ids::{InstanceId, PreviewId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +60,7 @@ pub struct RedstonedSettings {
     pub history: History,
     pub registry: Registry,
     pub ai: Ai,
+    pub agent: Agent,
     /// The operator's provider key.
     pub api_key: Option<PipedSecret>,
     /// The certificate authorities to trust, as PEM.
