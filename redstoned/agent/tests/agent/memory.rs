@@ -1,0 +1,196 @@
+//! A project in memory and a host that only takes notes. The gateway's tests use them too.
+//!
+//! A check fails while any file holds `BROKEN`, and prints that file. It hangs on `HANG`.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redstone_agent::*;
+use tokio::sync::watch;
+
+type Result<T> = std::result::Result<T, ProjectError>;
+
+#[derive(Default)]
+pub struct Memory {
+    state: Mutex<State>,
+    pub cancel: watch::Sender<bool>,
+    /// Checks that hang, until their future is dropped.
+    pub hanging: watch::Sender<u32>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub files: BTreeMap<String, String>,
+    pub conversation: Vec<Message>,
+    /// Hooks, checks and package changes, in order.
+    pub calls: Vec<String>,
+    pub events: Vec<Event>,
+    pub text: String,
+    /// How checks end, if not by what the files hold.
+    pub ending: Option<Ending>,
+    pub disk_full: bool,
+}
+
+impl Memory {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let memory = Self::default();
+        memory.state().files = files.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
+        memory
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no test panics with the lock")
+    }
+
+    /// Runs a task on the stored conversation, after a trip through its stored form.
+    pub async fn run(&self, model: &dyn Model, limits: Limits, prompt: &str) -> Outcome {
+        let stored = serde_json::to_string(&self.state().conversation).expect("JSON");
+        let history = serde_json::from_str(&stored).expect("a conversation");
+        self.cancel.send_replace(false);
+        Task { model, project: self, host: self, limits }.run(history, prompt).await
+    }
+
+    pub async fn cancel_once_hanging(&self) {
+        let _ = self.hanging.subscribe().wait_for(|hanging| *hanging > 0).await;
+        self.cancel.send_replace(true);
+    }
+
+    fn note(&self, call: impl Into<String>) {
+        self.state().calls.push(call.into());
+    }
+
+    fn holding(&self, word: &str) -> Option<String> {
+        self.state().files.values().find(|content| content.contains(word)).cloned()
+    }
+}
+
+fn allowed(path: &str) -> Result<()> {
+    match path {
+        ".env" => Err(ProjectError::new("SECRET_FILE", "secret files are out of reach")),
+        _ if path.contains("..") => Err(ProjectError::new("INVALID_PATH", "a path has no `..`")),
+        _ => Ok(()),
+    }
+}
+
+#[async_trait]
+impl Project for Memory {
+    async fn list(&self) -> Result<Vec<FileEntry>> {
+        let entry = |(path, text): (&String, &String)| FileEntry {
+            path: path.clone(),
+            bytes: text.len() as u64,
+        };
+        Ok(self.state().files.iter().map(entry).collect())
+    }
+
+    async fn read(&self, path: &str) -> Result<String> {
+        allowed(path)?;
+        self.state().files.get(path).cloned().ok_or(ProjectError::new("NOT_FOUND", "no such file"))
+    }
+
+    async fn search(&self, query: &str) -> Result<Vec<SearchHit>> {
+        let mut hits = Vec::new();
+        for (path, content) in &self.state().files {
+            for (text, line) in content.lines().zip(1..).filter(|(text, _)| text.contains(query)) {
+                hits.push(SearchHit { path: path.clone(), line, text: text.into() });
+            }
+        }
+        Ok(hits)
+    }
+
+    async fn create(&self, path: &str, content: &str) -> Result<()> {
+        match self.read(path).await {
+            Ok(_) => Err(ProjectError::new("ALREADY_EXISTS", "the file exists")),
+            Err(_) => self.write(path, content).await,
+        }
+    }
+
+    async fn write(&self, path: &str, content: &str) -> Result<()> {
+        allowed(path)?;
+        self.state().files.insert(path.into(), content.into());
+        Ok(())
+    }
+
+    async fn delete(&self, path: &str) -> Result<()> {
+        self.read(path).await?;
+        self.state().files.remove(path);
+        Ok(())
+    }
+
+    async fn rename(&self, source: &str, destination: &str) -> Result<()> {
+        self.create(destination, &self.read(source).await?).await?;
+        self.delete(source).await
+    }
+
+    async fn add_packages(&self, packages: &[Package], _dev: bool) -> Result<PackageReport> {
+        packages.iter().for_each(|package| self.note(format!("add {package}")));
+        Ok(PackageReport::default())
+    }
+
+    async fn remove_packages(&self, names: &[PackageName]) -> Result<PackageReport> {
+        names.iter().for_each(|name| self.note(format!("remove {}", name.as_str())));
+        Ok(PackageReport::default())
+    }
+
+    async fn check(&self, check: Check) -> CheckReport {
+        self.note(check.as_str());
+        if self.holding("HANG").is_some() {
+            self.hanging.send_modify(|hanging| *hanging += 1);
+            let _hanging = Hanging(&self.hanging);
+            std::future::pending::<()>().await;
+        }
+        let broken = self.holding("BROKEN");
+        let ending = self.state().ending.unwrap_or(Ending::Exited(broken.is_some().into()));
+        CheckReport { ending, output: broken.unwrap_or("all passed".into()), notices: Vec::new() }
+    }
+
+    async fn check_preview(&self, path: &str) -> PreviewReport {
+        self.note(format!("preview {path}"));
+        PreviewReport { verdict: Verdict::Passed, output: "200".into() }
+    }
+
+    async fn before_first_edit(&self) -> Result<()> {
+        if self.state().disk_full {
+            return Err(ProjectError::new("DISK_FULL", "the disk is full"));
+        }
+        self.note("snapshot");
+        Ok(())
+    }
+
+    async fn checks_passed(&self) {
+        self.note("passed");
+    }
+
+    async fn record(&self, message: &Message) -> Result<()> {
+        self.state().conversation.push(message.clone());
+        Ok(())
+    }
+}
+
+struct Hanging<'a>(&'a watch::Sender<u32>);
+
+impl Drop for Hanging<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|hanging| *hanging -= 1);
+    }
+}
+
+#[async_trait]
+impl Host for Memory {
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    async fn cancelled(&self) {
+        let _ = self.cancel.subscribe().wait_for(|cancelled| *cancelled).await;
+    }
+
+    fn event(&self, event: Event) {
+        self.state().events.push(event);
+    }
+
+    fn text(&self, text: &str) {
+        self.state().text.push_str(text);
+    }
+}
