@@ -1,1 +1,23 @@
 //! The table of frameworks, and the only source of a sandbox's commands.
+//!
+//! redstoned reads it to recognise a project, sandboxd to refuse what is not in it, and the shim to
+//! learn what to run. No caller, project or model can add to an argv.
+
+mod commands;
+mod launch;
+mod table;
+
+pub use commands::{Step, steps};
+pub use launch::{Dependencies, Launch, Places};
+pub use redstone_proto::sandboxd::{Operation, PackageManager};
+pub use table::{FRAMEWORKS, Framework, NODE, STATIC};
+
+/// Whether the operation is a dev server, which runs until it is stopped.
+pub fn serves(operation: Operation) -> bool {
+    matches!(operation, Operation::Dev | Operation::DevScript | Operation::StartScript)
+}
+
+/// Whether the operation works in a sealer's scratch volume, to become a layer.
+pub fn installs(operation: Operation) -> bool {
+    matches!(operation, Operation::Install | Operation::ProjectScripts)
+}

@@ -1,0 +1,46 @@
+//! What sandboxd tells a shim, as its one argument.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    /// An `Operation`, a `PackageManager` and a framework's id: the key into the table.
+    pub operation: i32,
+    pub package_manager: i32,
+    pub framework: String,
+    pub dependencies: Dependencies,
+    pub places: Places,
+    pub registry_url: String,
+    /// Bundlers would size their thread pools by the host's cores.
+    pub threads: u32,
+    /// The most that a sealer copies.
+    pub max_layer_bytes: u64,
+    pub max_layer_files: u64,
+    /// The shim ends itself after this, in case no daemon is left to do it.
+    pub lifetime_s: u32,
+}
+
+/// How the operation gets the layer at [`Places::layer`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dependencies {
+    None,
+    Linked,
+    Copied,
+}
+
+/// Where things are, as the shim sees them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Places {
+    pub project: PathBuf,
+    pub layer: PathBuf,
+    pub temp: PathBuf,
+    /// The shim, its loader and the certificates to trust.
+    pub kit: PathBuf,
+    /// pnpm.
+    pub tools: PathBuf,
+    pub files_door: PathBuf,
+    pub egress_door: PathBuf,
+    pub preview_door: PathBuf,
+}
