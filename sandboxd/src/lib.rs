@@ -1,6 +1,66 @@
-//! Turns a SandboxConfig into a container.
+//! Turns a `SandboxConfig` into a container.
+//!
+//! sandboxd holds the Docker socket, which is as good as root. So it takes only ids and enums from
+//! its caller, and never parses what a sandbox says.
 
-pub fn main() -> std::process::ExitCode {
-    eprintln!("this program is not built yet");
-    std::process::ExitCode::FAILURE
+mod docker;
+mod door_folders;
+mod excerpt;
+mod provider;
+mod relay;
+mod sandbox;
+mod service;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redstone_common::config::SandboxdSettings;
+use redstone_common::daemon::{self, Context, Health};
+use redstone_common::{Code, Daemon, Error, Result};
+use redstone_proto::sandboxd::sandboxes_server::SandboxesServer;
+use tonic::service::Routes;
+
+use crate::docker::DockerProvider;
+use crate::provider::SandboxProvider;
+use crate::service::Service;
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        ["image", rest @ ..] => docker::image::main(rest),
+        _ => daemon::run_checked(Daemon::Sandboxd, check, serve),
+    }
+}
+
+fn check(settings: &SandboxdSettings) -> Result<()> {
+    match settings.sandbox.provider.as_str() {
+        "docker" => Ok(()),
+        other => Err(Error::new(
+            Code::InvalidConfig,
+            format!("sandbox.provider is \"{other}\"; it must be \"docker\""),
+        )),
+    }
+}
+
+async fn serve(context: Context<SandboxdSettings>) -> Result<()> {
+    let settings = Arc::new(context.settings.clone());
+    let provider: Arc<dyn SandboxProvider> = Arc::new(DockerProvider::new(settings.clone()));
+    let service = Service::new(provider.clone(), settings);
+    tokio::spawn(watch_engine(provider, context.health.clone()));
+    context.serve_rpc(Routes::new(SandboxesServer::new(service.clone()))).await?;
+    if context.is_final_stop() {
+        service.destroy_all().await?;
+    }
+    Ok(())
+}
+
+/// Keeps `redstone status` told of an engine that is gone or unfit.
+async fn watch_engine(provider: Arc<dyn SandboxProvider>, health: Health) {
+    loop {
+        let problem = provider.describe().await.err().map(|error| error.message);
+        let pause = Duration::from_secs(if problem.is_some() { 1 } else { 5 });
+        health.set_problem(problem);
+        tokio::time::sleep(pause).await;
+    }
 }

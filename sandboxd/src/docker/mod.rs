@@ -1,0 +1,303 @@
+//! Sandboxes as containers on a Docker engine.
+
+mod engine;
+pub mod image;
+mod spec;
+
+use std::collections::HashMap;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bollard::Docker;
+use bollard::container::LogOutput;
+use bollard::errors::Error as DockerError;
+use bollard::models::{ContainerSummaryStateEnum, VolumeCreateRequest};
+use bollard::query_parameters::{
+    AttachContainerOptions, CreateContainerOptions, ListContainersOptions, ListVolumesOptions,
+    LogsOptions, RemoveContainerOptions, RemoveVolumeOptions,
+};
+use futures_util::{Stream, StreamExt};
+use redstone_common::config::SandboxdSettings;
+use redstone_common::ids::{LayerId, SandboxId};
+use redstone_common::{Code, Error, Result};
+use redstone_proto::sandboxd::{Description, Exit, SandboxState};
+use tokio::sync::OnceCell;
+
+use self::engine::{failure, status};
+use crate::provider::{Holdings, Output, OutputStream, SandboxProvider};
+use crate::sandbox::{Sandbox, Storage};
+
+const LOG_TAIL_LINES: &str = "1000";
+
+pub struct DockerProvider {
+    settings: Arc<SandboxdSettings>,
+    docker: OnceCell<Docker>,
+    /// Set once the engine has been found to enforce every limit.
+    vetted: OnceCell<Description>,
+}
+
+impl DockerProvider {
+    pub fn new(settings: Arc<SandboxdSettings>) -> Self {
+        Self { settings, docker: OnceCell::new(), vetted: OnceCell::new() }
+    }
+
+    async fn docker(&self) -> Result<&Docker> {
+        let connect = || engine::connect(&self.settings.docker_socket, engine::CALL_SECONDS);
+        self.docker.get_or_try_init(connect).await
+    }
+
+    fn name(&self, id: &impl std::fmt::Display) -> String {
+        spec::name(&self.settings.instance, id)
+    }
+
+    fn id_in<Id: FromStr>(&self, name: &str) -> Option<Id> {
+        name.trim_start_matches('/').strip_prefix(&self.name(&""))?.parse().ok()
+    }
+
+    async fn has_volume(&self, id: &impl std::fmt::Display) -> Result<bool> {
+        match self.docker().await?.inspect_volume(&self.name(id)).await {
+            Ok(_) => Ok(true),
+            Err(cause) if status(&cause) == Some(404) => Ok(false),
+            Err(cause) => Err(failure("find a volume", cause)),
+        }
+    }
+
+    /// The engine would silently make a missing volume: empty, on disk and without a limit.
+    async fn prepare_volumes(&self, sandbox: &Sandbox) -> Result<()> {
+        let needed = match &sandbox.storage {
+            Storage::Own { layer, .. } => [layer.as_ref().map(LayerId::as_str), None],
+            Storage::Scratch { sealer, parent } => {
+                [parent.as_ref().map(LayerId::as_str), Some(sealer.as_str())]
+            }
+            Storage::Sealing { layer } => return self.make_volumes(sandbox, layer).await,
+        };
+        for id in needed.into_iter().flatten() {
+            if !self.has_volume(&id).await? {
+                return Err(Error::new(
+                    Code::NotFound,
+                    format!("the engine has no volume for {id}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    async fn make_volumes(&self, sealer: &Sandbox, layer: &LayerId) -> Result<()> {
+        if self.has_volume(layer).await? {
+            return Err(Error::new(Code::AlreadyExists, format!("layer {layer} is sealed")));
+        }
+        let layer = VolumeCreateRequest {
+            name: Some(self.name(layer)),
+            labels: Some(spec::labels(&self.settings.instance)),
+            ..Default::default()
+        };
+        for volume in [spec::scratch_volume(sealer, &self.settings), layer] {
+            let made = self.docker().await?.create_volume(volume).await;
+            made.map_err(|cause| failure("make a volume", cause))?;
+        }
+        Ok(())
+    }
+
+    async fn remove_container(&self, name: &str) -> Result<()> {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        // A conflict means that another removal is under way: wait until that has finished.
+        for _ in 0..200 {
+            match self.docker().await?.remove_container(name, Some(options.clone())).await {
+                Err(cause) if status(&cause) == Some(409) => {
+                    tokio::time::sleep(Duration::from_millis(50)).await
+                }
+                removed => return unless(&[404], "remove a sandbox", removed),
+            }
+        }
+        Err(Error::new(Code::Unavailable, "the Docker engine does not remove a sandbox"))
+    }
+
+    async fn remove_volume(&self, name: &str) -> Result<()> {
+        let removed = self.docker().await?.remove_volume(name, None::<RemoveVolumeOptions>).await;
+        unless(&[404], "remove a volume", removed)
+    }
+}
+
+/// `harmless` statuses say that things already are as the call would leave them.
+fn unless(harmless: &[u16], action: &str, result: Result<(), DockerError>) -> Result<()> {
+    match result {
+        Err(cause) if !status(&cause).is_some_and(|code| harmless.contains(&code)) => {
+            Err(failure(action, cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn output(
+    from: impl Stream<Item = Result<LogOutput, DockerError>> + Send + 'static,
+) -> OutputStream {
+    Box::pin(from.map(|piece| match piece {
+        Ok(LogOutput::StdErr { message }) => Ok(Output::Stderr(message)),
+        Ok(other) => Ok(Output::Stdout(other.into_bytes())),
+        Err(cause) => Err(failure("read a sandbox's output", cause)),
+    }))
+}
+
+#[async_trait]
+impl SandboxProvider for DockerProvider {
+    async fn describe(&self) -> Result<Description> {
+        let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
+        let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
+        let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
+        let has_swap = nix::sys::sysinfo::sysinfo().map_or(true, |host| host.swap_total() > 0);
+        let missing = engine::unenforced(&info, has_swap).join(", ");
+        if !missing.is_empty() {
+            return refusal(format!(
+                "no project code is run, since the Docker engine does not enforce {missing}; see the warnings of `docker info`"
+            ));
+        }
+        let runtime = &sandbox.runtime;
+        if !runtime.is_empty() && !info.runtimes.is_some_and(|known| known.contains_key(runtime)) {
+            return refusal(format!(
+                "the Docker engine has no runtime \"{runtime}\"; add it there, or unset sandbox.runtime"
+            ));
+        }
+        if !engine::is_pinned(&sandbox.image) {
+            return refusal(
+                "sandbox.image is not an image id or digest; run `redstone image update`".into(),
+            );
+        }
+        match docker.inspect_image(&sandbox.image).await {
+            Ok(_) => Ok(Description {
+                isolated: true,
+                engine_version: info.server_version.unwrap_or_default(),
+            }),
+            Err(cause) if status(&cause) == Some(404) => {
+                refusal("the Docker engine lacks the pinned image; run `redstone setup`".into())
+            }
+            Err(cause) => Err(failure("find the image", cause)),
+        }
+    }
+
+    async fn create(&self, sandbox: &Sandbox) -> Result<()> {
+        self.vetted.get_or_try_init(|| self.describe()).await?;
+        self.prepare_volumes(sandbox).await?;
+        let options =
+            CreateContainerOptions { name: Some(self.name(&sandbox.id)), ..Default::default() };
+        let body = spec::container(sandbox, &self.settings)?;
+        match self.docker().await?.create_container(Some(options), body).await {
+            // An engine warns when it drops a limit, as one may that has changed since it was vetted.
+            Ok(created) if !created.warnings.is_empty() => self.describe().await.map(drop),
+            Ok(_) => Ok(()),
+            Err(cause) => self.describe().await.and(Err(failure("create a sandbox", cause))),
+        }
+    }
+
+    async fn attach(&self, id: &SandboxId) -> Result<OutputStream> {
+        let options = AttachContainerOptions {
+            stream: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let attached = self.docker().await?.attach_container(&self.name(id), Some(options)).await;
+        Ok(output(attached.map_err(|cause| failure("attach to a sandbox", cause))?.output))
+    }
+
+    async fn start(&self, id: &SandboxId) -> Result<()> {
+        let started = self.docker().await?.start_container(&self.name(id), None).await;
+        started.map_err(|cause| failure("start a sandbox", cause))
+    }
+
+    async fn logs(&self, id: &SandboxId) -> Result<OutputStream> {
+        let tail = LOG_TAIL_LINES.into();
+        let options =
+            LogsOptions { follow: true, stdout: true, stderr: true, tail, ..Default::default() };
+        Ok(output(self.docker().await?.logs(&self.name(id), Some(options))))
+    }
+
+    async fn wait(&self, id: &SandboxId) -> Result<Exit> {
+        let (docker, name) = (self.docker().await?, self.name(id));
+        // The wait only says when to look. The verdict is the state that the engine has recorded.
+        let _ = docker.wait_container(&name, None).next().await;
+        let found = docker.inspect_container(&name, None).await;
+        let state =
+            found.map_err(|cause| failure("inspect a sandbox", cause))?.state.unwrap_or_default();
+        match (state.running, state.exit_code) {
+            (Some(false), Some(code)) => Ok(Exit {
+                code: code as i32,
+                timed_out: false,
+                out_of_memory: state.oom_killed == Some(true),
+            }),
+            _ => Err(Error::new(
+                Code::Unavailable,
+                "the Docker engine stopped reporting on a sandbox",
+            )),
+        }
+    }
+
+    async fn kill(&self, id: &SandboxId) -> Result<()> {
+        let killed = self.docker().await?.kill_container(&self.name(id), None).await;
+        unless(&[404, 409], "kill a sandbox", killed)
+    }
+
+    async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()> {
+        let (docker, name) = (self.docker().await?, self.name(id));
+        let changed = match frozen {
+            true => docker.pause_container(&name).await,
+            false => docker.unpause_container(&name).await,
+        };
+        let Err(cause) = changed else { return Ok(()) };
+        let state = docker.inspect_container(&name, None).await.ok().and_then(|found| found.state);
+        match state.is_some_and(|state| state.running == Some(true) && state.paused == Some(frozen))
+        {
+            true => Ok(()),
+            false => Err(failure("freeze or thaw a sandbox", cause)),
+        }
+    }
+
+    async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        self.remove_container(&self.name(id)).await?;
+        self.remove_volume(&self.name(id)).await
+    }
+
+    async fn remove_layer(&self, id: &LayerId) -> Result<()> {
+        self.remove_volume(&self.name(id)).await
+    }
+
+    async fn take_inventory(&self) -> Result<Holdings> {
+        let docker = self.docker().await?;
+        let label = format!("{}={}", spec::INSTANCE_LABEL, self.settings.instance);
+        let filters = Some(HashMap::from([("label".to_owned(), vec![label])]));
+        let mut holdings = Holdings::default();
+
+        let options =
+            ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
+        let containers = docker.list_containers(Some(options)).await;
+        for container in containers.map_err(|cause| failure("list sandboxes", cause))? {
+            let state = match container.state {
+                Some(ContainerSummaryStateEnum::RUNNING) => SandboxState::Running,
+                Some(ContainerSummaryStateEnum::PAUSED) => SandboxState::Frozen,
+                _ => SandboxState::Stopped,
+            };
+            let id = container.names.iter().flatten().find_map(|name| self.id_in(name));
+            match (id, container.id) {
+                (Some(id), _) => drop(holdings.sandboxes.insert(id, state)),
+                // A failure is logged, and the next inventory tries again.
+                (None, Some(stray)) => drop(self.remove_container(&stray).await),
+                (None, None) => {}
+            }
+        }
+
+        let volumes = docker.list_volumes(Some(ListVolumesOptions { filters })).await;
+        for volume in
+            volumes.map_err(|cause| failure("list volumes", cause))?.volumes.into_iter().flatten()
+        {
+            if let Some(layer) = self.id_in(&volume.name) {
+                holdings.layers.push(layer);
+            } else if let Some(sealer) = self.id_in(&volume.name) {
+                holdings.sandboxes.entry(sealer).or_insert(SandboxState::Stopped);
+            } else {
+                let _ = self.remove_volume(&volume.name).await;
+            }
+        }
+        Ok(holdings)
+    }
+}

@@ -1,0 +1,46 @@
+//! What sandboxd needs of whatever really runs sandboxes.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use redstone_common::Result;
+use redstone_common::ids::{LayerId, SandboxId};
+use redstone_proto::sandboxd::{Description, Exit, SandboxState};
+
+use crate::sandbox::Sandbox;
+
+/// Opaque bytes from a sandbox. The stream ends when the sandbox does.
+pub type OutputStream = BoxStream<'static, Result<Output>>;
+
+pub enum Output {
+    Stdout(Bytes),
+    Stderr(Bytes),
+}
+
+#[derive(Default)]
+pub struct Holdings {
+    pub sandboxes: HashMap<SandboxId, SandboxState>,
+    pub layers: Vec<LayerId>,
+}
+
+#[async_trait]
+pub trait SandboxProvider: Send + Sync {
+    /// Fails if sandboxes cannot be run, or would not be held to their limits.
+    async fn describe(&self) -> Result<Description>;
+    async fn create(&self, sandbox: &Sandbox) -> Result<()>;
+    /// All the output of a sandbox that has not started yet.
+    async fn attach(&self, id: &SandboxId) -> Result<OutputStream>;
+    async fn start(&self, id: &SandboxId) -> Result<()>;
+    /// The recent and the coming output of a dev server.
+    async fn logs(&self, id: &SandboxId) -> Result<OutputStream>;
+    async fn wait(&self, id: &SandboxId) -> Result<Exit>;
+    /// Ends every process in the sandbox. This and all below are idempotent.
+    async fn kill(&self, id: &SandboxId) -> Result<()>;
+    async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()>;
+    async fn destroy(&self, id: &SandboxId) -> Result<()>;
+    async fn remove_layer(&self, id: &LayerId) -> Result<()>;
+    /// What this instance has, after removing whatever of it bears no valid id.
+    async fn take_inventory(&self) -> Result<Holdings>;
+}

@@ -1,0 +1,183 @@
+//! The `Sandboxes` RPCs. Each checks its request as if redstoned were compromised.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use redstone_common::config::SandboxdSettings;
+use redstone_common::ids::SandboxId;
+use redstone_common::{Code, Error, Result};
+use redstone_frameworks::serves;
+use redstone_proto::sandboxd::sandboxes_server::Sandboxes;
+use redstone_proto::sandboxd::{
+    DescribeRequest, Description, Done, Inventory, InventoryRequest, LayerRef, SandboxConfig,
+    SandboxEvent, SandboxRef, SandboxState,
+};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status};
+use tracing::Instrument;
+
+use crate::provider::{Holdings, SandboxProvider};
+use crate::sandbox::Sandbox;
+use crate::{door_folders, relay};
+
+type Reply<T> = Result<Response<T>, Status>;
+type EventStream = ReceiverStream<Result<SandboxEvent, Status>>;
+
+#[derive(Clone)]
+pub struct Service {
+    provider: Arc<dyn SandboxProvider>,
+    settings: Arc<SandboxdSettings>,
+    /// Made and not yet started. Taking one out is what lets it start only once.
+    unstarted: Arc<Mutex<HashMap<SandboxId, Sandbox>>>,
+}
+
+impl Service {
+    pub fn new(provider: Arc<dyn SandboxProvider>, settings: Arc<SandboxdSettings>) -> Self {
+        Self { provider, settings, unstarted: Arc::default() }
+    }
+
+    /// Removes every sandbox of this instance. Layers stay.
+    pub async fn destroy_all(&self) -> Result<()> {
+        // A scratch volume can go only after both containers that use it, hence two rounds.
+        for _ in 0..2 {
+            let ids = self.holdings().await?.sandboxes;
+            join_all(ids.keys().map(|id| self.remove(id))).await;
+        }
+        Ok(())
+    }
+
+    async fn holdings(&self) -> Result<Holdings> {
+        let mut holdings = self.provider.take_inventory().await?;
+        for id in door_folders::take_inventory()? {
+            holdings.sandboxes.entry(id).or_insert(SandboxState::Stopped);
+        }
+        Ok(holdings)
+    }
+
+    async fn remove(&self, id: &SandboxId) -> Result<()> {
+        self.unstarted.lock().unwrap_or_else(PoisonError::into_inner).remove(id);
+        self.provider.destroy(id).await?;
+        door_folders::remove(id)
+    }
+
+    fn take_unstarted(&self, id: &SandboxId, dev_server: bool) -> Result<Sandbox> {
+        let taken = self.unstarted.lock().unwrap_or_else(PoisonError::into_inner).remove(id);
+        match taken {
+            Some(sandbox) if serves(sandbox.operation) == dev_server => Ok(sandbox),
+            Some(_) => Err(Error::invalid("Start is for dev servers, and Run for all else")),
+            // The caller made it, so this process has been restarted since.
+            None => Err(Error::new(
+                Code::Unavailable,
+                format!("sandbox {id} is not waiting to start; try again"),
+            )),
+        }
+    }
+}
+
+fn id_in(request: Request<SandboxRef>) -> Result<SandboxId> {
+    request.into_inner().sandbox_id.try_into()
+}
+
+/// Work that must finish even if the caller hangs up.
+async fn finish(work: impl Future<Output = Result<()>> + Send + 'static) -> Reply<Done> {
+    let finished = tokio::spawn(work.in_current_span()).await;
+    finished.map_err(|cause| Error::internal("finish a request", cause))??;
+    Ok(Response::new(Done {}))
+}
+
+fn stream<F>(produce: impl FnOnce(relay::Events) -> F) -> Reply<EventStream>
+where
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let (events, receiver) = mpsc::channel(16);
+    let work = produce(events.clone());
+    let report = async move {
+        if let Err(error) = work.await {
+            let _ = events.send(Err(error.into())).await;
+        }
+    };
+    tokio::spawn(report.in_current_span());
+    Ok(Response::new(receiver.into()))
+}
+
+#[tonic::async_trait]
+impl Sandboxes for Service {
+    type RunStream = EventStream;
+    type FollowStream = EventStream;
+
+    async fn create(&self, request: Request<SandboxConfig>) -> Reply<Done> {
+        let sandbox = Sandbox::try_from(request.into_inner())?;
+        let this = self.clone();
+        finish(async move {
+            door_folders::make(&sandbox.id, sandbox.doors())?;
+            if let Err(error) = this.provider.create(&sandbox).await {
+                let _ = this.provider.destroy(&sandbox.id).await;
+                return door_folders::remove(&sandbox.id).and(Err(error));
+            }
+            tracing::info!(sandbox = %sandbox.id, project = %sandbox.project, operation = ?sandbox.operation, "created");
+            let mut unstarted = this.unstarted.lock().unwrap_or_else(PoisonError::into_inner);
+            unstarted.insert(sandbox.id.clone(), sandbox);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn run(&self, request: Request<SandboxRef>) -> Reply<EventStream> {
+        let sandbox = self.take_unstarted(&id_in(request)?, false)?;
+        let time_limit = Duration::from_secs(sandbox.time_limit_s(&self.settings).into());
+        let output_limit = self.settings.sandbox.output_kb as usize * 1024;
+        let provider = self.provider.clone();
+        stream(|events| async move {
+            relay::run(&*provider, &sandbox.id, time_limit, output_limit, &events).await
+        })
+    }
+
+    async fn start(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        let sandbox = self.take_unstarted(&id_in(request)?, true)?;
+        let provider = self.provider.clone();
+        finish(async move { provider.start(&sandbox.id).await }).await
+    }
+
+    async fn follow(&self, request: Request<SandboxRef>) -> Reply<EventStream> {
+        let (id, provider) = (id_in(request)?, self.provider.clone());
+        stream(|events| async move { relay::follow(&*provider, &id, &events).await })
+    }
+
+    async fn freeze(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        self.provider.set_frozen(&id_in(request)?, true).await?;
+        Ok(Response::new(Done {}))
+    }
+
+    async fn thaw(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        self.provider.set_frozen(&id_in(request)?, false).await?;
+        Ok(Response::new(Done {}))
+    }
+
+    async fn destroy(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        let (id, this) = (id_in(request)?, self.clone());
+        finish(async move { this.remove(&id).await }).await
+    }
+
+    async fn remove_layer(&self, request: Request<LayerRef>) -> Reply<Done> {
+        self.provider.remove_layer(&request.into_inner().layer_id.try_into()?).await?;
+        Ok(Response::new(Done {}))
+    }
+
+    async fn take_inventory(&self, _: Request<InventoryRequest>) -> Reply<Inventory> {
+        let Holdings { sandboxes, layers } = self.holdings().await?;
+        Ok(Response::new(Inventory {
+            sandboxes: sandboxes
+                .into_iter()
+                .map(|(id, state)| (id.to_string(), state.into()))
+                .collect(),
+            layer_ids: layers.iter().map(ToString::to_string).collect(),
+        }))
+    }
+
+    async fn describe(&self, _: Request<DescribeRequest>) -> Reply<Description> {
+        Ok(Response::new(self.provider.describe().await?))
+    }
+}
