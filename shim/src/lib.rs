@@ -1,6 +1,84 @@
 //! PID 1 in a sandbox: takes files in, runs the operation and bridges loopback to a door.
+//!
+//! Nothing trusts the shim. It runs as the project's own user, and the daemons treat whatever comes
+//! through a door as the project's own words.
 
-pub fn main() -> std::process::ExitCode {
-    eprintln!("this program is not built yet");
-    std::process::ExitCode::FAILURE
+mod artefacts;
+mod bridge;
+mod children;
+mod dev_server;
+mod environment;
+mod job;
+mod layer;
+mod limits;
+mod source;
+mod tree_copy;
+
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use redstone_frameworks::{Framework, Launch, Operation, PackageManager, Step, serves, steps};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// The status when the shim itself fails, as with `env` and `timeout`.
+const SHIM_FAILED: u8 = 125;
+/// The status of a sandbox that is ended from outside, as by SIGTERM.
+const ENDED: u8 = 143;
+
+/// A [`Launch`], looked up in the framework table.
+struct Plan {
+    launch: Launch,
+    operation: Operation,
+    manager: PackageManager,
+    framework: &'static Framework,
+    steps: Vec<Step>,
+}
+
+impl Plan {
+    fn parse(argument: &str) -> Option<Self> {
+        let launch: Launch = serde_json::from_str(argument).ok()?;
+        let operation = launch.operation.try_into().ok()?;
+        let manager = launch.package_manager.try_into().ok()?;
+        let framework = Framework::by_id(&launch.framework)?;
+        let steps = steps(framework, manager, operation)?;
+        Some(Self { launch, operation, manager, framework, steps })
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Some(plan) = std::env::args().nth(1).and_then(|argument| Plan::parse(&argument)) else {
+        eprintln!("redstone-shim runs only inside a sandbox, where sandboxd starts it");
+        return ExitCode::from(2);
+    };
+    let status = run(&plan).unwrap_or_else(|cause| {
+        eprintln!("redstone: {cause}");
+        SHIM_FAILED
+    });
+    if status != 0 {
+        limits::report(&plan.launch.places);
+    }
+    ExitCode::from(status)
+}
+
+fn run(plan: &Plan) -> io::Result<u8> {
+    // The project's processes share this uid. This keeps them from tracing the shim.
+    nix::sys::prctl::set_dumpable(false)?;
+    let work = async {
+        match serves(plan.operation) {
+            true => dev_server::run(plan).await,
+            false => job::run(plan).await,
+        }
+    };
+    let lifetime = Duration::from_secs(plan.launch.lifetime_s.into());
+    // One thread, so that the shim still works when the project has used up the pids.
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        // PID 1 ignores a signal that it does not handle, which would hold up an engine that stops.
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            status = work => status,
+            _ = terminate.recv() => Ok(ENDED),
+            () = tokio::time::sleep(lifetime) => Ok(ENDED),
+        }
+    })
 }

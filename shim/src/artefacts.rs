@@ -1,0 +1,83 @@
+//! Sends the lockfile or the build output back through the files door.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use redstone_frameworks::PackageManager;
+use redstone_proto::door::from_shim::Message;
+use redstone_proto::door::{self, ArtefactsEnd, FromShim};
+use tokio::io::AsyncWrite;
+
+use crate::Plan;
+use crate::source::Source;
+
+/// Parts of an output folder that only serve the next build.
+const BUILD_CACHES: &[&str] = &[".next/cache", ".next/dev"];
+
+pub fn lockfile(plan: &Plan) -> PathBuf {
+    plan.launch.places.project.join(match plan.manager {
+        PackageManager::Pnpm => "pnpm-lock.yaml",
+        _ => "package-lock.json",
+    })
+}
+
+pub async fn send_lockfile(plan: &Plan, door: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    if lockfile(plan).is_file() {
+        send_file(&plan.launch.places.project, &lockfile(plan), door).await?;
+    }
+    end(0, door).await
+}
+
+/// Sends the first of the framework's output folders in which the build made a file.
+pub async fn send_output(
+    plan: &Plan,
+    app: &Path,
+    source: &Source,
+    door: &mut (impl AsyncWrite + Unpin),
+) -> io::Result<()> {
+    for root in
+        plan.framework.output.iter().map(|folder| app.join(folder)).filter(|root| root.is_dir())
+    {
+        let mut files = Vec::new();
+        list(&root, &mut files)?;
+        if files.iter().any(|file| !source.has(file)) {
+            for file in files {
+                send_file(&root, &file, door).await?;
+            }
+            break;
+        }
+    }
+    end(0, door).await
+}
+
+pub async fn end(bytes: u64, door: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    door::send(door, &FromShim::from(Message::ArtefactsEnd(ArtefactsEnd { bytes }))).await
+}
+
+fn list(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (path, kind) = (entry.path(), entry.file_type()?);
+        if kind.is_file() {
+            files.push(path);
+        } else if kind.is_dir() && !BUILD_CACHES.iter().any(|cache| path.ends_with(cache)) {
+            list(&path, files)?;
+        }
+    }
+    Ok(())
+}
+
+async fn send_file(
+    root: &Path,
+    file: &Path,
+    door: &mut (impl AsyncWrite + Unpin),
+) -> io::Result<()> {
+    let path = file.strip_prefix(root).unwrap_or(file).to_string_lossy();
+    let (content, executable) = (fs::read(file)?, fs::metadata(file)?.mode() & 0o100 != 0);
+    for chunk in door::chunks(&path, &content, executable) {
+        door::send(door, &FromShim::from(Message::Artefact(chunk))).await?;
+    }
+    Ok(())
+}

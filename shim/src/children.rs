@@ -1,0 +1,61 @@
+//! Runs one command at a time, and reaps every orphan, as PID 1 must.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::Pid;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// A command and its descendants, which are killed when this is dropped.
+pub struct Child {
+    pid: Pid,
+    exits: tokio::signal::unix::Signal,
+}
+
+impl Child {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let exits = signal(SignalKind::child())?;
+        let child = command.stdin(Stdio::null()).process_group(0).spawn().map_err(|cause| {
+            let program = command.get_program().to_string_lossy();
+            io::Error::other(match cause.kind() {
+                io::ErrorKind::NotFound => format!("{program} is not installed"),
+                _ => format!("cannot run {program}: {cause}"),
+            })
+        })?;
+        Ok(Self { pid: Pid::from_raw(child.id() as i32), exits })
+    }
+
+    /// The exit status, as a shell would give it. Cancel-safe.
+    pub async fn wait(&mut self) -> io::Result<u8> {
+        loop {
+            match waitpid(None, Some(WaitPidFlag::WNOHANG))? {
+                WaitStatus::Exited(pid, code) if pid == self.pid => return Ok(code as u8),
+                WaitStatus::Signaled(pid, signal, _) if pid == self.pid => {
+                    return Ok(128 + signal as u8);
+                }
+                WaitStatus::StillAlive => drop(self.exits.recv().await),
+                _ => {}
+            }
+        }
+    }
+
+    /// Kills the command and its descendants, and waits until their ports are free.
+    pub async fn kill(mut self) -> io::Result<()> {
+        killpg(self.pid, Signal::SIGKILL)?;
+        self.wait().await?;
+        while killpg(self.pid, None).is_ok() {
+            let _ = waitpid(None, Some(WaitPidFlag::WNOHANG));
+            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = killpg(self.pid, Signal::SIGKILL);
+    }
+}

@@ -1,0 +1,113 @@
+//! Runs a dev server, and keeps its files current across edits and restarts of redstoned.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use redstone_frameworks::{Operation, Step};
+use redstone_proto::door::from_shim::Message;
+use redstone_proto::door::{self, APP_PORT, Applied, FromShim};
+use tokio::io::BufReader;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::children::Child;
+use crate::source::{Batch, Source};
+use crate::{Plan, bridge, environment, layer};
+
+/// File watchers drop a change that closely follows another to the same file. Such a file is
+/// touched again once this long has passed without an edit.
+const WATCHER_PAUSE: Duration = Duration::from_millis(300);
+
+/// A batch that is on disk, and the way to say that the server has taken it in.
+type Edit = (Batch, oneshot::Sender<()>);
+
+pub async fn run(plan: &Plan) -> io::Result<u8> {
+    let (sender, edits) = mpsc::channel(1);
+    tokio::select! {
+        status = serve(plan, edits) => status,
+        failed = follow_source(plan, sender) => failed,
+    }
+}
+
+async fn follow_source(plan: &Plan, edits: mpsc::Sender<Edit>) -> io::Result<u8> {
+    let places = &plan.launch.places;
+    let mut source = Source::new(&places.project);
+    loop {
+        let mut door = BufReader::new(bridge::dial(&places.files_door).await);
+        let mut whole = true;
+        loop {
+            let batch = match source.receive(&mut door, std::mem::take(&mut whole)).await {
+                Ok(batch) => batch,
+                Err(cause) if hung_up(&cause) => break,
+                Err(cause) => return Err(cause),
+            };
+            let (done, taken_in) = oneshot::channel();
+            let _ = edits.send((batch, done)).await;
+            let _ = taken_in.await;
+            let _ = door::send(&mut door, &FromShim::from(Message::Applied(Applied {}))).await;
+        }
+        sleep(Duration::from_millis(50)).await;
+    }
+}
+
+fn hung_up(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)
+}
+
+async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
+    let (Some((first, done)), [Step::Run(argv)]) = (edits.recv().await, plan.steps.as_slice())
+    else {
+        return Err(io::Error::other("there is no dev server to start"));
+    };
+    let places = &plan.launch.places;
+    let app = places.project.join(if first.commit.at_root { "" } else { &first.commit.app_dir });
+    layer::place(plan)?;
+    let start = || Child::spawn(environment::command(plan, argv, &app));
+    let mut server = start()?;
+    drop(done);
+    let port = if plan.operation == Operation::Dev { APP_PORT } else { plan.framework.usual_port };
+    tokio::spawn(bridge::offer_connections(places.preview_door.clone(), port));
+
+    let mut burst = Burst::default();
+    loop {
+        tokio::select! {
+            status = server.wait() => return status,
+            Some((batch, _done)) = edits.recv() => {
+                if !plan.framework.restart_on_edit {
+                    burst.add(batch.changed);
+                } else if !batch.changed.is_empty() {
+                    server.kill().await?;
+                    server = start()?;
+                }
+            }
+            () = burst.settle() => {}
+        }
+    }
+}
+
+/// Edits that follow one another closely.
+#[derive(Default)]
+struct Burst {
+    seen: BTreeSet<PathBuf>,
+    repeated: BTreeSet<PathBuf>,
+    ends: Option<Instant>,
+}
+
+impl Burst {
+    fn add(&mut self, changed: BTreeSet<PathBuf>) {
+        self.repeated.extend(self.seen.intersection(&changed).cloned());
+        self.seen.extend(changed);
+        self.ends = Some(Instant::now() + WATCHER_PAUSE);
+    }
+
+    async fn settle(&mut self) {
+        let Some(ends) = self.ends else { return std::future::pending().await };
+        sleep_until(ends).await;
+        for path in std::mem::take(self).repeated {
+            let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        }
+    }
+}

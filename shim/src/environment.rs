@@ -1,0 +1,85 @@
+//! The whole environment of every command that a sandbox runs. Nothing is inherited.
+
+use std::path::Path;
+use std::process::Command;
+
+use redstone_frameworks::{Operation, PackageManager};
+use redstone_proto::door::{APP_PORT, PROXY_PORT};
+
+use crate::Plan;
+use crate::source::PRIVATE_FOLDER;
+
+const FIXED: &[(&str, &str)] = &[
+    ("CI", "true"),
+    ("NO_COLOR", "1"),
+    ("LANG", "C.UTF-8"),
+    ("HOST", "127.0.0.1"),
+    ("BROWSER", "none"),
+    ("DO_NOT_TRACK", "1"),
+    ("ASTRO_TELEMETRY_DISABLED", "1"),
+    ("NEXT_TELEMETRY_DISABLED", "1"),
+    ("npm_config_update_notifier", "false"),
+];
+
+const THREAD_POOLS: &[&str] =
+    &["GOMAXPROCS", "RAYON_NUM_THREADS", "ROLLDOWN_WORKER_THREADS", "TOKIO_WORKER_THREADS"];
+
+/// Redstone sets the script policy, so that every version of npm does the same.
+const NPM_INSTALL: &[(&str, &str)] = &[
+    ("allow_git", "none"),
+    ("allow_remote", "all"),
+    ("audit", "false"),
+    ("dangerously_allow_all_scripts", "true"),
+    ("fetch_retries", "1"),
+    ("fetch_retry_mintimeout", "500"),
+    ("fund", "false"),
+    ("logs_max", "0"),
+    ("omit_lockfile_registry_resolved", "true"),
+];
+
+const PNPM: &[(&str, &str)] = &[
+    ("confirm_modules_purge", "false"),
+    ("dangerously_allow_all_builds", "true"),
+    ("fetch_retries", "1"),
+    ("fetch_retry_mintimeout", "500"),
+    ("manage_package_manager_versions", "false"),
+    ("package_manager_strict", "false"),
+    ("verify_deps_before_run", "false"),
+];
+
+/// `argv`, to be run in the folder `app`.
+pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
+    let places = &plan.launch.places;
+    let installing = plan.operation == Operation::Install;
+    let mut command = Command::new(argv[0]);
+    command.args(&argv[1..]).current_dir(app).env_clear().envs(FIXED.iter().copied());
+
+    // A package in the previous layer must not stand in for npm while the lockfile is made.
+    let packages = [app, &places.project].map(|folder| folder.join("node_modules/.bin"));
+    let folders = packages.into_iter().filter(|_| !installing).chain([places.tools.join("bin")]);
+    let path: String = folders.map(|folder| format!("{}:", folder.display())).collect();
+    command.env("PATH", path + "/usr/local/bin:/usr/bin:/bin");
+    command.env("HOME", &places.temp).env("TMPDIR", &places.temp).env("PORT", APP_PORT.to_string());
+    command.envs(THREAD_POOLS.iter().map(|name| (name, plan.launch.threads.to_string())));
+
+    let options = match plan.manager {
+        PackageManager::Pnpm => PNPM,
+        _ if installing => NPM_INSTALL,
+        _ => &[],
+    };
+    command.envs(options.iter().map(|(name, value)| (format!("npm_config_{name}"), value)));
+    if plan.manager == PackageManager::Pnpm {
+        // On the project's filesystem, pnpm links packages from its store instead of copying them.
+        command.env("npm_config_store_dir", places.project.join(PRIVATE_FOLDER).join("pnpm"));
+    }
+    if installing {
+        let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
+        command.envs(
+            ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, &proxy)),
+        );
+        command.env("NODE_USE_ENV_PROXY", "1").env("NODE_NO_WARNINGS", "1");
+        command.env("NODE_EXTRA_CA_CERTS", places.kit.join("ca.pem"));
+        command.env("npm_config_registry", &plan.launch.registry_url);
+    }
+    command
+}

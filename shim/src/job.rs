@@ -1,0 +1,72 @@
+//! Runs an operation that ends: an install, a check or a sealing.
+
+use std::io;
+use std::path::Path;
+
+use redstone_frameworks::{Operation, Step, installs};
+use redstone_proto::door::to_shim::Message;
+use redstone_proto::door::{self, Proceed, ToShim};
+use tokio::io::{AsyncReadExt, BufReader};
+use tokio::net::UnixStream;
+
+use crate::children::Child;
+use crate::source::Source;
+use crate::{Plan, artefacts, bridge, environment, layer};
+
+type FilesDoor = BufReader<UnixStream>;
+
+pub async fn run(plan: &Plan) -> io::Result<u8> {
+    let places = &plan.launch.places;
+    let mut door = BufReader::new(bridge::dial(&places.files_door).await);
+    let mut source = Source::new(&places.project);
+    let commit = source.receive(&mut door, true).await?.commit;
+    let app = places.project.join(&commit.app_dir);
+    let folder = if commit.at_root { &places.project } else { &app };
+    layer::place(plan)?;
+    if plan.operation == Operation::Install {
+        bridge::open_egress(&places.egress_door).await?;
+    }
+    for step in &plan.steps {
+        match step {
+            Step::Run(argv) => match execute(plan, argv, folder, &mut door).await? {
+                0 => {}
+                failed => return Ok(failed),
+            },
+            Step::Try(argv) => drop(execute(plan, argv, &app, &mut door).await),
+            Step::HandOverLockfile => {
+                artefacts::send_lockfile(plan, &mut door).await?;
+                if !await_proceed(&mut door).await?.run_scripts {
+                    break;
+                }
+            }
+            Step::Seal => {
+                await_proceed(&mut door).await?;
+                artefacts::end(layer::seal(&plan.launch)?, &mut door).await?;
+            }
+        }
+    }
+    if commit.collect_output {
+        artefacts::send_output(plan, &app, &source, &mut door).await?;
+    }
+    if installs(plan.operation) {
+        source.remove_all();
+        let _ = std::fs::remove_file(artefacts::lockfile(plan));
+    }
+    Ok(0)
+}
+
+/// Runs a command for as long as somebody waits for its result.
+async fn execute(plan: &Plan, argv: &[&str], app: &Path, door: &mut FilesDoor) -> io::Result<u8> {
+    let mut child = Child::spawn(environment::command(plan, argv, app))?;
+    tokio::select! {
+        status = child.wait() => status,
+        _ = door.read_u8() => Err(io::Error::other("the operation was abandoned")),
+    }
+}
+
+async fn await_proceed(door: &mut FilesDoor) -> io::Result<Proceed> {
+    match door::receive::<ToShim>(door).await?.message {
+        Some(Message::Proceed(proceed)) => Ok(proceed),
+        _ => Err(io::Error::other("the files door sent something unexpected")),
+    }
+}

@@ -1,0 +1,172 @@
+//! Takes the project's files in from the files door.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use redstone_proto::door::to_shim::Message;
+use redstone_proto::door::{self, Commit, FileChunk, ToShim};
+use tokio::io::AsyncRead;
+
+/// The shim's own folder on the project's filesystem.
+pub const PRIVATE_FOLDER: &str = ".redstone";
+
+pub struct Source {
+    root: PathBuf,
+    /// Files wait here until their batch is whole, so that no reader ever sees half of one.
+    staging: PathBuf,
+    received: HashSet<String>,
+}
+
+pub struct Batch {
+    pub commit: Commit,
+    /// What the batch wrote or removed.
+    pub changed: BTreeSet<PathBuf>,
+}
+
+impl Source {
+    pub fn new(root: &Path) -> Self {
+        // Every file watcher ignores a folder of this name.
+        let staging = root.join(PRIVATE_FOLDER).join("node_modules");
+        Self { root: root.to_owned(), staging, received: HashSet::new() }
+    }
+
+    /// Applies the next batch. After a `whole` one, no file that it lacks is left.
+    pub async fn receive(
+        &mut self,
+        door: &mut (impl AsyncRead + Unpin),
+        whole: bool,
+    ) -> io::Result<Batch> {
+        let mut removed = if whole { self.received.clone() } else { HashSet::new() };
+        let mut staged = Vec::new();
+        let mut open = None;
+        let commit = loop {
+            match door::receive::<ToShim>(door).await?.message {
+                Some(Message::File(chunk)) => {
+                    let staging = self.staging.join(staged.len().to_string());
+                    let file = match &mut open {
+                        Some(file) => file,
+                        None => open.insert(self.begin(&staging, &chunk)?),
+                    };
+                    file.write_all(&chunk.data)?;
+                    if chunk.last {
+                        open = None;
+                        removed.remove(&chunk.path);
+                        // Rewriting an equal file after a redial would reload the page for nothing.
+                        if self.received.insert(chunk.path.clone())
+                            || !same(&staging, &self.root.join(&chunk.path))
+                        {
+                            staged.push((staging, chunk.path));
+                        }
+                    }
+                }
+                Some(Message::Remove(path)) => drop(removed.insert(path)),
+                Some(Message::Commit(commit)) => break commit,
+                _ => return Err(io::Error::other("the files door sent something unexpected")),
+            }
+        };
+        let mut changed: BTreeSet<_> = removed.iter().map(|path| self.remove(path)).collect();
+        for (staging, path) in staged {
+            let target = self.root.join(path);
+            replace(&staging, &target)?;
+            changed.insert(target);
+        }
+        Ok(Batch { commit, changed })
+    }
+
+    /// Leaves only what the operation made, which is what a layer should hold.
+    pub fn remove_all(&mut self) {
+        for path in self.received.clone() {
+            self.remove(&path);
+        }
+        let _ = fs::remove_dir_all(self.root.join(PRIVATE_FOLDER));
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        let relative = path.strip_prefix(&self.root).ok().and_then(Path::to_str);
+        relative.is_some_and(|relative| self.received.contains(relative))
+    }
+
+    fn begin(&self, staging: &Path, chunk: &FileChunk) -> io::Result<File> {
+        fs::create_dir_all(&self.staging)?;
+        let _ = fs::remove_file(staging);
+        let mode = if chunk.executable { 0o755 } else { 0o644 };
+        OpenOptions::new().write(true).create_new(true).mode(mode).open(staging)
+    }
+
+    /// Removes a file, and the folders that this leaves empty.
+    fn remove(&mut self, path: &str) -> PathBuf {
+        self.received.remove(path);
+        let target = self.root.join(path);
+        let _ = fs::remove_file(&target);
+        let mut folders = target.ancestors().skip(1).take_while(|folder| *folder != self.root);
+        let _ = folders.try_for_each(fs::remove_dir);
+        target
+    }
+}
+
+fn same(a: &Path, b: &Path) -> bool {
+    let state = |path: &Path| Some((fs::metadata(path).ok()?.mode(), fs::read(path).ok()?));
+    let sizes = [a, b].map(|path| fs::metadata(path).ok().map(|found| found.len()));
+    sizes[0] == sizes[1] && state(a) == state(b)
+}
+
+fn replace(staging: &Path, target: &Path) -> io::Result<()> {
+    fs::rename(staging, target).or_else(|_| {
+        target.parent().map_or(Ok(()), fs::create_dir_all)?;
+        // A folder that the app made may be in the way.
+        let _ = fs::remove_dir_all(target);
+        fs::rename(staging, target)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn apply(
+        source: &mut Source,
+        files: &[(&str, &[u8])],
+        remove: &[&str],
+        whole: bool,
+    ) -> Vec<String> {
+        let chunks = files.iter().flat_map(|(path, content)| door::chunks(path, content, false));
+        let removals = remove.iter().map(|path| Message::Remove((*path).into()));
+        let mut wire = Vec::new();
+        for message in
+            chunks.map(Message::File).chain(removals).chain([Message::Commit(Commit::default())])
+        {
+            door::send(&mut wire, &ToShim::from(message)).await.unwrap();
+        }
+        let batch = source.receive(&mut wire.as_slice(), whole).await.unwrap();
+        batch
+            .changed
+            .iter()
+            .map(|path| path.strip_prefix(&source.root).unwrap().display().to_string())
+            .collect()
+    }
+
+    #[tokio::test]
+    async fn a_resync_touches_only_what_differs() {
+        let root = tempfile::tempdir().unwrap();
+        let mut source = Source::new(root.path());
+        let big = vec![7; 3 * door::CHUNK_BYTES + 1];
+        apply(&mut source, &[("big", &big), ("old/a", b"1"), ("b", b"2")], &[], true).await;
+        assert_eq!(fs::read(root.path().join("big")).unwrap(), big);
+
+        let changed = apply(&mut source, &[("big", &big), ("b", b"3")], &[], true).await;
+        assert_eq!(changed, ["b", "old/a"]);
+        assert!(!root.path().join("old").exists());
+    }
+
+    #[tokio::test]
+    async fn a_file_can_become_a_folder_in_one_batch() {
+        let root = tempfile::tempdir().unwrap();
+        let mut source = Source::new(root.path());
+        apply(&mut source, &[("a", b"file")], &[], true).await;
+        apply(&mut source, &[("a/b", b"inner")], &["a"], false).await;
+        assert_eq!(fs::read(root.path().join("a/b")).unwrap(), b"inner");
+    }
+}
