@@ -50,6 +50,7 @@ impl Plan {
             history: config.history.clone(),
             registry: config.registry.clone(),
             ai: config.ai.clone(),
+            agent: config.agent.clone(),
             api_key,
             ca_pem: trust::authorities(&config.egress.ca_file, &mut warnings)?,
         };
