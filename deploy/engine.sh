@@ -35,7 +35,7 @@ engine_keep() {
     flock --exclusive 8 &
     # Either the last user has gone, or the engine has died.
     wait -n || true
-    jobs -p | xargs -r kill 2>/dev/null || true
+    kill "$dockerd" $! 2>/dev/null || true
     wait "$dockerd" || true
     umount "$run/exec/netns/default" 2>/dev/null || true
     rm -rf --one-file-system "$run"
@@ -75,10 +75,11 @@ engine_acquire() {
 engine_release() {
     [[ ${engine_folder:-} ]] || return 0
     flock --unlock 8
-    # The lease's exclusive lock is free, or the keeper's, only if no user remains.
-    if ! lease_is_shared; then flock --timeout 60 "$engine_folder/running" true; fi
+    lease_is_shared || flock --timeout 60 "$engine_folder/running" true ||
+        die "the private Docker engine has not stopped; its log is $engine_folder/log"
 }
 
+# Only a user's lock bars an exclusive lock and yet admits a shared one.
 lease_is_shared() {
     ! flock --nonblock --exclusive "$engine_folder/lease" true && flock --nonblock --shared "$engine_folder/lease" true
 }

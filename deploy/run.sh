@@ -20,7 +20,12 @@ field() { sed -n "s/^ *\"$1\": \"\(.*\)\",\{0,1\}$/\1/p" | sed -n '1 { s/\\\(["\
 set_up() {
     local status=0
     setup=$(redstone --json setup) || status=$?
-    if ((status == 3)) && [[ -z ${engine_folder:-} ]]; then
+    if ((status == 3)) && ! has dockerd; then
+        # Under systemd, the package starts an engine, which may then answer.
+        need_engine_programs
+        has dockerd || die "dockerd is missing; run as root: apt-get install --reinstall docker.io"
+        set_up
+    elif ((status == 3)) && [[ -z ${engine_folder:-} ]]; then
         say "no Docker engine answers; starting a private one, with its state in $state/engine"
         engine_acquire "$state/engine"
         set_up

@@ -53,6 +53,8 @@ impl Redstone {
 
     /// A home that does not exist yet.
     pub fn blank() -> Self {
+        // Two set-ups that both found no image would each import one.
+        LazyLock::force(&SET_UP);
         let folder = host::scratch();
         Self {
             home: folder.path().join("home"),

@@ -1,7 +1,7 @@
 //! Gets the image that sandboxes run, from a container registry or from the host's own files.
 
 use redstone_common::config::Sandbox;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Result};
 
 use super::engine::Engine;
 use super::host_image::{HostNode, outgrown_by};
@@ -19,7 +19,7 @@ pub fn obtain(engine: &Engine, settings: &Sandbox, reference: &str) -> Result<St
     match settings.image_source.as_str() {
         "registry" => pull(),
         "host" => assemble(engine),
-        "auto" => match pull() {
+        _auto => match pull() {
             // A pulled image is never swapped for the host's Node because a registry was down.
             Err(error) if error.code != Code::Unavailable && !is_digest(&settings.image) => {
                 engine.out.note(format!("{error}; using this host's Node instead"));
@@ -27,11 +27,6 @@ pub fn obtain(engine: &Engine, settings: &Sandbox, reference: &str) -> Result<St
             }
             pulled => pulled,
         },
-        other => {
-            let rule = "it must be auto, registry or host";
-            let message = format!("cannot use {other:?} for sandbox.image_source: {rule}");
-            Err(Error::new(Code::InvalidConfig, message))
-        }
     }
 }
 

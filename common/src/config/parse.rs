@@ -23,6 +23,7 @@ pub const KEY_FILE: Setting = Setting {
 const CHOICES: &[(&str, &[&str])] = &[
     ("ai.tool_protocol", &["auto", "native", "text"]),
     ("sandbox.provider", &["docker", "local"]),
+    ("sandbox.image_source", &["auto", "registry", "host"]),
     ("log.format", &["auto", "text", "json", "journald"]),
     ("log.level", &["error", "warn", "info", "debug", "trace"]),
 ];
