@@ -1,7 +1,7 @@
 //! Gets the image that sandboxes run, from a container registry or from the host's own files.
 
 use redstone_common::config::Sandbox;
-use redstone_common::{Code, Result};
+use redstone_common::{Code, Error, Result};
 
 use super::engine::Engine;
 use super::host_image::{HostNode, outgrown_by};
