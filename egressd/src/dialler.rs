@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_ok;
+use redstone_common::address::is_public;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use crate::address::{CheckedAddr, is_public};
+use crate::address::CheckedAddr;
 use crate::network::Network;
 use crate::policy::{Addresses, Rule};
 use crate::refusal::Refusal;

@@ -21,7 +21,7 @@ use redstone_common::{Daemon, Listener, Result};
 use redstone_proto::egressd::egress_server::EgressServer;
 use tonic::service::Routes;
 
-pub use crate::address::{CheckedAddr, is_public};
+pub use crate::address::CheckedAddr;
 pub use crate::network::{HostNetwork, Network};
 pub use crate::service::Egressd;
 pub use crate::target::Name;

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use redstone_common::config::EgressdSettings;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, address};
 use url::Url;
 
-use crate::address;
 use crate::refusal::Refusal;
 use crate::target::{Name, Target};
 

@@ -1,6 +1,55 @@
-//! Serves each preview on its own origin.
+//! Serves each preview on its own origin. The browser and the app are both taken to be hostile.
+
+mod bodies;
+mod cookies;
+mod door;
+mod entrance;
+mod fetch;
+mod headers;
+mod limits;
+mod listener;
+mod pages;
+mod passes;
+mod paths;
+mod preview;
+mod proxy;
+mod redirects;
+mod routes;
+mod service;
+mod site;
+mod tls;
+mod watchdog;
+mod websocket;
+
+use redstone_common::config::PreviewdSettings;
+use redstone_common::daemon::{self, Context};
+use redstone_common::{Daemon, Listener, Result, rpc};
+use redstone_proto::previewd::previews_server::PreviewsServer;
+use tonic::service::Routes;
+
+pub use crate::service::Previewd;
 
 pub fn main() -> std::process::ExitCode {
-    eprintln!("this program is not built yet");
-    std::process::ExitCode::FAILURE
+    daemon::run_checked(Daemon::Previewd, check, |context: Context<PreviewdSettings>| async move {
+        let previewd = Previewd::new(&context.settings, rpc::connect(Daemon::Redstoned))?;
+        let listener = context.tcp_listener(Listener::PreviewTcp)?;
+        let control = context.serve_rpc(Routes::new(PreviewsServer::new(previewd.clone())));
+        let browsers = async {
+            previewd.serve(listener, context.shutdown.clone()).await;
+            Ok(())
+        };
+        tokio::try_join!(control, browsers).map(drop)
+    })
+}
+
+/// The error that would stop previewd from starting with these settings, if there is one.
+pub fn check(settings: &PreviewdSettings) -> Result<()> {
+    site::Site::new(settings)?;
+    tls::acceptor(settings).map(drop)
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, ..Default::default() }
 }

@@ -1,0 +1,86 @@
+//! GETs a page from an app for redstoned, which has no way to the app itself. It is not a visit: it
+//! wakes nothing, keeps nothing awake, and waits behind no browser.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use http::{HeaderValue, Request, Response, Uri};
+use http_body_util::{BodyExt, Either, Empty};
+use hyper::body::Incoming;
+use redstone_common::ids::PreviewId;
+use redstone_common::{Code, Error, Result};
+use redstone_proto::previewd::{FetchRequest, FetchResponse};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::door::{Door, Lease};
+use crate::service::Shared;
+use crate::{headers, paths, redirects};
+
+const MOST_BYTES: u32 = 2 << 20;
+const LONGEST_MS: u32 = 900_000;
+const RETRY: Duration = Duration::from_millis(200);
+
+pub async fn fetch(shared: &Shared, request: FetchRequest) -> Result<FetchResponse> {
+    let id: PreviewId = request.preview_id.parse()?;
+    let uri = request.path.parse().ok().filter(paths::is_safe).ok_or_else(|| {
+        Error::invalid("cannot fetch from the preview: give a percent-encoded path such as /about")
+    })?;
+    let accept = if request.accept.is_empty() { "*/*" } else { &request.accept };
+    let accept = HeaderValue::try_from(accept)
+        .map_err(|_| Error::invalid("cannot fetch from the preview: `accept` is not a header"))?;
+    let patience = Duration::from_millis(request.timeout_ms.min(LONGEST_MS).into());
+    let deadline = Instant::now() + patience;
+
+    let failed = |why| Error::new(Code::PreviewFailed, format!("the preview {why}"));
+    let preview = shared.routes.find(&id, patience).await.ok();
+    let door = preview
+        .and_then(|preview| preview.status().door)
+        .ok_or_else(|| failed("has no sandbox"))?;
+    let answer = timeout_at(deadline, get(&door, &uri, &accept)).await;
+    let answer = answer.map_err(|_| failed("did not answer in time"))?;
+    let (response, _lease) = answer.ok_or_else(|| failed("stopped before it answered"))?;
+
+    let header = |name| response.headers().get(name).map(HeaderValue::as_bytes);
+    let own_host = shared.site.host_name(&id);
+    let location =
+        header(LOCATION).and_then(|to| redirects::relative(to, &request.path, &own_host));
+    let mut fetched = FetchResponse {
+        status: response.status().as_u16().into(),
+        content_type: String::from_utf8_lossy(header(CONTENT_TYPE).unwrap_or_default()).into(),
+        location: location.unwrap_or_default(),
+        body: Vec::new(),
+    };
+    // An app that streams without end has answered all the same.
+    let most = request.max_body_bytes.min(MOST_BYTES) as usize;
+    let _ = timeout_at(deadline, read_start(response.into_body(), most, &mut fetched.body)).await;
+    Ok(fetched)
+}
+
+/// Asks until the app answers or the door closes.
+async fn get(
+    door: &Arc<Door>,
+    uri: &Uri,
+    accept: &HeaderValue,
+) -> Option<(Response<Incoming>, Lease)> {
+    loop {
+        let mut lease = door.lease(false).await?;
+        let mut request = Request::new(Either::Left(Empty::new()));
+        *request.uri_mut() = uri.clone();
+        request.headers_mut().insert(ACCEPT, accept.clone());
+        headers::name_the_app(request.headers_mut());
+        match lease.send(request).await {
+            Some(response) => return Some((response, lease)),
+            None => sleep(RETRY).await,
+        }
+    }
+}
+
+async fn read_start(mut body: Incoming, most: usize, into: &mut Vec<u8>) {
+    while into.len() < most
+        && let Some(Ok(frame)) = body.frame().await
+    {
+        let data = frame.into_data().unwrap_or_default();
+        into.extend(&data[..data.len().min(most - into.len())]);
+    }
+}

@@ -1,0 +1,93 @@
+//! Accepts browsers' connections, up to a bound, and speaks HTTP/1.1 on each.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::limits::{BUFFER_BYTES, HEAD_BYTES};
+use crate::service::Shared;
+use crate::watchdog::Watchdog;
+
+/// How long responses in flight may go on after a shutdown begins.
+const DRAIN: Duration = Duration::from_secs(2);
+const ACCEPT_RETRY: Duration = Duration::from_millis(250);
+
+pub async fn serve(shared: &Arc<Shared>, listener: TcpListener, shutdown: &CancellationToken) {
+    let places = Arc::new(Semaphore::new(shared.limits.connections));
+    let connections = TaskTracker::new();
+    let accept = async {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    let watchdog = Arc::new(Watchdog::new(&shared.limits, place));
+                    // A child, so that connections do not contend for one token's lock.
+                    connections.spawn(attend(
+                        shared.clone(),
+                        stream,
+                        watchdog,
+                        shutdown.child_token(),
+                    ));
+                }
+                Err(cause) => {
+                    tracing::warn!(%cause, "cannot accept a connection");
+                    sleep(ACCEPT_RETRY).await;
+                }
+            }
+        }
+    };
+    shutdown.run_until_cancelled(accept).await;
+    connections.close();
+    let _ = timeout(DRAIN, connections.wait()).await;
+}
+
+async fn attend(
+    shared: Arc<Shared>,
+    stream: TcpStream,
+    watchdog: Arc<Watchdog>,
+    shutdown: CancellationToken,
+) {
+    let _ = stream.set_nodelay(true);
+    let served = async {
+        let Some(tls) = &shared.tls else {
+            return speak_http(&shared, stream, &watchdog, &shutdown).await;
+        };
+        if let Ok(stream) = Box::pin(tls.accept(stream)).await {
+            Box::pin(speak_http(&shared, stream, &watchdog, &shutdown)).await;
+        }
+    };
+    tokio::select! {
+        () = served => {}
+        () = watchdog.expired() => {}
+    }
+}
+
+async fn speak_http(
+    shared: &Shared,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    watchdog: &Arc<Watchdog>,
+    shutdown: &CancellationToken,
+) {
+    let service = hyper::service::service_fn(|request| async move {
+        Ok::<_, Infallible>(shared.answer(request, watchdog).await)
+    });
+    let connection = http1::Builder::new()
+        .header_read_timeout(None)
+        .max_buf_size(BUFFER_BYTES)
+        .max_header_size(HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service);
+    let mut connection = pin!(connection.with_upgrades());
+    if shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}

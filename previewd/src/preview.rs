@@ -1,0 +1,215 @@
+//! One preview: its state as redstoned last told it, and the visits that it is serving.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use redstone_common::ids::PreviewId;
+use redstone_proto::previewd::{Activity, WakeRequest};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{Instant, timeout};
+
+use crate::door::Door;
+use crate::limits::Limits;
+use crate::pages::Page;
+use crate::service::Owner;
+
+/// How long a person looks at nothing before being told that the preview is starting.
+pub const BLANK_PAGE: Duration = Duration::from_secs(2);
+/// A wake that has had no effect for this long was lost, as when redstoned restarts.
+const WAKE_AGAIN: Duration = Duration::from_secs(10);
+const WAKE_RETRY: Duration = Duration::from_millis(500);
+/// Tickets that strangers can have redstoned check for one preview at a time.
+const TICKET_CHECKS: usize = 8;
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Starting,
+    Running,
+    Dormant,
+    Failed,
+    Gone,
+}
+
+#[derive(Clone)]
+pub struct Status {
+    pub state: State,
+    pub door: Option<Arc<Door>>,
+}
+
+pub struct Preview {
+    pub id: PreviewId,
+    pub ticket_checks: Semaphore,
+    status: watch::Sender<Status>,
+    turns: Arc<Semaphore>,
+    usage: Mutex<Usage>,
+    next_wake: Mutex<Instant>,
+}
+
+struct Usage {
+    requests: usize,
+    websockets: usize,
+    last_ended: Instant,
+    last_heard: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Request,
+    WebSocket,
+}
+
+impl Usage {
+    fn count(&mut self, kind: Kind) -> &mut usize {
+        match kind {
+            Kind::Request => &mut self.requests,
+            Kind::WebSocket => &mut self.websockets,
+        }
+    }
+}
+
+impl Preview {
+    pub fn new(id: PreviewId, limits: &Limits) -> Arc<Self> {
+        let now = Instant::now();
+        Arc::new(Self {
+            id,
+            ticket_checks: Semaphore::new(TICKET_CHECKS),
+            status: watch::Sender::new(Status { state: State::Starting, door: None }),
+            turns: Arc::new(Semaphore::new(limits.requests)),
+            usage: Mutex::new(Usage {
+                requests: 0,
+                websockets: 0,
+                last_ended: now,
+                last_heard: now,
+            }),
+            next_wake: Mutex::new(now),
+        })
+    }
+
+    pub fn status(&self) -> Status {
+        self.status.borrow().clone()
+    }
+
+    pub fn set_status(&self, new: Status) {
+        if new.state != State::Dormant {
+            *lock(&self.next_wake) = Instant::now();
+        }
+        let Some(old) = self.status.send_replace(new.clone()).door else { return };
+        if !new.door.is_some_and(|door| Arc::ptr_eq(&door, &old)) {
+            old.close();
+        } else if new.state != State::Running {
+            // A thawed app closes them all at once, for having been idle.
+            old.drop_idle();
+        }
+    }
+
+    pub fn activity(&self) -> Activity {
+        let usage = lock(&self.usage);
+        let open = (usage.requests + usage.websockets) as u32;
+        let since = |then: Instant| then.elapsed().as_millis() as u64;
+        let idle_ms = if open == 0 { since(usage.last_ended) } else { 0 };
+        Activity { open, idle_ms, quiet_ms: since(usage.last_heard) }
+    }
+
+    /// A visit is counted before it reads the state, and a new state is set before the count is
+    /// read. So either redstoned sees the visit, or the visit sees that it must wake the preview.
+    pub fn admit(self: Arc<Self>, kind: Kind, limits: &Limits) -> Result<Visit, Page> {
+        let most = match kind {
+            Kind::Request => limits.requests + limits.queued,
+            Kind::WebSocket if limits.websockets == 0 => return Err(Page::WebSocketsOff),
+            Kind::WebSocket => limits.websockets,
+        };
+        let mut usage = lock(&self.usage);
+        if *usage.count(kind) >= most {
+            return Err(Page::Busy);
+        }
+        *usage.count(kind) += 1;
+        usage.last_heard = Instant::now();
+        drop(usage);
+        Ok(Visit { preview: self, kind, turn: None })
+    }
+
+    pub fn heard_from_browser(&self) {
+        lock(&self.usage).last_heard = Instant::now();
+    }
+
+    /// Waits until the app can be asked, and wakes it if need be.
+    async fn running(self: &Arc<Self>, owner: &Owner, is_watched: bool) -> Result<Arc<Door>, Page> {
+        let (mut changes, began) = (self.status.subscribe(), Instant::now());
+        loop {
+            let Status { state, door } = changes.borrow_and_update().clone();
+            match state {
+                State::Running => return door.ok_or(Page::NoAnswer),
+                State::Failed => return Err(Page::Crashed),
+                State::Gone => return Err(Page::Gone),
+                State::Dormant => self.wake(owner),
+                State::Starting => {}
+            }
+            if is_watched && began.elapsed() >= BLANK_PAGE {
+                return Err(Page::Starting);
+            }
+            let _ = timeout(WAKE_RETRY, changes.changed()).await;
+        }
+    }
+
+    /// Asks once, however many are waiting, and in a task that outlives whoever came first.
+    fn wake(self: &Arc<Self>, owner: &Owner) {
+        let mut next_wake = lock(&self.next_wake);
+        if Instant::now() < *next_wake {
+            return;
+        }
+        *next_wake = Instant::now() + WAKE_AGAIN;
+        let (preview, mut owner) = (self.clone(), owner.clone());
+        tokio::spawn(async move {
+            if let Err(status) =
+                owner.wake(WakeRequest { preview_id: preview.id.to_string() }).await
+            {
+                tracing::debug!(%status, "cannot wake a preview");
+                *lock(&preview.next_wake) = Instant::now() + WAKE_RETRY;
+            }
+        });
+    }
+}
+
+/// One request or WebSocket, from its arrival to its last byte.
+pub struct Visit {
+    pub preview: Arc<Preview>,
+    pub kind: Kind,
+    turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Visit {
+    /// Waits for the preview to run and for this visit's turn. A visit that `is_watched` by a person
+    /// soon gives up on the first, for a page that reloads itself.
+    pub async fn door(&mut self, owner: &Owner, is_watched: bool) -> Result<Arc<Door>, Page> {
+        if self.kind == Kind::Request && self.turn.is_none() {
+            let turns = &self.preview.turns;
+            self.turn = turns.clone().try_acquire_owned().ok();
+            if self.turn.is_none() {
+                self.preview.running(owner, is_watched).await?;
+                self.turn = turns.clone().acquire_owned().await.ok();
+            }
+        }
+        self.preview.running(owner, is_watched).await
+    }
+
+    /// What to say when the time is up.
+    pub fn excuse(&self) -> Page {
+        match self.preview.status().state {
+            State::Starting | State::Dormant => Page::Starting,
+            _ if self.kind == Kind::Request && self.turn.is_none() => Page::Busy,
+            _ => Page::TooSlow,
+        }
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let mut usage = lock(&self.preview.usage);
+        *usage.count(self.kind) -= 1;
+        usage.last_ended = Instant::now();
+    }
+}

@@ -1,0 +1,81 @@
+//! previewd as a whole: what all its tasks share, and what redstoned may ask of it.
+
+use std::sync::Arc;
+
+use redstone_common::config::PreviewdSettings;
+use redstone_common::{Result, rpc};
+use redstone_proto::previewd::preview_owner_client::PreviewOwnerClient;
+use redstone_proto::previewd::previews_server::Previews;
+use redstone_proto::previewd::{
+    ActivityList, ActivityRequest, FetchRequest, FetchResponse, RouteTable,
+};
+use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response};
+
+use crate::limits::Limits;
+use crate::passes::Passes;
+use crate::routes::Routes;
+use crate::site::Site;
+use crate::{fetch, listener, tls};
+
+pub type Owner = PreviewOwnerClient<rpc::Channel>;
+
+pub struct Shared {
+    pub site: Site,
+    pub limits: Limits,
+    pub tls: Option<TlsAcceptor>,
+    /// Present if previews are private.
+    pub passes: Option<Passes>,
+    pub routes: Routes,
+    pub owner: Owner,
+}
+
+#[derive(Clone)]
+pub struct Previewd(Arc<Shared>);
+
+impl Previewd {
+    pub fn new(settings: &PreviewdSettings, redstoned: rpc::Channel) -> Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            site: Site::new(settings)?,
+            limits: Limits::from(&settings.preview),
+            tls: tls::acceptor(settings)?,
+            passes: settings.preview.is_private().then_some(Passes { key: settings.pass_key }),
+            routes: Routes::default(),
+            owner: Owner::new(redstoned),
+        })))
+    }
+
+    /// Serves browsers until `shutdown`, and meanwhile gets the routes.
+    pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) {
+        let Shared { routes, owner, limits, .. } = &*self.0;
+        let load = shutdown.run_until_cancelled(routes.load(owner.clone(), limits));
+        tokio::join!(load, listener::serve(&self.0, listener, &shutdown));
+    }
+}
+
+#[tonic::async_trait]
+impl Previews for Previewd {
+    async fn set_routes(
+        &self,
+        table: Request<RouteTable>,
+    ) -> tonic::Result<Response<ActivityList>> {
+        self.0.routes.replace(table.into_inner(), &self.0.limits)?;
+        Ok(self.0.routes.activity().into())
+    }
+
+    async fn get_activity(
+        &self,
+        _: Request<ActivityRequest>,
+    ) -> tonic::Result<Response<ActivityList>> {
+        Ok(self.0.routes.activity().into())
+    }
+
+    async fn fetch(
+        &self,
+        request: Request<FetchRequest>,
+    ) -> tonic::Result<Response<FetchResponse>> {
+        Ok(fetch::fetch(&self.0, request.into_inner()).await?.into())
+    }
+}

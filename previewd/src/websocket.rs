@@ -1,0 +1,76 @@
+//! The one upgrade that a preview allows. Its frames are carried, never read.
+
+use std::sync::Arc;
+
+use http::header::{CONNECTION, UPGRADE};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, Response};
+use hyper::body::{Body, Incoming};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use redstone_common::relay::{Sender, relay};
+
+use crate::bodies::{Outgoing, empty};
+use crate::door::Lease;
+use crate::limits::Limits;
+use crate::pages::Page;
+use crate::preview::Visit;
+use crate::watchdog::Watchdog;
+
+fn names_websocket_alone(headers: &HeaderMap) -> bool {
+    let mut upgrades = headers.get_all(UPGRADE).into_iter();
+    upgrades.next().is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"websocket"))
+        && upgrades.next().is_none()
+}
+
+/// The browser's connection to be, if the request asks for a WebSocket.
+pub fn requested(head: &mut Parts, body: &Incoming) -> Result<Option<OnUpgrade>, Page> {
+    if !head.headers.contains_key(UPGRADE) {
+        return Ok(None);
+    }
+    let is_websocket =
+        names_websocket_alone(&head.headers) && head.method == Method::GET && body.is_end_stream();
+    head.extensions.remove().filter(|_| is_websocket).map(Some).ok_or(Page::BadUpgrade)
+}
+
+pub fn accepted(response: &Response<Incoming>) -> bool {
+    names_websocket_alone(response.headers())
+}
+
+/// Puts back the two headers that each hop sets for itself.
+pub fn announce(headers: &mut HeaderMap) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+}
+
+/// Carries bytes between the browser and the app, once the browser has the response returned here.
+pub fn join(
+    browser: OnUpgrade,
+    mut response: Response<Incoming>,
+    visit: Visit,
+    lease: Lease,
+    watchdog: Arc<Watchdog>,
+    limits: &Limits,
+) -> Response<Outgoing> {
+    let (app, idle) = (hyper::upgrade::on(&mut response), limits.websocket_idle);
+    tokio::spawn(async move {
+        let _still_a_connection = watchdog;
+        let meter = |sender, _| {
+            if sender == Sender::Client {
+                visit.preview.heard_from_browser();
+            }
+            true
+        };
+        let carry = async {
+            if let Ok((browser, app)) = tokio::try_join!(browser, app) {
+                let _ = relay(TokioIo::new(browser), TokioIo::new(app), idle, meter).await;
+            }
+        };
+        lease.door.closed.run_until_cancelled(carry).await;
+        drop(lease);
+    });
+    let mut switching = empty(response.status());
+    *switching.headers_mut() = std::mem::take(response.headers_mut());
+    announce(switching.headers_mut());
+    switching
+}
