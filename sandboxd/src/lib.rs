@@ -47,6 +47,9 @@ async fn serve(context: Context<SandboxdSettings>) -> Result<()> {
     let settings = Arc::new(context.settings.clone());
     let provider: Arc<dyn SandboxProvider> = Arc::new(DockerProvider::new(settings.clone()));
     let service = Service::new(provider.clone(), settings);
+    // A first look before it is ready, which an engine that hangs must not hold up.
+    let _ = tokio::time::timeout(Duration::from_secs(2), check_engine(&*provider, &context.health))
+        .await;
     tokio::spawn(watch_engine(provider, context.health.clone()));
     context.serve_rpc(Routes::new(SandboxesServer::new(service.clone()))).await?;
     if context.is_final_stop() {
@@ -55,12 +58,17 @@ async fn serve(context: Context<SandboxdSettings>) -> Result<()> {
     Ok(())
 }
 
-/// Keeps `redstone status` told of an engine that is gone or unfit.
+/// Tells `redstone status` whether the engine is there and fit, and returns that.
+async fn check_engine(provider: &dyn SandboxProvider, health: &Health) -> bool {
+    let described = provider.describe().await;
+    health.set_problem(described.as_ref().err().map(ToString::to_string));
+    described.is_ok()
+}
+
 async fn watch_engine(provider: Arc<dyn SandboxProvider>, health: Health) {
+    let mut fit = false;
     loop {
-        let problem = provider.describe().await.err().map(|error| error.message);
-        let pause = Duration::from_secs(if problem.is_some() { 1 } else { 5 });
-        health.set_problem(problem);
-        tokio::time::sleep(pause).await;
+        tokio::time::sleep(Duration::from_secs(if fit { 5 } else { 1 })).await;
+        fit = check_engine(&*provider, &health).await;
     }
 }

@@ -6,6 +6,7 @@ use rusqlite::Connection;
 #[rustfmt::skip]
 const STEPS: &[&str] = &[
     include_str!("../migrations/001_projects.sql"),
+    include_str!("../migrations/002_runtimes.sql"),
 ];
 
 /// The newest format that this build can read.

@@ -1,0 +1,98 @@
+//! Runs a project's typecheck, lint, build or tests, on its source as it is now.
+
+use redstone_common::Result;
+use redstone_proto::door::Commit;
+use redstone_proto::sandboxd::SandboxConfig;
+use redstone_workspace::Project;
+use tokio::sync::mpsc;
+
+use crate::files_door::{Artefact, DoorError, FilesDoor};
+use crate::install::{self, Occasion, Reading};
+use crate::{
+    Job, Outcome, OutputFile, Progress, Secrets, Shared, blocking, diagnosis, job, sandboxes,
+};
+
+pub struct Check<'a> {
+    pub shared: &'a Shared,
+    pub project: &'a Project,
+    pub job: Job,
+    pub secrets: Secrets,
+    pub progress: &'a Progress,
+    /// Where a build's output goes.
+    pub output: Option<mpsc::Sender<OutputFile>>,
+}
+
+impl Check<'_> {
+    pub async fn run(&self) -> Result<Outcome> {
+        let Self { shared, project, job, progress, .. } = *self;
+        let reading = Reading::of(shared, project).await?;
+        if job == Job::Install {
+            return Ok(install::prepare(shared, project, &reading, Occasion::Asked, progress)
+                .await?
+                .outcome);
+        }
+        let survey = reading.survey.clone();
+        let entry = match blocking(move || Ok(survey.check(job))).await? {
+            Ok(entry) => entry,
+            Err(reason) => return Ok(self.noting(Outcome::default(), reason).await),
+        };
+        let prepared =
+            install::prepare(shared, project, &reading, Occasion::Needed, &progress.aside())
+                .await?;
+        if !prepared.outcome.passed() {
+            let notice = format!("the {} did not run, because the install failed", job.as_str());
+            return Ok(self.noting(prepared.outcome, notice).await);
+        }
+
+        let survey = &reading.survey;
+        let _turn = shared.job_turn(project.id(), progress).await;
+        let config = SandboxConfig {
+            copy_layer: shared.copies_layer(project.id(), survey).await?,
+            ..sandboxes::config(project.id(), survey, entry.operation, prepared.layer.as_deref())
+        };
+        let commit = Commit {
+            app_dir: survey.app_folder.clone(),
+            collect_output: self.output.is_some(),
+            at_root: entry.at_root,
+        };
+        let mut outcome = self.attempt(config.clone(), commit.clone()).await?;
+        let wrote = [&outcome.stdout, &outcome.stderr]
+            .iter()
+            .any(|output| diagnosis::wrote_into_packages(output));
+        if !outcome.passed() && !config.copy_layer && config.layer_id.is_some() && wrote {
+            shared.layers.set_needs_copy(project.id()).await?;
+            outcome = self.attempt(SandboxConfig { copy_layer: true, ..config }, commit).await?;
+            outcome.notices.push(
+                "a tool writes into its packages, so this project now gets its own copy of them"
+                    .into(),
+            );
+        }
+        progress.notices(&outcome.notices).await;
+        Ok(outcome.after(prepared.outcome))
+    }
+
+    async fn noting(&self, mut outcome: Outcome, notice: String) -> Outcome {
+        self.progress.notices(std::slice::from_ref(&notice)).await;
+        outcome.notices.push(notice);
+        outcome
+    }
+
+    async fn attempt(&self, config: SandboxConfig, commit: Commit) -> Result<Outcome> {
+        self.progress.step(format!("Running {}", self.job.as_str())).await;
+        let sandbox = self.shared.create_sandbox(config).await?;
+        let talk = |mut door: FilesDoor| async {
+            door.send_project(self.project, Some(self.secrets)).await?;
+            door.commit(commit).await?;
+            if let Some(output) = &self.output {
+                let mut allowance = self.shared.allowance();
+                while let Artefact::File(file) = door.receive_artefact(&mut allowance).await? {
+                    output.send(file).await.map_err(|_| DoorError::Broken)?;
+                }
+            }
+            Ok((door, ()))
+        };
+        let (outcome, _) = job::run(&sandbox, self.job, self.progress, talk).await?;
+        sandbox.destroy().await;
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,112 @@
+//! Explains a failure in a sentence. Output is the project's own word, so it only ever adds a notice.
+
+use redstone_proto::egressd::Report;
+use redstone_proto::sandboxd::Exit;
+
+use crate::{Job, Outcome};
+
+const STORAGE: &str = "the sandbox reached its storage limit (sandbox.storage_mb)";
+const PIDS: &str = "the sandbox reached its limit on processes and threads (sandbox.pids)";
+pub const MEMORY: &str = "the sandbox reached its memory limit (sandbox.memory_mb)";
+
+const LIMITS: &[(&[&str], &str)] = &[
+    (&["ENOSPC", "No space left on device", "(sandbox.storage_mb)"], STORAGE),
+    (&["(sandbox.pids)", "spawn EAGAIN"], PIDS),
+    (&["JavaScript heap out of memory"], MEMORY),
+];
+
+const INSTALLS: &[(&[&str], &str)] = &[
+    (
+        &["EINTEGRITY", "ERR_PNPM_TARBALL_INTEGRITY"],
+        "a package is not what the lockfile's integrity hash says it is",
+    ),
+    (
+        &["E401", "ENEEDAUTH", "ERR_PNPM_FETCH_401"],
+        "the registry asks for a token, and no token enters a sandbox; use a mirror that adds it",
+    ),
+    (
+        &["EALLOWGIT", "spawn git", "git ls-remote"],
+        "a package, named in the output, comes from a git repository, which an install cannot reach",
+    ),
+    (
+        &["gyp ERR!"],
+        "a package has to be compiled, and sandboxes have no compiler; use one with prebuilt binaries",
+    ),
+    (&["pnpm is not installed"], "pnpm is missing; run `redstone setup`"),
+];
+
+const CHECKS: &[(&[&str], &str)] = &[
+    (
+        &["next/font", "fonts.googleapis.com"],
+        "builds have no network, so fonts cannot be downloaded; use next/font/local or a @fontsource package",
+    ),
+    (&["EAI_AGAIN", "ENOTFOUND", "ENETUNREACH"], "builds and checks have no network"),
+];
+
+/// What to tell the user about a job that did not pass.
+pub fn explain(job: Job, exit: &Exit, outcome: &Outcome) -> Vec<String> {
+    let name = job.as_str();
+    let timed_out = exit
+        .timed_out
+        .then(|| format!("the {name} was stopped at its time limit (timeout.{name}_s)"));
+    let memory = exit.out_of_memory.then_some(MEMORY);
+    let known = LIMITS.iter().chain(if job == Job::Install { INSTALLS } else { CHECKS });
+    let seen = known.filter(|(signs, _)| signs.iter().any(|sign| outcome.mentions(sign)));
+    let mut notices: Vec<_> = timed_out
+        .into_iter()
+        .chain(memory.into_iter().chain(seen.map(|(_, notice)| *notice)).map(String::from))
+        .collect();
+    notices.dedup();
+    notices
+}
+
+pub fn denials(report: &Report) -> impl Iterator<Item = String> {
+    report
+        .denied
+        .iter()
+        .take(10)
+        .map(|denial| format!("the install was refused {}: {}", denial.host, denial.reason))
+}
+
+/// Who wants what, if the install failed on a conflict between peer dependencies.
+pub fn peer_conflict(outcome: &Outcome) -> Option<String> {
+    if outcome.passed()
+        || !(outcome.mentions("ERESOLVE") || outcome.mentions("ERR_PNPM_PEER_DEP_ISSUES"))
+    {
+        return None;
+    }
+    let after = |text: &'_ str, start: &str| -> Option<String> {
+        Some(text.split_once(start)?.1.lines().next()?.chars().take(200).collect())
+    };
+    let detail = || {
+        let found = after(&outcome.stderr, "Found: ")?;
+        let wanted = after(outcome.stderr.split_once("Could not resolve dependency:")?.1, " peer")?;
+        let (wanted, by) = wanted.split_once(' ')?.1.split_once(" from ")?;
+        Some(format!("{by} asks for {wanted}, but the project has {found}"))
+    };
+    Some(detail().unwrap_or_else(|| "packages disagree about a peer dependency".into()))
+}
+
+/// Whether something tried to write into a sealed layer.
+pub fn wrote_into_packages(output: &str) -> bool {
+    output.lines().any(|line| {
+        (line.contains("EROFS") || line.contains("Read-only file system"))
+            && line.contains("node_modules")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_conflict_is_told_in_one_sentence() {
+        let stderr = "npm error code ERESOLVE\nnpm error Found: react@19.0.0\nnpm error\n\
+            npm error Could not resolve dependency:\nnpm error peer react@\"^17\" from old-ui@1.0.0\n";
+        let outcome = Outcome { stderr: stderr.into(), ..Outcome::default() };
+        assert_eq!(
+            peer_conflict(&outcome).unwrap(),
+            "old-ui@1.0.0 asks for react@\"^17\", but the project has react@19.0.0"
+        );
+    }
+}

@@ -1,0 +1,263 @@
+//! redstoned's side of a files door. It fixes what is sent, and takes back only what it expects.
+
+use std::collections::HashMap;
+
+use redstone_common::{Code, Error, Result};
+use redstone_proto::door::{self, Commit, FromShim, Proceed, ToShim, from_shim, to_shim};
+use redstone_workspace::{Hash, Project, ProjectPath};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::net::UnixStream;
+
+use crate::{OutputFile, Secrets, blocking};
+
+/// Files are read from disk in batches of about this size.
+const BATCH_BYTES: u64 = 2 * 1024 * 1024;
+const FILE_OVERHEAD: u64 = 4096;
+
+pub enum DoorError {
+    /// The sandbox hung up or spoke nonsense. Its exit tells the rest.
+    Broken,
+    Failed(Error),
+}
+
+impl From<std::io::Error> for DoorError {
+    fn from(_: std::io::Error) -> Self {
+        Self::Broken
+    }
+}
+
+impl From<Error> for DoorError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub type DoorResult<T> = Result<T, DoorError>;
+
+/// What a sandbox may still send back.
+pub struct Allowance {
+    pub files: u64,
+    pub file_bytes: u64,
+    pub bytes: u64,
+}
+
+pub enum Artefact {
+    File(OutputFile),
+    End { bytes: u64 },
+}
+
+pub struct FilesDoor {
+    stream: BufWriter<UnixStream>,
+    /// The content and executable bit of each project file that the sandbox has.
+    sent: HashMap<ProjectPath, (Hash, bool)>,
+}
+
+impl FilesDoor {
+    pub fn new(stream: UnixStream) -> Self {
+        Self { stream: BufWriter::with_capacity(door::CHUNK_BYTES, stream), sent: HashMap::new() }
+    }
+
+    async fn send(&mut self, message: to_shim::Message) -> DoorResult<()> {
+        Ok(door::send(&mut self.stream, &ToShim::from(message)).await?)
+    }
+
+    pub async fn send_file(
+        &mut self,
+        path: &str,
+        content: &[u8],
+        executable: bool,
+    ) -> DoorResult<()> {
+        for chunk in door::chunks(path, content, executable) {
+            self.send(to_shim::Message::File(chunk)).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends what has changed in the project since the last call, with its secret files if `secrets` says so.
+    pub async fn send_project(
+        &mut self,
+        project: &Project,
+        secrets: Option<Secrets>,
+    ) -> DoorResult<()> {
+        let source = project.clone();
+        let (tree, secret_files) =
+            blocking(move || Ok((source.tree()?, secret_files(&source, secrets)?))).await?;
+        let is_gone = |path: &ProjectPath| {
+            !tree.contains_key(path) && secret_files.iter().all(|(secret, _)| secret != path)
+        };
+        let gone: Vec<_> = self.sent.extract_if(|path, _| is_gone(path)).collect();
+        for (path, _) in gone {
+            self.send(to_shim::Message::Remove(path.to_string())).await?;
+        }
+        for (path, content) in secret_files {
+            self.update(path, &content, false).await?;
+        }
+
+        let stale = tree
+            .iter()
+            .filter(|(path, entry)| self.sent.get(*path) != Some(&(entry.hash, entry.executable)));
+        let mut stale: Vec<_> = stale.map(|(path, entry)| (path.clone(), *entry)).collect();
+        while !stale.is_empty() {
+            let (source, mut batch, mut bytes) = (project.clone(), Vec::new(), 0);
+            while bytes < BATCH_BYTES
+                && let Some((path, entry)) = stale.pop()
+            {
+                bytes += entry.size + FILE_OVERHEAD;
+                batch.push((path, entry.executable));
+            }
+            let read = move |(path, executable): (ProjectPath, bool)| {
+                (source.read(&path), path, executable)
+            };
+            for (content, path, executable) in
+                blocking(move || Ok(batch.into_iter().map(read).collect::<Vec<_>>())).await?
+            {
+                match content {
+                    // Deleted since the listing, which is itself a change that will follow.
+                    Err(error) if error.code == Code::NotFound => {}
+                    content => self.update(path, &content?, executable).await?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn update(
+        &mut self,
+        path: ProjectPath,
+        content: &[u8],
+        executable: bool,
+    ) -> DoorResult<()> {
+        let state = (Hash::of(content), executable);
+        if self.sent.get(&path) != Some(&state) {
+            self.send_file(path.as_str(), content, executable).await?;
+            self.sent.insert(path, state);
+        }
+        Ok(())
+    }
+
+    pub async fn commit(&mut self, commit: Commit) -> DoorResult<()> {
+        self.send(to_shim::Message::Commit(commit)).await?;
+        Ok(self.stream.flush().await?)
+    }
+
+    pub async fn proceed(&mut self, run_scripts: bool) -> DoorResult<()> {
+        self.send(to_shim::Message::Proceed(Proceed { run_scripts })).await?;
+        Ok(self.stream.flush().await?)
+    }
+
+    async fn receive(&mut self) -> DoorResult<from_shim::Message> {
+        door::receive::<FromShim>(self.stream.get_mut()).await?.message.ok_or(DoorError::Broken)
+    }
+
+    pub async fn await_applied(&mut self) -> DoorResult<()> {
+        match self.receive().await? {
+            from_shim::Message::Applied(_) => Ok(()),
+            _ => Err(DoorError::Broken),
+        }
+    }
+
+    /// Returns when the sandbox hangs up or speaks unasked. Cancel-safe.
+    pub async fn interruption(&mut self) {
+        let _ = self.stream.get_mut().read_u8().await;
+    }
+
+    pub async fn receive_artefact(&mut self, allowance: &mut Allowance) -> DoorResult<Artefact> {
+        let over = |what: &str, setting: &str| {
+            DoorError::Failed(Error::new(
+                Code::LimitExceeded,
+                format!("the sandbox sent back {what} ({setting})"),
+            ))
+        };
+        let mut content = Vec::new();
+        loop {
+            let chunk = match self.receive().await? {
+                // Only a file's last chunk may be short, so no file takes an endless number of them.
+                from_shim::Message::Artefact(chunk)
+                    if chunk.last || chunk.data.len() == door::CHUNK_BYTES =>
+                {
+                    chunk
+                }
+                from_shim::Message::ArtefactsEnd(end) => {
+                    return Ok(Artefact::End { bytes: end.bytes });
+                }
+                _ => return Err(DoorError::Broken),
+            };
+            let bytes = allowance.bytes.checked_sub(chunk.data.len() as u64);
+            allowance.bytes = bytes.ok_or_else(|| over("too much", "project.size_mb"))?;
+            content.extend(chunk.data);
+            if content.len() as u64 > allowance.file_bytes {
+                return Err(over("too large a file", "project.file_mb"));
+            }
+            if chunk.last {
+                allowance.files = allowance
+                    .files
+                    .checked_sub(1)
+                    .ok_or_else(|| over("too many files", "project.files"))?;
+                return Ok(Artefact::File(OutputFile {
+                    path: chunk.path,
+                    executable: chunk.executable,
+                    content,
+                }));
+            }
+        }
+    }
+}
+
+/// `.npmrc` stays out: it is where a registry's token would be, and no app needs it.
+fn secret_files(
+    project: &Project,
+    secrets: Option<Secrets>,
+) -> Result<Vec<(ProjectPath, Vec<u8>)>> {
+    let mut files = match secrets {
+        Some(Secrets::Real) => project.secret_files()?,
+        Some(Secrets::Placeholder) => project.placeholder_secret_files()?,
+        None => Vec::new(),
+    };
+    files.retain(|(path, _)| !path.file_name().eq_ignore_ascii_case(".npmrc"));
+    Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// How many bytes of files a door takes from `wire` before it stops.
+    fn taken(wire: Vec<u8>, mut allowance: Allowance) -> usize {
+        tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap().block_on(async {
+            let (ours, mut theirs) = UnixStream::pair().unwrap();
+            tokio::spawn(async move { theirs.write_all(&wire).await });
+            let (mut door, mut bytes) = (FilesDoor::new(ours), 0);
+            while let Ok(Artefact::File(file)) = door.receive_artefact(&mut allowance).await {
+                bytes += file.content.len();
+            }
+            bytes
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+
+        #[test]
+        fn a_door_takes_no_more_than_its_allowance_and_no_garbage(
+            sizes in prop::collection::vec(0..150usize, 0..8),
+            garbage: Vec<u8>,
+        ) {
+            let mut wire = Vec::new();
+            for size in &sizes {
+                let chunk = door::chunks("f", &vec![0; *size], false).next().unwrap();
+                let frame = prost::Message::encode_to_vec(&FromShim::from(from_shim::Message::Artefact(chunk)));
+                wire.extend((frame.len() as u32).to_be_bytes().into_iter().chain(frame));
+            }
+            wire.extend(garbage);
+            let within = sizes.iter().take(4).take_while(|size| **size <= 100).scan(0, |sum, size| {
+                *sum += size;
+                (*sum <= 200).then_some(*sum)
+            });
+            let expected = within.last().unwrap_or(0);
+            prop_assert_eq!(taken(wire, Allowance { files: 4, file_bytes: 100, bytes: 200 }), expected);
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Turns the lockfile that an install made into changes to the project.
+
+use redstone_common::Result;
+use redstone_frameworks::PackageManager;
+
+use super::{npm_lock, pnpm_lock};
+use crate::project::{Files, Survey, json_like, parse_json};
+
+/// Whether the packages' own scripts need to run.
+pub fn has_scripts(manager: PackageManager, made: &[u8]) -> bool {
+    manager == PackageManager::Pnpm
+        || parse_json("", made).map_or(true, |lock| npm_lock::has_scripts(&lock))
+}
+
+/// The lockfile, unless the project's own says the same, and the app's manifest if the packages in
+/// `latest` have to be given their versions. Blocks.
+pub fn changes(survey: &Survey, made: &[u8], latest: &[String]) -> Result<Files> {
+    let name = survey.lockfile_name();
+    let old = survey.view.read(name)?.unwrap_or_default();
+    let mut app = survey.app().cloned();
+    let mut pin = |choose: &mut dyn FnMut(&str) -> Option<String>| {
+        for package in latest {
+            if let (Some(app), Some(range)) = (&mut app, choose(package)) {
+                app.set_dependency(package, &range, false);
+            }
+        }
+    };
+    let lockfile = if survey.manager == PackageManager::Pnpm {
+        let mut made = String::from_utf8_lossy(made).into_owned();
+        pin(&mut |package| pnpm_lock::pin_latest(&mut made, &survey.app_folder, package));
+        let same =
+            pnpm_lock::normalise(&made) == pnpm_lock::normalise(&String::from_utf8_lossy(&old));
+        (!same).then(|| made.into_bytes())
+    } else {
+        let (mut made, before) =
+            (parse_json(name, made)?, parse_json(name, &old).unwrap_or_default());
+        pin(&mut |package| npm_lock::pin_latest(&mut made, &survey.app_folder, package));
+        let same = npm_lock::equivalent(&made, &before);
+        (!same).then(|| json_like(&old, &npm_lock::restore(made, &before, &survey.manifests)))
+    };
+    let manifest = app.filter(|_| !latest.is_empty()).map(|app| (app.path(), app.to_bytes()));
+    Ok(lockfile.map(|content| (name.to_owned(), content)).into_iter().chain(manifest).collect())
+}

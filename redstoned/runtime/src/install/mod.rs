@@ -1,0 +1,220 @@
+//! Gets a project the layer that its manifests call for, installing only if none is at hand.
+
+mod grant;
+mod inputs;
+mod lockfile;
+mod npm_lock;
+mod npmrc;
+mod own_scripts;
+mod packages;
+mod pnpm_lock;
+mod sealing;
+
+use redstone_common::{Code, Result};
+use redstone_workspace::{Edit, Project};
+
+use self::inputs::Inputs;
+pub use self::packages::{Package, change_packages};
+use self::sealing::{Given, Install};
+use crate::layers::{Layer, LayerKey, Lease};
+use crate::project::{Survey, View};
+use crate::{Outcome, Progress, Shared, Status, blocking, diagnosis};
+
+/// Why a layer is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// The user asked for an install, so the project's own scripts run again.
+    Asked,
+    /// A check or a preview needs it.
+    Needed,
+    /// A live preview follows an edit. A layer that is at hand then changes no file, so that a
+    /// restore stays exact.
+    Following,
+}
+
+/// A project as it was read, and what an install would see of it.
+#[derive(Clone)]
+pub struct Reading {
+    pub survey: Survey,
+    inputs: Option<Inputs>,
+}
+
+/// The layer to run on, if the outcome is a pass and the project has dependencies.
+pub struct Prepared {
+    pub outcome: Outcome,
+    pub layer: Option<Lease>,
+}
+
+impl Reading {
+    pub async fn of(shared: &Shared, project: &Project) -> Result<Self> {
+        let project = project.clone();
+        Self::from_view(shared, move || View::of(&project)).await
+    }
+
+    async fn from_view(
+        shared: &Shared,
+        view: impl FnOnce() -> Result<View> + Send + 'static,
+    ) -> Result<Self> {
+        let settings = shared.settings.clone();
+        blocking(move || {
+            let survey = Survey::of(view()?)?;
+            Ok(Self {
+                inputs: Inputs::of(&survey, &settings.sandbox.image, &settings.registry)?,
+                survey,
+            })
+        })
+        .await
+    }
+
+    /// Equal for two readings that need the same install.
+    pub fn fingerprint(&self, project: &Project) -> [Option<LayerKey>; 2] {
+        let dependencies = self.inputs.as_ref().map(|inputs| inputs.shared_key(None));
+        [dependencies, own_scripts::key(&self.survey, project.id(), None)]
+    }
+}
+
+struct Installer<'a> {
+    shared: &'a Shared,
+    project: &'a Project,
+    reading: &'a Reading,
+    progress: &'a Progress,
+}
+
+pub async fn prepare(
+    shared: &Shared,
+    project: &Project,
+    reading: &Reading,
+    occasion: Occasion,
+    progress: &Progress,
+) -> Result<Prepared> {
+    let _turn = shared.installs.wait(project.id()).await;
+    let installer = Installer { shared, project, reading, progress };
+    let (mut outcome, dependencies) = installer.dependencies().await?;
+    let mut layer = dependencies.as_ref().map(|layer| layer.lease.clone());
+    if outcome.passed()
+        && let Some(key) = own_scripts::key(&reading.survey, project.id(), layer.as_deref())
+    {
+        let (ran, private) = installer.own_scripts(key, layer, occasion).await?;
+        layer = private.map(|layer| layer.lease);
+        outcome = ran.map(|ran| ran.after(outcome.clone())).unwrap_or(outcome);
+    }
+    let may_write = outcome.passed() && (outcome.installed || occasion != Occasion::Following);
+    if may_write && let Some(dependencies) = dependencies {
+        let name = reading.survey.lockfile_name();
+        match installer.write_back(&dependencies, Vec::new()).await {
+            Ok(true) if reading.survey.view.has(name) => {
+                outcome.notices.push(format!(
+                    "{name} did not fit package.json or this platform, and was repaired"
+                ));
+            }
+            // Somebody has edited it meanwhile, and the next install will see to that.
+            Err(error) if matches!(error.code, Code::Conflict | Code::AlreadyExists) => {}
+            written => drop(written?),
+        }
+    }
+    progress.notices(&outcome.notices).await;
+    Ok(Prepared { outcome, layer })
+}
+
+impl Installer<'_> {
+    fn install<'a>(&'a self, given: Given<'a>, parent: Option<&'a Lease>) -> Install<'a> {
+        let Self { shared, project, reading, progress } = *self;
+        Install {
+            shared,
+            project,
+            survey: &reading.survey,
+            given,
+            parent: parent.map(|lease| &**lease),
+            progress,
+        }
+    }
+
+    async fn dependencies(&self) -> Result<(Outcome, Option<Layer>)> {
+        let at_hand = Outcome { status: Status::Passed, exit_code: Some(0), ..Outcome::default() };
+        let Some(inputs) = &self.reading.inputs else { return Ok((at_hand, None)) };
+        let (layers, project) = (&self.shared.layers, self.project.id());
+        let lockfile_of_manager = |layer: &Layer| {
+            layer.lockfile.starts_with(b"{")
+                == self.reading.survey.lockfile_name().ends_with("json")
+        };
+        // Without a lockfile the user wants a fresh start, which old packages would spoil.
+        let continues = inputs.files.contains_key(self.reading.survey.lockfile_name());
+        let parent = layers
+            .latest_of(project)
+            .await?
+            .filter(|layer| continues && lockfile_of_manager(layer));
+        let parent = parent.map(|layer| layer.lease);
+        let key = inputs.shared_key(parent.as_deref());
+
+        // Of projects that want the same layer at once, one installs it.
+        let _turn = self.shared.new_layers.wait(&key).await;
+        for known in [inputs.own_key(project), inputs.shared_key(None), key.clone()] {
+            if let Some(layer) = layers.find(&known).await? {
+                return Ok((
+                    Outcome { notices: self.reading.survey.warnings.clone(), ..at_hand },
+                    Some(layer),
+                ));
+            }
+        }
+        let (mut outcome, mut layer) =
+            self.install(Given::Manifests(&inputs.files), parent.as_ref()).run(key.clone()).await?;
+        if let Some(conflict) = diagnosis::peer_conflict(&outcome) {
+            let files = inputs.with_relaxed_peers();
+            let (mut retried, relaxed) =
+                self.install(Given::Manifests(&files), parent.as_ref()).run(key).await?;
+            retried.notices.push(format!(
+                "{conflict}; the install was run again with peer dependencies not enforced"
+            ));
+            (outcome, layer) = (retried.after(outcome), relaxed);
+        }
+        outcome.notices.splice(0..0, inputs.notices.iter().cloned());
+        Ok((outcome, layer))
+    }
+
+    /// There is an outcome only if the scripts had to run.
+    async fn own_scripts(
+        &self,
+        key: LayerKey,
+        parent: Option<Lease>,
+        occasion: Occasion,
+    ) -> Result<(Option<Outcome>, Option<Layer>)> {
+        let known = self.shared.layers.find(&key).await?;
+        if known.is_some() && occasion != Occasion::Asked {
+            return Ok((None, known));
+        }
+        let (outcome, layer) = self.install(Given::Source, parent.as_ref()).run(key).await?;
+        if let (Some(replaced), Some(_)) = (known, &layer) {
+            self.shared.layers.forget(&replaced.lease).await?;
+        }
+        Ok((Some(outcome), layer))
+    }
+
+    /// Writes the view's changes and the layer's lockfile to the project, all or nothing, and says
+    /// whether there was anything to write. The files as they then are will find the same layer.
+    async fn write_back(&self, layer: &Layer, latest: Vec<String>) -> Result<bool> {
+        let (survey, made) = (self.reading.survey.clone(), layer.lockfile.clone());
+        let changes = blocking(move || lockfile::changes(&survey, &made, &latest)).await?;
+        let mut view = self.reading.survey.view.clone();
+        view.changes.extend(changes);
+        let write = |(path, content): (&String, &Vec<u8>)| {
+            Ok(Edit::Write {
+                path: path.parse()?,
+                content: content.clone(),
+                expect: view.expectation(path),
+            })
+        };
+        let edits = view.changes.iter().map(write).collect::<Result<Vec<_>>>()?;
+
+        let (project, written) = (self.project.clone(), !edits.is_empty());
+        let mut keys: Vec<_> =
+            self.reading.inputs.iter().map(|inputs| inputs.own_key(project.id())).collect();
+        if written && let Some(after) = Reading::from_view(self.shared, || Ok(view)).await?.inputs {
+            keys.push(after.own_key(project.id()));
+        }
+        self.shared.layers.assign(project.id(), &layer.lease, keys).await?;
+        if written {
+            blocking(move || project.apply(edits)).await?;
+        }
+        Ok(written)
+    }
+}

@@ -1,0 +1,85 @@
+//! Adds and removes packages. The project changes only once the install has passed.
+
+use redstone_common::{Code, Error, Result};
+use redstone_frameworks::STATIC;
+use redstone_workspace::{Edit, Project};
+
+use super::{Installer, Reading};
+use crate::project::{Survey, View};
+use crate::{Outcome, Progress, Shared, blocking};
+
+const LATEST: &str = "latest";
+
+/// The name and range only ever enter a manifest, never a command.
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub name: String,
+    pub range: Option<String>,
+    pub dev: bool,
+}
+
+pub async fn change_packages(
+    shared: &Shared,
+    project: &Project,
+    add: Vec<Package>,
+    remove: Vec<String>,
+    progress: &Progress,
+) -> Result<Outcome> {
+    let _turn = shared.installs.wait(project.id()).await;
+    let source = project.clone();
+    let survey = blocking(move || Survey::of(View::of(&source)?)).await?;
+    let Some(mut app) = survey.app().filter(|_| survey.framework != &STATIC).cloned() else {
+        let message = "this project is plain files, with nothing to load packages; give it a package.json with a dev script first";
+        return Err(Error::new(Code::UnsupportedOperation, message));
+    };
+    for name in &remove {
+        if !app.depends_on(name) {
+            return Err(Error::new(Code::NotFound, format!("{} does not list {name}", app.path())));
+        }
+        app.remove_dependency(name);
+    }
+    let mut latest = Vec::new();
+    for package in add {
+        let range = package.range.as_deref().unwrap_or(LATEST);
+        if range == LATEST && app.depends_on(&package.name) {
+            continue;
+        }
+        app.set_dependency(&package.name, range, package.dev);
+        latest.extend((range == LATEST).then_some(package.name));
+    }
+
+    let mut view = survey.view;
+    view.changes.insert(app.path(), app.to_bytes());
+    let reading = Reading::from_view(shared, || Ok(view)).await?;
+    let installer = Installer { shared, project, reading: &reading, progress };
+    let (outcome, layer) = installer.dependencies().await?;
+    progress.notices(&outcome.notices).await;
+    match layer {
+        Some(layer) => drop(installer.write_back(&layer, latest).await?),
+        None if outcome.passed() => {
+            installer.write_without_dependencies(app.path(), app.to_bytes()).await?
+        }
+        None => {}
+    }
+    Ok(outcome)
+}
+
+impl Installer<'_> {
+    /// The last package has gone, so the lockfile has nothing left to say.
+    async fn write_without_dependencies(&self, path: String, content: Vec<u8>) -> Result<()> {
+        let (survey, project) = (&self.reading.survey, self.project.clone());
+        let mut edits = vec![Edit::Write {
+            path: path.parse()?,
+            content,
+            expect: survey.view.expectation(&path),
+        }];
+        let lockfile = survey.lockfile_name();
+        if survey.view.has(lockfile) {
+            edits.push(Edit::Delete {
+                path: lockfile.parse()?,
+                expect: survey.view.expectation(lockfile),
+            });
+        }
+        blocking(move || project.apply(edits)).await
+    }
+}

@@ -1,0 +1,158 @@
+//! Runs an install beside its sealer, which makes a layer of the result only if the install passed.
+
+use redstone_common::ids::LayerId;
+use redstone_common::{Code, Error, Result};
+use redstone_frameworks::Operation;
+use redstone_proto::door::Commit;
+use redstone_proto::sandboxd::SandboxConfig;
+use redstone_workspace::Project;
+use tokio::sync::oneshot;
+
+use super::grant::Grant;
+use super::lockfile;
+use crate::files_door::{Allowance, Artefact, DoorError, DoorResult, FilesDoor};
+use crate::layers::{Layer, LayerKey};
+use crate::project::{Files, Survey};
+use crate::sandboxes::{self, Sandbox};
+use crate::{Job, Outcome, Progress, Shared, diagnosis, job};
+
+/// What an install is given.
+#[derive(Clone, Copy)]
+pub enum Given<'a> {
+    /// Normalised manifests, and the egress door.
+    Manifests(&'a Files),
+    /// The project's source without its secret files, and no way out.
+    Source,
+}
+
+pub struct Install<'a> {
+    pub shared: &'a Shared,
+    pub project: &'a Project,
+    pub survey: &'a Survey,
+    pub given: Given<'a>,
+    pub parent: Option<&'a LayerId>,
+    pub progress: &'a Progress,
+}
+
+impl Install<'_> {
+    /// There is a layer, recorded under `key`, if and only if the outcome is a pass.
+    pub async fn run(&self, key: LayerKey) -> Result<(Outcome, Option<Layer>)> {
+        let (shared, project) = (self.shared, self.project.id());
+        let _turn = shared.job_turn(project, self.progress).await;
+        let (operation, owner, step) = match self.given {
+            Given::Manifests(_) => (Operation::Install, None, "Installing packages"),
+            Given::Source => {
+                (Operation::ProjectScripts, Some(project), "Running the project's install scripts")
+            }
+        };
+        self.progress.step(step).await;
+        let lease = shared.layers.lease(LayerId::random());
+        let sealer = shared
+            .sandboxes
+            .create(sandboxes::config(project, self.survey, Operation::Seal, Some(&lease)))
+            .await?;
+        let config = sandboxes::config(project, self.survey, operation, self.parent);
+        let installer = shared
+            .create_sandbox(SandboxConfig { sealer_id: Some(sealer.id.to_string()), ..config })
+            .await?;
+
+        let ((held, is_held), (passed, has_passed)) = (oneshot::channel(), oneshot::channel());
+        let (sealed, installed) = tokio::try_join!(
+            seal(&sealer, held, has_passed),
+            self.install(installer, is_held, passed)
+        )?;
+        sealer.destroy().await;
+        let (outcome, layer) = match (installed, sealed) {
+            ((outcome, Some(lockfile)), (_, Some(bytes))) => {
+                let layer = Layer { lease, lockfile };
+                shared.layers.add(&layer, bytes, owner, key).await?;
+                (outcome, Some(layer))
+            }
+            ((_, Some(_)), (sealing, None)) if sealing.mentions("No space left") => {
+                let message =
+                    "cannot keep the installed packages: the Docker engine's disk is full";
+                return Err(Error::new(Code::DiskFull, message));
+            }
+            ((outcome, Some(_)), (sealing, None)) => (sealing.after(outcome), None),
+            ((outcome, None), _) => {
+                let _ = shared.sandboxes.remove_layer(&lease).await;
+                (outcome, None)
+            }
+        };
+        // There may now be more layers than the budget allows.
+        shared.sandboxes.untidy.notify_one();
+        Ok((Outcome { installed: true, ..outcome }, layer))
+    }
+
+    async fn install(
+        &self,
+        sandbox: Sandbox,
+        is_held: oneshot::Receiver<()>,
+        passed: oneshot::Sender<()>,
+    ) -> Result<(Outcome, Option<Vec<u8>>)> {
+        let running = job::run(&sandbox, Job::Install, self.progress, |door| async {
+            is_held.await.map_err(|_| DoorError::Broken)?;
+            self.talk(door).await
+        });
+        let (outcome, lockfile) = match self.given {
+            Given::Source => running.await?,
+            Given::Manifests(_) => {
+                let mut grant = Grant::open(&self.shared.egressd, &sandbox.id).await?;
+                let (mut outcome, lockfile) = tokio::select! {
+                    ran = running => ran?,
+                    error = grant.lost() => return Err(error),
+                };
+                let report = grant.close().await?;
+                outcome.notices.extend(diagnosis::denials(&report));
+                outcome.hosts_allowed = report.allowed;
+                outcome.hosts_denied =
+                    report.denied.into_iter().map(|denial| denial.host).collect();
+                (outcome, lockfile)
+            }
+        };
+        if outcome.passed() {
+            let _ = passed.send(());
+        }
+        sandbox.destroy().await;
+        Ok((outcome, lockfile))
+    }
+
+    async fn talk(&self, mut door: FilesDoor) -> DoorResult<(FilesDoor, Vec<u8>)> {
+        let Given::Manifests(files) = self.given else {
+            door.send_project(self.project, None).await?;
+            door.commit(Commit::default()).await?;
+            return Ok((door, Vec::new()));
+        };
+        for (path, content) in files {
+            door.send_file(path, content, false).await?;
+        }
+        door.commit(Commit::default()).await?;
+        let mut allowance = Allowance { files: 1, ..self.shared.allowance() };
+        let Artefact::File(made) = door.receive_artefact(&mut allowance).await? else {
+            return Err(DoorError::Broken);
+        };
+        door.receive_artefact(&mut allowance).await?;
+        door.proceed(lockfile::has_scripts(self.survey.manager, &made.content)).await?;
+        Ok((door, made.content))
+    }
+}
+
+/// Gives the size of the layer.
+async fn seal(
+    sealer: &Sandbox,
+    held: oneshot::Sender<()>,
+    has_passed: oneshot::Receiver<()>,
+) -> Result<(Outcome, Option<u64>)> {
+    let talk = |mut door: FilesDoor| async {
+        // The scratch volume is a tmpfs, which now outlasts the install.
+        let _ = held.send(());
+        door.commit(Commit::default()).await?;
+        has_passed.await.map_err(|_| DoorError::Broken)?;
+        door.proceed(false).await?;
+        match door.receive_artefact(&mut Allowance { files: 0, file_bytes: 0, bytes: 0 }).await? {
+            Artefact::End { bytes } => Ok((door, bytes)),
+            Artefact::File(_) => Err(DoorError::Broken),
+        }
+    };
+    job::run(sealer, Job::Install, &Progress::none(), talk).await
+}

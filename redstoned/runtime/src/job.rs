@@ -1,0 +1,92 @@
+//! Runs one sandbox to its end, while talking to it through its files door.
+
+use redstone_common::doors::Door;
+use redstone_common::{Code, Error, Result};
+use redstone_proto::sandboxd::Exit;
+use redstone_proto::sandboxd::sandbox_event::Event as Relayed;
+use tokio_util::sync::CancellationToken;
+
+use crate::files_door::{DoorError, DoorResult, FilesDoor};
+use crate::sandboxes::{Sandbox, from_sandboxd};
+use crate::{Event, Job, Outcome, Progress, Status, diagnosis};
+
+/// Returns what `talk` gave only if the sandbox passed. Only the first connection to the door is
+/// heard, and that is the shim's, made before any project code runs.
+pub async fn run<T, Talk>(
+    sandbox: &Sandbox,
+    job: Job,
+    progress: &Progress,
+    talk: impl FnOnce(FilesDoor) -> Talk,
+) -> Result<(Outcome, Option<T>)>
+where
+    Talk: Future<Output = DoorResult<(FilesDoor, T)>>,
+{
+    let listener = Door::Files.bind(&sandbox.id)?;
+    let ended = CancellationToken::new();
+    let talking = async {
+        let accepted = tokio::select! {
+            biased;
+            accepted = listener.accept() => accepted.ok(),
+            () = ended.cancelled() => None,
+        };
+        drop(listener);
+        let Some((stream, _)) = accepted else { return Ok(None) };
+        match talk(FilesDoor::new(stream)).await {
+            Ok((_open_door, result)) => {
+                // The shim gives up when the door closes.
+                ended.cancelled().await;
+                Ok(Some(result))
+            }
+            Err(DoorError::Broken) => Ok(None),
+            Err(DoorError::Failed(error)) => Err(error),
+        }
+    };
+    let watching = async {
+        let _ended = ended.clone().drop_guard();
+        watch(sandbox, progress).await
+    };
+    let (result, (exit, mut outcome)) = tokio::try_join!(talking, watching)?;
+    if !outcome.passed() {
+        outcome.notices = diagnosis::explain(job, &exit, &outcome);
+        return Ok((outcome, None));
+    }
+    let result = result.ok_or_else(|| {
+        Error::new(Code::Internal, "the sandbox ended without sending its result")
+    })?;
+    Ok((outcome, Some(result)))
+}
+
+async fn watch(sandbox: &Sandbox, progress: &Progress) -> Result<(Exit, Outcome)> {
+    let mut events = sandbox.run().await?;
+    let (mut stdout, mut stderr, mut truncated) = (Vec::new(), Vec::new(), false);
+    let mut gap = |bytes| {
+        truncated = true;
+        format!("\n[{bytes} bytes left out]\n").into_bytes()
+    };
+    let exit = loop {
+        let event = events.message().await.map_err(from_sandboxd)?;
+        let (kept, bytes, event): (_, _, fn(_) -> _) = match event.and_then(|event| event.event) {
+            Some(Relayed::StdoutGap(0) | Relayed::StderrGap(0)) => continue,
+            Some(Relayed::Stdout(bytes)) => (&mut stdout, bytes, Event::Stdout),
+            Some(Relayed::Stderr(bytes)) => (&mut stderr, bytes, Event::Stderr),
+            Some(Relayed::StdoutGap(bytes)) => (&mut stdout, gap(bytes), Event::Stdout),
+            Some(Relayed::StderrGap(bytes)) => (&mut stderr, gap(bytes), Event::Stderr),
+            Some(Relayed::Exit(exit)) => break exit,
+            None => return Err(Error::unavailable("sandboxd")),
+        };
+        if !bytes.is_empty() {
+            kept.extend(&bytes);
+            progress.send(event(bytes)).await;
+        }
+    };
+    let outcome = Outcome {
+        status: if exit.code == 0 && !exit.timed_out { Status::Passed } else { Status::Failed },
+        exit_code: Some(exit.code),
+        stdout: String::from_utf8_lossy(&stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&stderr).into_owned(),
+        truncated,
+        timed_out: exit.timed_out,
+        ..Outcome::default()
+    };
+    Ok((exit, outcome))
+}

@@ -1,0 +1,178 @@
+//! What callers ask to have run, and what they hear back while it runs and when it has.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use crate::preview::Log;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Job {
+    Install,
+    Typecheck,
+    Lint,
+    Build,
+    Test,
+}
+
+impl Job {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Job::Install => "install",
+            Job::Typecheck => "typecheck",
+            Job::Lint => "lint",
+            Job::Build => "build",
+            Job::Test => "test",
+        }
+    }
+}
+
+/// What a check finds in the project's secret files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secrets {
+    Real,
+    Placeholder,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Status {
+    /// The engine reported exit status 0.
+    Passed,
+    Failed,
+    /// The project has no such check.
+    #[default]
+    Unavailable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub status: Status,
+    pub exit_code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// Part of stdout or stderr is left out.
+    pub truncated: bool,
+    pub timed_out: bool,
+    /// Redstone's own remarks: a limit that was reached, a lockfile that was repaired.
+    pub notices: Vec<String>,
+    pub hosts_allowed: Vec<String>,
+    pub hosts_denied: Vec<String>,
+    /// Whether an install really ran, as opposed to a layer being at hand.
+    pub installed: bool,
+}
+
+impl Outcome {
+    pub(crate) fn passed(&self) -> bool {
+        self.status == Status::Passed
+    }
+
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        self.stdout.contains(text) || self.stderr.contains(text)
+    }
+
+    /// This outcome, with what is worth keeping of one that led up to it.
+    pub(crate) fn after(mut self, earlier: Outcome) -> Self {
+        let merge = |later: &mut Vec<String>, mut earlier: Vec<String>| {
+            earlier.retain(|item| !later.contains(item));
+            later.splice(0..0, earlier);
+        };
+        merge(&mut self.notices, earlier.notices);
+        merge(&mut self.hosts_allowed, earlier.hosts_allowed);
+        merge(&mut self.hosts_denied, earlier.hosts_denied);
+        self.installed |= earlier.installed;
+        self
+    }
+
+    /// The notices and the end of the output, for an error message.
+    pub(crate) fn summary(&self) -> String {
+        let output =
+            last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr });
+        self.notices.iter().map(String::as_str).chain([output]).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// At most 30 lines and 2,000 bytes.
+pub(crate) fn last_lines(text: &str) -> &str {
+    let text = text.trim_end();
+    let text = &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..];
+    text.rmatch_indices('\n').nth(29).map_or(text, |(at, _)| &text[at + 1..])
+}
+
+/// A file that a build made. The path is the sandbox's word, and has not been checked.
+#[derive(Clone, Debug)]
+pub struct OutputFile {
+    pub path: String,
+    pub executable: bool,
+    pub content: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// What Redstone is doing now.
+    Step(String),
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    /// Also in the outcome's notices.
+    Notice(String),
+}
+
+/// Where events go.
+#[derive(Clone, Default)]
+pub struct Progress {
+    sink: Sink,
+    /// Output that is not what the caller asked for, such as an install's before a build.
+    aside: bool,
+}
+
+#[derive(Clone, Default)]
+enum Sink {
+    #[default]
+    Nowhere,
+    Channel(mpsc::Sender<Event>),
+    Log(Arc<Log>),
+}
+
+/// A reader that has stopped reading loses events, so that it cannot hold a sandbox for ever.
+const READER_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Progress {
+    pub fn new(events: mpsc::Sender<Event>) -> Self {
+        Self { sink: Sink::Channel(events), aside: false }
+    }
+
+    pub fn none() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn into_log(log: Arc<Log>) -> Self {
+        Self { sink: Sink::Log(log), aside: false }
+    }
+
+    /// The same sink, with all output sent as stderr.
+    pub(crate) fn aside(&self) -> Self {
+        Self { aside: true, ..self.clone() }
+    }
+
+    pub async fn send(&self, event: Event) {
+        let event = match event {
+            Event::Stdout(bytes) if self.aside => Event::Stderr(bytes),
+            other => other,
+        };
+        match &self.sink {
+            Sink::Nowhere => {}
+            Sink::Channel(events) => drop(events.send_timeout(event, READER_PATIENCE).await),
+            Sink::Log(log) => log.push(event),
+        }
+    }
+
+    pub async fn step(&self, step: impl Into<String>) {
+        self.send(Event::Step(step.into())).await;
+    }
+
+    pub(crate) async fn notices(&self, notices: &[String]) {
+        for notice in notices {
+            self.send(Event::Notice(notice.clone())).await;
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What is stored of a preview, so that its URL and its sandbox outlive redstoned.
+
+use redstone_common::Result;
+use redstone_common::ids::{LayerId, PreviewId, ProjectId, SandboxId};
+use redstone_store::Db;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+/// All that a dev server was started with. When the project calls for another, it is replaced.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub operation: i32,
+    pub framework: String,
+    pub package_manager: i32,
+    pub layer: Option<LayerId>,
+    pub copy_layer: bool,
+    pub app_folder: String,
+    pub at_root: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub sandbox: SandboxId,
+    pub recipe: Recipe,
+    pub at_ms: i64,
+}
+
+pub struct Record {
+    pub project: ProjectId,
+    pub id: PreviewId,
+    pub started: Option<Started>,
+}
+
+pub async fn save(
+    db: &Db,
+    project: &ProjectId,
+    id: &PreviewId,
+    started: Option<&Started>,
+) -> Result<()> {
+    let (project, id) = (project.to_string(), id.to_string());
+    let started = started.and_then(|started| serde_json::to_string(started).ok());
+    let upsert = "INSERT OR REPLACE INTO previews (project_id, id, sandbox) VALUES (?, ?, ?)";
+    db.call(move |db| db.execute(upsert, params![project, id, started]).map(drop)).await
+}
+
+pub async fn delete(db: &Db, project: &ProjectId) -> Result<()> {
+    let project = project.to_string();
+    db.call(|db| db.execute("DELETE FROM previews WHERE project_id = ?", [project]).map(drop)).await
+}
+
+/// A sandbox whose record cannot be read is left to the reaper, and its preview sleeps.
+pub async fn load(db: &Db) -> Result<Vec<Record>> {
+    let rows: Vec<(String, String, Option<String>)> = db
+        .call(|db| {
+            let query = "SELECT project_id, previews.id, sandbox FROM previews \
+                JOIN projects ON projects.id = project_id WHERE state = 'ready'";
+            db.prepare(query)?.query_map([], |row| row.try_into())?.collect()
+        })
+        .await?;
+    let record = |(project, id, started): (String, String, Option<String>)| {
+        let started = started.and_then(|json| serde_json::from_str(&json).ok());
+        Ok(Record { project: project.try_into()?, id: id.try_into()?, started })
+    };
+    rows.into_iter().map(record).collect()
+}

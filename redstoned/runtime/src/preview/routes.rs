@@ -1,0 +1,103 @@
+//! The table that tells previewd where each preview is.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use redstone_common::ids::{PreviewId, SandboxId};
+use redstone_common::{Error, Result, rpc};
+use redstone_proto::previewd::previews_client::PreviewsClient;
+use redstone_proto::previewd::{
+    Activity, ActivityRequest, FetchRequest, FetchResponse, Route, RouteTable,
+};
+use tonic::{Request, Response, Status};
+
+use super::PreviewState;
+use crate::turns::lock;
+
+pub type Activities = HashMap<String, Activity>;
+
+pub struct Routes {
+    client: PreviewsClient<rpc::Channel>,
+    table: Mutex<Table>,
+    /// The latest version that previewd is known to have.
+    published: AtomicU64,
+}
+
+struct Table {
+    version: u64,
+    routes: HashMap<PreviewId, Route>,
+}
+
+fn reply<T>(reply: Result<Response<T>, Status>) -> Result<T> {
+    reply.map(Response::into_inner).map_err(|status| Error::from_peer("previewd", status))
+}
+
+impl Routes {
+    pub fn new(channel: rpc::Channel) -> Self {
+        // Ahead of every version that an earlier redstoned can have reached.
+        let table = Table { version: redstone_store::now() as u64 * 1000, routes: HashMap::new() };
+        Self {
+            client: PreviewsClient::new(channel),
+            table: Mutex::new(table),
+            published: AtomicU64::new(0),
+        }
+    }
+
+    pub fn set(&self, id: &PreviewId, state: PreviewState, sandbox: Option<&SandboxId>) {
+        let mut table = lock(&self.table);
+        table.version += 1;
+        match state.route() {
+            Some(state) => {
+                let route = Route {
+                    preview_id: id.to_string(),
+                    state: state.into(),
+                    sandbox_id: sandbox.map(ToString::to_string),
+                };
+                table.routes.insert(id.clone(), route)
+            }
+            None => table.routes.remove(id),
+        };
+    }
+
+    pub fn table(&self) -> RouteTable {
+        let table = lock(&self.table);
+        RouteTable { version: table.version, routes: table.routes.values().cloned().collect() }
+    }
+
+    pub fn is_published(&self) -> bool {
+        self.published.load(Ordering::SeqCst) == lock(&self.table).version
+    }
+
+    pub async fn publish(&self) -> Result<Activities> {
+        let table = self.table();
+        let version = table.version;
+        let activities = reply(self.client.clone().set_routes(table).await)?.previews;
+        self.published.fetch_max(version, Ordering::SeqCst);
+        Ok(activities)
+    }
+
+    pub async fn activities(&self) -> Result<Activities> {
+        Ok(reply(self.client.clone().get_activity(ActivityRequest {}).await)?.previews)
+    }
+
+    pub async fn fetch(
+        &self,
+        id: &PreviewId,
+        path: &str,
+        accept: &str,
+        timeout: Duration,
+        max_body_bytes: u32,
+    ) -> Result<FetchResponse> {
+        let mut request = Request::new(FetchRequest {
+            preview_id: id.to_string(),
+            path: path.into(),
+            accept: accept.into(),
+            timeout_ms: timeout.as_millis() as u32,
+            max_body_bytes,
+        });
+        request.set_timeout(timeout + Duration::from_secs(5));
+        reply(self.client.clone().fetch(request).await)
+    }
+}

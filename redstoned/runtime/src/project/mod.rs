@@ -1,0 +1,9 @@
+//! Reads what kind of project this is. No I/O but through a [`View`].
+
+mod manifest;
+mod survey;
+mod view;
+
+pub use manifest::{DEPENDENCY_KINDS, Manifest, json_like, parse_json};
+pub use survey::Survey;
+pub use view::{Files, View, join};

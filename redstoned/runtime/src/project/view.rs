@@ -1,0 +1,87 @@
+//! A project's files as they are, or as they would be after a change.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use redstone_common::Result;
+use redstone_workspace::{Expect, Hash, Project, ProjectPath, Tree};
+
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// Every method but `has`, `paths` and `hashes` may block.
+#[derive(Clone, Default)]
+pub struct View {
+    project: Option<Project>,
+    tree: Arc<Tree>,
+    /// Takes the place of what the project holds.
+    pub changes: Files,
+}
+
+impl View {
+    pub fn of(project: &Project) -> Result<Self> {
+        Ok(Self { project: Some(project.clone()), tree: project.tree()?, changes: Files::new() })
+    }
+
+    #[cfg(test)]
+    pub fn from_files(files: &[(&str, &str)]) -> Self {
+        let changes =
+            files.iter().map(|(path, text)| ((*path).to_owned(), text.as_bytes().to_vec()));
+        Self { changes: changes.collect(), ..Self::default() }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.changes.contains_key(path) || self.stored(path).is_some()
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let added =
+            self.changes.keys().map(String::as_str).filter(|path| self.stored(path).is_none());
+        self.tree.keys().map(ProjectPath::as_str).chain(added)
+    }
+
+    /// The stored files, without `changes`.
+    pub fn hashes(&self) -> impl Iterator<Item = (&str, Hash)> {
+        self.tree.iter().map(|(path, entry)| (path.as_str(), entry.hash))
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        match (self.changes.get(path), self.stored(path), &self.project) {
+            (Some(content), ..) => Ok(Some(content.clone())),
+            (None, Some((path, _)), Some(project)) => project.read(&path).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// `.npmrc` is a secret file, since it often holds a token.
+    pub fn npmrc(&self) -> Result<Vec<u8>> {
+        let secrets = self.project.as_ref().map(Project::secret_files).transpose()?;
+        let found = secrets.into_iter().flatten().find(|(path, _)| path.as_str() == ".npmrc");
+        Ok(found
+            .map(|(_, content)| content)
+            .or_else(|| self.changes.get(".npmrc").cloned())
+            .unwrap_or_default())
+    }
+
+    /// What a write must find at `path` if nobody has changed it since this view was taken.
+    pub fn expectation(&self, path: &str) -> Expect {
+        self.stored(path).map_or(Expect::Absent, |(_, hash)| Expect::Hash(hash))
+    }
+
+    fn stored(&self, path: &str) -> Option<(ProjectPath, Hash)> {
+        let (path, entry) = self.tree.get_key_value(&path.parse::<ProjectPath>().ok()?)?;
+        Some((path.clone(), entry.hash))
+    }
+}
+
+/// `relative`, as seen from `folder`, or `None` if that leaves the project.
+pub fn join(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    (!relative.starts_with('/')).then(|| parts.join("/"))
+}

@@ -1,0 +1,160 @@
+//! Sandboxes as owned values: each is tracked from before it exists, and destroyed when dropped.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use redstone_common::ids::{LayerId, ProjectId, SandboxId};
+use redstone_common::{Error, Result, request_id, rpc};
+use redstone_frameworks::Operation;
+use redstone_proto::sandboxd::sandboxes_client::SandboxesClient;
+use redstone_proto::sandboxd::{
+    Inventory, InventoryRequest, LayerRef, SandboxConfig, SandboxEvent, SandboxRef,
+};
+use tokio::sync::Notify;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::project::Survey;
+use crate::turns::lock;
+
+/// Longer than sandboxd waits for the engine, so that a hung engine is named as such.
+const DEADLINE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Sandboxes {
+    client: SandboxesClient<rpc::Channel>,
+    tracked: Arc<Mutex<HashSet<SandboxId>>>,
+    /// Rung when something may have been left behind.
+    pub untidy: Arc<Notify>,
+}
+
+pub struct Sandbox {
+    pub id: SandboxId,
+    sandboxes: Sandboxes,
+    /// False once it has been destroyed, or left for the next redstoned to adopt.
+    owned: bool,
+}
+
+fn request<T>(message: T) -> Request<T> {
+    let mut request = Request::new(message);
+    request.set_timeout(DEADLINE);
+    request
+}
+
+fn reply<T>(reply: Result<Response<T>, Status>) -> Result<T> {
+    reply.map(Response::into_inner).map_err(from_sandboxd)
+}
+
+pub fn from_sandboxd(status: Status) -> Error {
+    Error::from_peer("sandboxd", status)
+}
+
+/// A config that lacks only its sandbox's id.
+pub fn config(
+    project: &ProjectId,
+    survey: &Survey,
+    operation: Operation,
+    layer: Option<&LayerId>,
+) -> SandboxConfig {
+    SandboxConfig {
+        project_id: project.to_string(),
+        operation: operation.into(),
+        framework: survey.framework.id.to_owned(),
+        package_manager: survey.manager.into(),
+        layer_id: layer.map(ToString::to_string),
+        ..Default::default()
+    }
+}
+
+impl Sandboxes {
+    pub fn new(channel: rpc::Channel) -> Self {
+        Self {
+            client: SandboxesClient::new(channel),
+            tracked: Arc::default(),
+            untidy: Arc::default(),
+        }
+    }
+
+    pub async fn create(&self, config: SandboxConfig) -> Result<Sandbox> {
+        let sandbox = self.adopt(SandboxId::random());
+        let config = SandboxConfig { sandbox_id: sandbox.id.to_string(), ..config };
+        reply(self.client.clone().create(request(config)).await)?;
+        Ok(sandbox)
+    }
+
+    pub fn adopt(&self, id: SandboxId) -> Sandbox {
+        lock(&self.tracked).insert(id.clone());
+        Sandbox { id, sandboxes: self.clone(), owned: true }
+    }
+
+    pub fn is_tracked(&self, id: &SandboxId) -> bool {
+        lock(&self.tracked).contains(id)
+    }
+
+    pub async fn destroy(&self, id: &SandboxId) -> Result<()> {
+        let sandbox = SandboxRef { sandbox_id: id.to_string() };
+        reply(self.client.clone().destroy(request(sandbox)).await).map(drop)
+    }
+
+    pub async fn remove_layer(&self, id: &LayerId) -> Result<()> {
+        reply(
+            self.client.clone().remove_layer(request(LayerRef { layer_id: id.to_string() })).await,
+        )
+        .map(drop)
+    }
+
+    pub async fn inventory(&self) -> Result<Inventory> {
+        reply(self.client.clone().take_inventory(request(InventoryRequest {})).await)
+    }
+}
+
+impl Sandbox {
+    fn call(&self) -> (SandboxesClient<rpc::Channel>, Request<SandboxRef>) {
+        (self.sandboxes.client.clone(), request(SandboxRef { sandbox_id: self.id.to_string() }))
+    }
+
+    pub async fn run(&self) -> Result<Streaming<SandboxEvent>> {
+        let (mut client, request) = self.call();
+        reply(client.run(request).await)
+    }
+
+    pub async fn start(&self) -> Result<()> {
+        let (mut client, request) = self.call();
+        reply(client.start(request).await).map(drop)
+    }
+
+    pub async fn follow(&self) -> Result<Streaming<SandboxEvent>> {
+        let (mut client, request) = self.call();
+        reply(client.follow(request).await)
+    }
+
+    pub async fn set_frozen(&self, frozen: bool) -> Result<()> {
+        let (mut client, request) = self.call();
+        reply(if frozen { client.freeze(request).await } else { client.thaw(request).await })
+            .map(drop)
+    }
+
+    /// If this fails, the reaper takes over.
+    pub async fn destroy(mut self) {
+        self.owned = self.sandboxes.destroy(&self.id).await.is_err();
+    }
+
+    /// Leaves it running, and safe from the reaper for as long as this process lives.
+    pub fn leave(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        lock(&self.sandboxes.tracked).remove(&self.id);
+        if self.owned {
+            let (sandboxes, id) = (self.sandboxes.clone(), self.id.clone());
+            tokio::spawn(request_id::carry(async move {
+                let _ = sandboxes.destroy(&id).await;
+                // Its creation may still have been under way, or its volume still in use.
+                sandboxes.untidy.notify_one();
+            }));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What installs, checks and previews have in common.
+
+use std::sync::Arc;
+
+use redstone_common::config::RedstonedSettings;
+use redstone_common::ids::ProjectId;
+use redstone_common::{Code, Daemon, Error, Result, rpc};
+use redstone_proto::sandboxd::SandboxConfig;
+use redstone_store::Db;
+use redstone_workspace::{Project, Workspaces};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::files_door::Allowance;
+use crate::layers::{LayerKey, Layers};
+use crate::preview::Previews;
+use crate::project::Survey;
+use crate::sandboxes::{Sandbox, Sandboxes};
+use crate::turns::{Turn, Turns};
+use crate::{Parts, Progress};
+
+pub struct Shared {
+    pub settings: Arc<RedstonedSettings>,
+    pub db: Db,
+    pub sandboxes: Sandboxes,
+    pub egressd: rpc::Channel,
+    pub layers: Layers,
+    pub previews: Previews,
+    /// One install at a time in a project, and one for each new layer.
+    pub installs: Turns<ProjectId>,
+    pub new_layers: Turns<LayerKey>,
+    workspaces: Workspaces,
+    jobs: Semaphore,
+    /// Keeps one project from filling the queue for `jobs`.
+    own_jobs: Turns<ProjectId>,
+}
+
+impl Shared {
+    pub fn new(Parts { db, workspaces, settings }: Parts) -> Self {
+        let max_jobs = settings.sandbox.max_jobs as usize;
+        Self {
+            sandboxes: Sandboxes::new(rpc::connect(Daemon::Sandboxd)),
+            egressd: rpc::connect(Daemon::Egressd),
+            layers: Layers::new(db.clone()),
+            previews: Previews::new(rpc::connect(Daemon::Previewd), settings.preview.max_live),
+            installs: Turns::new(1),
+            new_layers: Turns::new(1),
+            jobs: Semaphore::new(max_jobs),
+            own_jobs: Turns::new(max_jobs.div_ceil(2)),
+            settings: Arc::new(settings),
+            db,
+            workspaces,
+        }
+    }
+
+    pub async fn project(&self, id: &ProjectId) -> Result<Project> {
+        let (workspaces, id) = (self.workspaces.clone(), id.clone());
+        blocking(move || workspaces.project(&id)).await
+    }
+
+    /// Waits, first come first served, until an install or a check may run.
+    pub async fn job_turn(
+        &self,
+        project: &ProjectId,
+        progress: &Progress,
+    ) -> (Turn, Option<SemaphorePermit<'_>>) {
+        let own = self.own_jobs.wait(project).await;
+        if self.jobs.available_permits() == 0 {
+            progress.step("Waiting for other installs and checks").await;
+        }
+        (own, self.jobs.acquire().await.ok())
+    }
+
+    /// Fails with `NotFound` if its layer has been removed from the engine, after forgetting that layer.
+    pub async fn create_sandbox(&self, config: SandboxConfig) -> Result<Sandbox> {
+        let layer = config.layer_id.clone();
+        match (self.sandboxes.create(config).await, layer) {
+            (Err(error), Some(layer)) if error.code == Code::NotFound => {
+                self.layers.forget(&layer.parse()?).await?;
+                Err(Error::new(
+                    Code::NotFound,
+                    "the installed packages are gone from the Docker engine; try again",
+                ))
+            }
+            (created, _) => created,
+        }
+    }
+
+    pub async fn copies_layer(&self, project: &ProjectId, survey: &Survey) -> Result<bool> {
+        Ok(survey.writes_into_packages() || self.layers.needs_copy(project).await?)
+    }
+
+    /// What comes back from a sandbox is held to the limits of an upload.
+    pub fn allowance(&self) -> Allowance {
+        let limits = &self.settings.project;
+        Allowance {
+            files: limits.files.into(),
+            file_bytes: u64::from(limits.file_mb) << 20,
+            bytes: u64::from(limits.size_mb) << 20,
+        }
+    }
+}
+
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| Error::internal("read the project", cause))?
+}
