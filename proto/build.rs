@@ -33,5 +33,6 @@ fn with_json(builder: Builder) -> Builder {
         .field_attribute("event", "#[serde(flatten)]")
         .field_attribute("data", r#"#[serde(with = "crate::base64_field")]"#)
         .field_attribute("api_key", "#[serde(skip_serializing)]")
+        .field_attribute("Task.error", r#"#[serde(skip_serializing_if = "Option::is_none")]"#)
         .skip_debug([".redstone.v1.ModelChoice"])
 }

@@ -44,6 +44,27 @@ codes! {
     /// Stored data comes from a newer Redstone.
     NewerFormat = "NEWER_FORMAT", FailedPrecondition;
 
+    AiNotConfigured = "AI_NOT_CONFIGURED", FailedPrecondition;
+    AiInvalidConfig = "AI_INVALID_CONFIG", FailedPrecondition;
+    AiHostNotAllowed = "AI_HOST_NOT_ALLOWED", FailedPrecondition;
+    AiUnreachable = "AI_UNREACHABLE", FailedPrecondition;
+    AiTlsFailed = "AI_TLS_FAILED", FailedPrecondition;
+    AiTimeout = "AI_TIMEOUT", FailedPrecondition;
+    AiRedirected = "AI_REDIRECTED", FailedPrecondition;
+    AiAuthFailed = "AI_AUTH_FAILED", FailedPrecondition;
+    AiQuotaExceeded = "AI_QUOTA_EXCEEDED", ResourceExhausted;
+    AiRateLimited = "AI_RATE_LIMITED", ResourceExhausted;
+    AiModelNotFound = "AI_MODEL_NOT_FOUND", FailedPrecondition;
+    AiInvalidRequest = "AI_INVALID_REQUEST", FailedPrecondition;
+    AiContextTooLong = "AI_CONTEXT_TOO_LONG", FailedPrecondition;
+    AiToolsUnsupported = "AI_TOOLS_UNSUPPORTED", FailedPrecondition;
+    AiRefused = "AI_REFUSED", FailedPrecondition;
+    AiProviderUnavailable = "AI_PROVIDER_UNAVAILABLE", FailedPrecondition;
+    AiIncompleteResponse = "AI_INCOMPLETE_RESPONSE", FailedPrecondition;
+    AiMalformedResponse = "AI_MALFORMED_RESPONSE", FailedPrecondition;
+    AiRequestTooLarge = "AI_REQUEST_TOO_LARGE", FailedPrecondition;
+    AiResponseTooLarge = "AI_RESPONSE_TOO_LARGE", FailedPrecondition;
+
     InvalidPath = "INVALID_PATH", InvalidArgument;
     SecretFile = "SECRET_FILE", PermissionDenied;
     InvalidArchive = "INVALID_ARCHIVE", InvalidArgument;

@@ -1,6 +1,45 @@
 //! redstoned: the API, projects, history, agent tasks and runtimes.
+//!
+//! [`service::Service`] is all that Redstone can be asked to do. `grpc` and `http` are its faces:
+//! they find out who is calling, and decide nothing else.
+
+mod blocking;
+mod caller;
+mod catalog;
+mod grpc;
+mod http;
+mod names;
+mod paging;
+mod service;
+mod starters;
+mod streams;
+mod tasks;
+mod tickets;
+mod wire;
+
+use redstone_common::config::RedstonedSettings;
+use redstone_common::daemon::{self, Context};
+use redstone_common::{Daemon, Listener, Result};
+
+use service::Service;
 
 pub fn main() -> std::process::ExitCode {
-    eprintln!("this program is not built yet");
-    std::process::ExitCode::FAILURE
+    daemon::run(Daemon::Redstoned, serve)
+}
+
+async fn serve(context: Context<RedstonedSettings>) -> Result<()> {
+    let service = Service::start(context.settings.clone()).await?;
+    let tcp = context.tcp_listener(Listener::ApiTcp)?;
+    let wind_down = async {
+        context.shutdown.cancelled().await;
+        service.shutdown().await;
+        Ok(())
+    };
+    tokio::try_join!(
+        context.serve_api(grpc::public(&service)?),
+        context.serve_rpc(grpc::internal(&service)),
+        http::serve(tcp, service.clone(), context.shutdown.clone()),
+        wind_down,
+    )
+    .map(drop)
 }

@@ -1,13 +1,13 @@
 //! Commands that run a project's code: checks, installs and the preview.
 
 use redstone_common::Result;
-use redstone_proto::v1::{self, preview_event, run_event};
+use redstone_proto::v1::{self, preview_event, progress::Event, run_event};
 use serde_json::json;
 
 use super::api::{Api, answer, cut_short, interrupted, next};
 use super::show::Watcher;
 use crate::output::{Exit, Output};
-use crate::terminal::Filter;
+use crate::terminal::{Filter, plain};
 
 /// How much of a followed log `--json` keeps for its one value.
 const JSON_LOG_BYTES: usize = 1 << 20;
@@ -122,7 +122,7 @@ async fn verdict(
     Ok(if result.status == "passed" { Exit::Done } else { Exit::Failed })
 }
 
-async fn logs(mut events: tonic::Streaming<v1::LogEvent>, out: &Output) -> Result<Exit> {
+async fn logs(mut events: tonic::Streaming<v1::Progress>, out: &Output) -> Result<Exit> {
     let (mut filter, mut kept) = (Filter::default(), String::new());
     let mut stop = std::pin::pin!(interrupted());
     loop {
@@ -131,7 +131,11 @@ async fn logs(mut events: tonic::Streaming<v1::LogEvent>, out: &Output) -> Resul
             _ = &mut stop => None,
         };
         let Some(event) = event else { return Ok(out.result(&json!({ "text": kept }), "")) };
-        let text = filter.push(event.text.as_bytes());
+        let text = match event.event {
+            Some(Event::Stdout(text) | Event::Stderr(text)) => filter.push(text.as_bytes()),
+            Some(Event::Step(line) | Event::Notice(line)) => plain(&format!("[redstone] {line}\n")),
+            None => continue,
+        };
         if out.json {
             kept.push_str(&text);
             kept.drain(..kept.ceil_char_boundary(kept.len().saturating_sub(JSON_LOG_BYTES)));

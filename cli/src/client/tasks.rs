@@ -169,7 +169,11 @@ fn named(task: &v1::Task) -> v1::TaskRequest {
 
 fn conclude(task: &v1::Task, out: &Output) -> Exit {
     out.result(task, receipt(task));
-    if task.status == "completed" { Exit::Done } else { Exit::Failed }
+    match &task.error {
+        _ if task.status == "completed" => Exit::Done,
+        Some(error) if error.code == Code::Unavailable.as_str() => Exit::Unavailable,
+        _ => Exit::Failed,
+    }
 }
 
 /// Shows a task's events on standard error until it ends, and returns its receipt.

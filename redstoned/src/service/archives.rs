@@ -1,0 +1,79 @@
+//! Importing a project from an archive, and exporting its source or its build output.
+
+use futures_util::Stream;
+use redstone_common::ids::ProjectId;
+use redstone_common::{Code, Error, Result};
+use redstone_proto::v1::{self, download_event};
+use redstone_runtime::{OutputFile, Status};
+use redstone_workspace::{Workspaces, ZipBuilder};
+use tokio::sync::mpsc;
+
+use super::Service;
+use crate::caller::Caller;
+use crate::catalog::Naming;
+use crate::streams::{Events, Upload, download, produce, relay};
+
+impl Service {
+    pub async fn import_project(
+        &self,
+        caller: &Caller,
+        messages: impl Stream<Item = Result<v1::ImportProjectRequest>> + Send + 'static,
+    ) -> Result<v1::ImportedProject> {
+        let (request, upload) = Upload::begin(messages).await?;
+        let naming = Naming::choose(&request.name, &request.suggested_name)?;
+        let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.import(id, upload);
+        let (record, imported) = self.add(caller, naming, fill).await?;
+        let (framework, doubts) = self.framework(&record.id).await;
+        let warnings = [imported.warnings, doubts].concat();
+        let v1::Project { id, name, created_at } = record.into();
+        Ok(v1::ImportedProject { id, name, created_at, framework, warnings })
+    }
+
+    pub async fn export_project(
+        &self,
+        caller: &Caller,
+        request: v1::ExportProjectRequest,
+    ) -> Result<Events<v1::DownloadEvent>> {
+        let (service, project) = (self.clone(), self.open(caller, &request.project).await?);
+        Ok(produce(|to| async move {
+            match request.build {
+                true => service.export_build(project.id(), &to).await,
+                false => download(&to, move |sink| project.export_zip(sink).map(drop)).await,
+            }
+        }))
+    }
+
+    async fn export_build(
+        &self,
+        id: &ProjectId,
+        to: &mpsc::Sender<v1::DownloadEvent>,
+    ) -> Result<()> {
+        let progress =
+            |news| v1::DownloadEvent { event: Some(download_event::Event::Progress(news)) };
+        let (built, mut files) = mpsc::channel::<OutputFile>(1);
+        let (passed, verdict) = tokio::sync::oneshot::channel();
+        let build = async {
+            let building = |news| async move { self.runtime.build_output(id, &news, built).await };
+            if relay(to, progress, building).await?.status != Status::Passed {
+                let message = "the build did not pass, so there is nothing to export; \
+                               see `redstone run PROJECT build`";
+                return Err(Error::new(Code::BuildFailed, message));
+            }
+            passed.send(()).ok();
+            Ok(())
+        };
+        let (limits, notices) = (*self.workspaces.limits(), to.clone());
+        let pack = download(to, move |sink| {
+            let mut zip = ZipBuilder::new(sink, limits);
+            while let Some(file) = files.blocking_recv() {
+                if let Some(warning) = zip.add(&file.path, file.executable, &file.content)? {
+                    let event = Some(v1::progress::Event::Notice(warning));
+                    notices.blocking_send(progress(v1::Progress { event })).ok();
+                }
+            }
+            // Only the output of a build that passed becomes a valid zip.
+            verdict.blocking_recv().map_or(Ok(()), |()| zip.finish().map(drop))
+        });
+        tokio::try_join!(biased; pack, build).map(drop)
+    }
+}

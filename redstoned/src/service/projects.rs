@@ -1,0 +1,130 @@
+//! Making, listing, renaming and deleting projects.
+
+use redstone_common::ids::ProjectId;
+use redstone_common::{Error, Result, request_id};
+use redstone_proto::v1;
+use redstone_workspace::Workspaces;
+
+use super::Service;
+use crate::blocking::blocking;
+use crate::caller::Caller;
+use crate::catalog::{Naming, Record};
+use crate::names::Name;
+use crate::{paging, starters};
+
+impl Service {
+    pub async fn list_starters(
+        &self,
+        _: &Caller,
+        _: v1::ListStartersRequest,
+    ) -> Result<v1::StarterList> {
+        Ok(v1::StarterList { starters: starters::names() })
+    }
+
+    pub async fn create_project(
+        &self,
+        caller: &Caller,
+        request: v1::CreateProjectRequest,
+    ) -> Result<v1::Project> {
+        let name = Name::parse(&request.name)?;
+        let files = starters::files(&request.starter, &name)?;
+        let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.create(id, files);
+        Ok(self.add(caller, Naming::Exactly(name), fill).await?.0.into())
+    }
+
+    pub async fn fork_project(
+        &self,
+        caller: &Caller,
+        request: v1::ForkProjectRequest,
+    ) -> Result<v1::Project> {
+        let original = self.find(caller, &request.project).await?;
+        let naming = Naming::choose(&request.name, &original.name)?;
+        let fill = move |workspaces: &Workspaces, id: &ProjectId| workspaces.fork(&original.id, id);
+        Ok(self.add(caller, naming, fill).await?.0.into())
+    }
+
+    /// Every new project comes through here.
+    pub(super) async fn add<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        naming: Naming,
+        fill: impl FnOnce(&Workspaces, &ProjectId) -> Result<T> + Send + 'static,
+    ) -> Result<(Record, T)> {
+        let catalog = self.catalog.clone();
+        let (record, filled) = blocking(move || catalog.add(&naming, fill)).await?;
+        tracing::info!(%caller, project = %record.id, "made a project");
+        Ok((record, filled))
+    }
+
+    pub async fn list_projects(
+        &self,
+        caller: &Caller,
+        request: v1::ListProjectsRequest,
+    ) -> Result<v1::ProjectList> {
+        let Caller::Operator { .. } = caller;
+        let (after, size) = (paging::after(&request.page_token)?, paging::size(request.page_size));
+        let catalog = self.catalog.clone();
+        let records = blocking(move || catalog.list(after, size + 1)).await?;
+        let keyed = records.into_iter().map(|record| (record.order, record.into()));
+        let (projects, next_page_token) = paging::cut(keyed, size);
+        Ok(v1::ProjectList { projects, next_page_token })
+    }
+
+    pub async fn get_project(
+        &self,
+        caller: &Caller,
+        request: v1::ProjectRequest,
+    ) -> Result<v1::ProjectDetails> {
+        let record = self.find(caller, &request.project).await?;
+        let (workspaces, id) = (self.workspaces.clone(), record.id.clone());
+        let tree = blocking(move || workspaces.project(&id)?.tree()).await?;
+        let (files, bytes) = (tree.len() as u32, tree.values().map(|entry| entry.size).sum());
+        let (framework, warnings) = self.framework(&record.id).await;
+        let v1::Project { id, name, created_at } = record.into();
+        Ok(v1::ProjectDetails { id, name, created_at, framework, warnings, files, bytes })
+    }
+
+    /// A project that cannot run is still a project, so the reason is only a warning.
+    pub(super) async fn framework(&self, id: &ProjectId) -> (String, Vec<String>) {
+        match self.runtime.framework(id).await {
+            Ok(detected) => (detected.framework.into(), detected.warnings),
+            Err(error) => (String::new(), vec![error.message]),
+        }
+    }
+
+    pub async fn rename_project(
+        &self,
+        caller: &Caller,
+        request: v1::RenameProjectRequest,
+    ) -> Result<v1::Project> {
+        let id = self.find(caller, &request.project).await?.id;
+        let (catalog, name) = (self.catalog.clone(), Name::parse(&request.name)?);
+        blocking(move || catalog.rename(&id, &name)).await.map(Record::into)
+    }
+
+    pub async fn delete_project(
+        &self,
+        caller: &Caller,
+        request: v1::ProjectRequest,
+    ) -> Result<v1::Project> {
+        let record = self.find(caller, &request.project).await?;
+        // On its own, so that it finishes even if the caller hangs up.
+        let deleting = tokio::spawn(request_id::carry(self.clone().delete(record.id.clone())));
+        deleting.await.map_err(|cause| Error::internal("delete the project", cause))??;
+        tracing::info!(%caller, project = %record.id, "deleted a project");
+        Ok(record.into())
+    }
+
+    async fn delete(self, id: ProjectId) -> Result<()> {
+        let _no_backup = self.deleting.read().await;
+        let (catalog, withdrawn) = (self.catalog.clone(), id.clone());
+        blocking(move || catalog.withdraw(&withdrawn)).await?;
+        self.tasks.cancel(&id, None).await;
+        // A project can always be deleted (W15). A sandbox that is left over gets reaped.
+        if let Err(error) = self.runtime.forget(&id).await {
+            tracing::warn!(project = %id, "cannot stop the preview: {error}");
+        }
+        let catalog = self.catalog.clone();
+        blocking(move || catalog.remove(&id)).await
+    }
+}

@@ -1,0 +1,167 @@
+//! Installs, checks and previews, as the runtime manager carries them out.
+
+use std::time::{Duration, Instant};
+
+use redstone_agent::{Package, PackageName};
+use redstone_common::{Code, Error, Result};
+use redstone_proto::v1::{self, preview_event, run_event};
+use redstone_runtime::{Event, Job, Outcome, PreviewStatus, Progress, Secrets, Status};
+use tokio::sync::broadcast::error::RecvError;
+
+use super::Service;
+use crate::caller::Caller;
+use crate::names::quoted;
+use crate::streams::{Decoder, Events, produce, relay, send};
+use crate::tasks::for_runtime;
+
+/// How long a ticket lets its bearer use a private preview.
+const OWNERS_STAY: Duration = Duration::from_secs(12 * 60 * 60);
+
+impl Service {
+    pub async fn run(
+        &self,
+        caller: &Caller,
+        request: v1::RunRequest,
+    ) -> Result<Events<v1::RunEvent>> {
+        let (runtime, id) = (self.runtime.clone(), self.find(caller, &request.project).await?.id);
+        let job = match request.operation.as_str() {
+            "install" => Job::Install,
+            "typecheck" => Job::Typecheck,
+            "lint" => Job::Lint,
+            "build" => Job::Build,
+            "test" => Job::Test,
+            other => {
+                let (other, known) = (quoted(other), "install, typecheck, lint, build or test");
+                return Err(Error::invalid(format!("there is no operation {other}; use {known}")));
+            }
+        };
+        Ok(run_events(move |news| async move { runtime.run(&id, job, Secrets::Real, &news).await }))
+    }
+
+    pub async fn change_packages(
+        &self,
+        caller: &Caller,
+        request: v1::ChangePackagesRequest,
+    ) -> Result<Events<v1::RunEvent>> {
+        let (runtime, id) = (self.runtime.clone(), self.find(caller, &request.project).await?.id);
+        if request.add.is_empty() && request.remove.is_empty() {
+            return Err(Error::invalid("name a package to add or to remove"));
+        }
+        let add =
+            request.add.iter().map(|spec| Ok(for_runtime(&Package::parse(spec)?, request.dev)));
+        let add = add.collect::<Result<_, String>>().map_err(Error::invalid)?;
+        let mut names = request.remove.iter().map(|name| PackageName::parse(name));
+        names.try_for_each(|name| name.map(drop)).map_err(Error::invalid)?;
+        Ok(run_events(|news| async move {
+            runtime.change_packages(&id, add, request.remove, &news).await
+        }))
+    }
+
+    pub async fn start_preview(
+        &self,
+        caller: &Caller,
+        request: v1::ProjectRequest,
+    ) -> Result<Events<v1::PreviewEvent>> {
+        let (service, id) = (self.clone(), self.find(caller, &request.project).await?.id);
+        Ok(produce(|to| async move {
+            let progress =
+                |news| v1::PreviewEvent { event: Some(preview_event::Event::Progress(news)) };
+            let runtime = service.runtime.clone();
+            let starting = |news| async move { runtime.start_preview(&id, &news).await };
+            let preview = service.describe_preview(relay(&to, progress, starting).await?);
+            if preview.state == "failed" {
+                return Err(Error::new(Code::PreviewFailed, preview.failure));
+            }
+            send(&to, v1::PreviewEvent { event: Some(preview_event::Event::Result(preview)) }).await
+        }))
+    }
+
+    pub async fn get_preview(
+        &self,
+        caller: &Caller,
+        request: v1::ProjectRequest,
+    ) -> Result<v1::Preview> {
+        let id = self.find(caller, &request.project).await?.id;
+        Ok(self.describe_preview(self.runtime.preview(&id)))
+    }
+
+    pub async fn stop_preview(
+        &self,
+        caller: &Caller,
+        request: v1::ProjectRequest,
+    ) -> Result<v1::Preview> {
+        let id = self.find(caller, &request.project).await?.id;
+        self.runtime.stop_preview(&id).await?;
+        Ok(self.describe_preview(self.runtime.preview(&id)))
+    }
+
+    pub async fn get_logs(
+        &self,
+        caller: &Caller,
+        request: v1::GetLogsRequest,
+    ) -> Result<Events<v1::Progress>> {
+        let id = self.find(caller, &request.project).await?.id;
+        let (backlog, mut news) = self.runtime.logs(&id);
+        Ok(produce(|to| async move {
+            let mut decoder = Decoder::default();
+            for event in backlog {
+                send(&to, decoder.decode(event)).await?;
+            }
+            if !request.follow {
+                return Ok(());
+            }
+            loop {
+                let event = match news.recv().await {
+                    Ok(event) => event,
+                    Err(RecvError::Lagged(_)) => Event::Notice("Some output was skipped.".into()),
+                    Err(RecvError::Closed) => return Ok(()),
+                };
+                send(&to, decoder.decode(event)).await?;
+            }
+        }))
+    }
+
+    fn describe_preview(&self, status: PreviewStatus) -> v1::Preview {
+        let address = status.url;
+        let url = match &status.id {
+            Some(id) if self.settings.preview.is_private() => {
+                let ticket = self.tickets.issue(id, OWNERS_STAY, Instant::now());
+                format!("{address}.redstone/enter?ticket={ticket}")
+            }
+            _ => address.clone(),
+        };
+        v1::Preview {
+            state: status.state.as_str().into(),
+            url,
+            failure: status.error.unwrap_or_default(),
+            origin: address.trim_end_matches('/').into(),
+        }
+    }
+}
+
+fn run_events<Work: Future<Output = Result<Outcome>> + Send>(
+    work: impl FnOnce(Progress) -> Work + Send + 'static,
+) -> Events<v1::RunEvent> {
+    produce(|to| async move {
+        let progress = |news| v1::RunEvent { event: Some(run_event::Event::Progress(news)) };
+        let outcome = relay(&to, progress, work).await?;
+        let status = match outcome.status {
+            Status::Passed => "passed",
+            Status::Failed => "failed",
+            Status::Unavailable => "unavailable",
+        };
+        let result = v1::RunResult {
+            status: status.into(),
+            exit_code: outcome.exit_code,
+            stdout: outcome.stdout,
+            stderr: outcome.stderr,
+            truncated: outcome.truncated,
+            timed_out: outcome.timed_out,
+            installed: outcome.installed,
+            notices: outcome.notices,
+            hosts_allowed: outcome.hosts_allowed,
+            hosts_denied: outcome.hosts_denied,
+        };
+        send(&to, v1::RunEvent { event: Some(run_event::Event::Result(result)) }).await
+    })
+}

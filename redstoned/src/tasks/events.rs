@@ -1,0 +1,135 @@
+//! A running task's events on their way to the database, from which every watcher reads them.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redstone_agent::{self as agent, Label};
+use redstone_common::ids::TaskId;
+use redstone_proto::v1::{self, task_event::Event};
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::records::Records;
+
+/// The most text in one event (K3).
+const TEXT_BYTES: usize = 2048;
+/// A model sends a word at a time, and each commit waits for the disk.
+const BETWEEN_COMMITS: Duration = Duration::from_millis(50);
+
+/// The agent's clock, its stop button and its audience.
+pub struct Host {
+    /// Unbounded because the agent cannot wait; its limits on steps and replies bound this.
+    pub events: mpsc::UnboundedSender<Event>,
+    pub cancel: CancellationToken,
+}
+
+#[async_trait]
+impl agent::Host for Host {
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    async fn cancelled(&self) {
+        self.cancel.cancelled().await;
+    }
+
+    fn event(&self, event: agent::Event) {
+        self.events.send(publish(event)).ok();
+    }
+
+    fn text(&self, text: &str) {
+        self.events.send(Event::Text(text.into())).ok();
+    }
+}
+
+/// Stores events until their sender is dropped, and tells `stored` of each batch.
+pub async fn store(
+    records: &Records,
+    task: &TaskId,
+    mut events: mpsc::UnboundedReceiver<Event>,
+    stored: &watch::Sender<()>,
+) {
+    let mut batch = Vec::new();
+    while events.recv_many(&mut batch, usize::MAX).await > 0 {
+        if let Err(error) = records.append_events(task, regroup(batch.drain(..))).await {
+            tracing::warn!(%task, "some events are lost: {error}");
+        }
+        stored.send_replace(());
+        if !events.is_closed() {
+            tokio::time::sleep(BETWEEN_COMMITS).await;
+        }
+    }
+}
+
+/// Joins neighbouring pieces of text, and splits long ones.
+fn regroup(events: impl Iterator<Item = Event>) -> Vec<Event> {
+    let mut grouped = Vec::new();
+    for event in events {
+        let Event::Text(text) = event else {
+            grouped.push(event);
+            continue;
+        };
+        for character in text.chars() {
+            match grouped.last_mut() {
+                Some(Event::Text(last)) if last.len() + character.len_utf8() <= TEXT_BYTES => {
+                    last.push(character)
+                }
+                _ => grouped.push(Event::Text(character.into())),
+            }
+        }
+    }
+    grouped
+}
+
+fn publish(event: agent::Event) -> Event {
+    use agent::Event as Agent;
+    let text = |label: Option<Label>| label.map(|label| label.as_str().into()).unwrap_or_default();
+    let call = |tool: agent::Tool, target, error, duration_ms| v1::ToolEvent {
+        tool: tool.as_str().into(),
+        target: text(target),
+        error: text(error),
+        duration_ms,
+    };
+    let run = |check: agent::Check, automatic, status: &str, duration_ms| v1::CheckEvent {
+        check: check.as_str().into(),
+        automatic,
+        status: status.into(),
+        duration_ms,
+    };
+    match event {
+        Agent::StepStarted { step } => Event::StepStarted(step),
+        Agent::Usage { usage: so_far } => Event::Usage(usage(so_far, false)),
+        Agent::ToolStarted { tool, target } => Event::ToolStarted(call(tool, target, None, 0)),
+        Agent::ToolFinished { tool, target, error, millis } => {
+            Event::ToolFinished(call(tool, target, error, millis))
+        }
+        Agent::CallRefused { error } => Event::CallRefused(text(Some(error))),
+        Agent::CheckStarted { check, automatic } => {
+            Event::CheckStarted(run(check, automatic, "", 0))
+        }
+        Agent::CheckFinished { check, automatic, verdict, millis } => {
+            Event::CheckFinished(run(check, automatic, verdict.as_str(), millis))
+        }
+        Agent::RepairStarted { round } => Event::RepairStarted(round),
+        Agent::ContextCompacted => Event::ContextCompacted(true),
+        Agent::Warning { warning } => Event::Warning(warning.to_string()),
+    }
+}
+
+pub fn usage(usage: agent::Usage, estimated: bool) -> v1::Usage {
+    let agent::Usage { input_tokens, cached_input_tokens, output_tokens } = usage;
+    v1::Usage { input_tokens, cached_input_tokens, output_tokens, estimated }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_joined_in_order_and_cut_to_size() {
+        let text = |text: &str| Event::Text(text.into());
+        let (long, step) = ("é".repeat(TEXT_BYTES / 2), || Event::StepStarted(2));
+        let events = [text("a"), text("b"), step(), text(&format!("{long}c"))];
+        assert_eq!(regroup(events.into_iter()), [text("ab"), step(), text(&long), text("c")]);
+    }
+}

@@ -1,0 +1,71 @@
+//! One-use tickets, which previewd exchanges for a private preview's own cookie (U6).
+//!
+//! They live in memory only: a restart voids those that are unspent.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use redstone_common::ids::{PreviewId, random_hex};
+use redstone_common::{Code, Error, Result};
+use subtle::ConstantTimeEq;
+
+use crate::blocking::hold;
+
+/// Long enough to carry a printed URL to a browser.
+const LIFETIME: Duration = Duration::from_secs(10 * 60);
+/// Past this, the oldest is void.
+const MAX_UNSPENT: usize = 4096;
+
+#[derive(Default)]
+pub struct Tickets(Mutex<VecDeque<Ticket>>);
+
+struct Ticket {
+    secret: String,
+    preview: PreviewId,
+    expires: Instant,
+    stay: Duration,
+}
+
+impl Tickets {
+    /// A ticket whose bearer may then stay for `stay`.
+    pub fn issue(&self, preview: &PreviewId, stay: Duration, now: Instant) -> String {
+        let (secret, mut unspent) = (random_hex(24), hold(&self.0));
+        unspent.retain(|ticket| now < ticket.expires);
+        if unspent.len() == MAX_UNSPENT {
+            unspent.pop_front();
+        }
+        let (preview, expires) = (preview.clone(), now + LIFETIME);
+        unspent.push_back(Ticket { secret: secret.clone(), preview, expires, stay });
+        secret
+    }
+
+    /// How long the bearer may stay.
+    pub fn spend(&self, preview: &PreviewId, secret: &str, now: Instant) -> Result<Duration> {
+        let mut unspent = hold(&self.0);
+        let found = unspent.iter().position(|ticket| {
+            ticket.preview == *preview && ticket.secret.as_bytes().ct_eq(secret.as_bytes()).into()
+        });
+        let ticket = found.and_then(|index| unspent.remove(index));
+        ticket.filter(|ticket| now < ticket.expires).map(|ticket| ticket.stay).ok_or_else(|| {
+            Error::new(Code::PermissionDenied, "this link is used up or too old; ask for a new one")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_opens_its_own_preview_once_and_not_late() {
+        let (tickets, now, stay) = (Tickets::default(), Instant::now(), Duration::from_secs(9));
+        let (own, other) = (PreviewId::random(), PreviewId::random());
+        let (ticket, late) = (tickets.issue(&own, stay, now), tickets.issue(&own, stay, now));
+        assert!(tickets.spend(&other, &ticket, now).is_err());
+        assert!(tickets.spend(&own, "", now).is_err());
+        assert_eq!(tickets.spend(&own, &ticket, now), Ok(stay));
+        assert!(tickets.spend(&own, &ticket, now).is_err());
+        assert!(tickets.spend(&own, &late, now + LIFETIME).is_err());
+    }
+}
