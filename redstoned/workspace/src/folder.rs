@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use nix::errno::Errno;
-use nix::fcntl::{AtFlags, OFlag, PosixFadviseAdvice, openat, posix_fadvise, renameat};
+use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{FchmodatFlags, FileStat, Mode, SFlag, fchmodat, fstat, fstatat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fsync, syncfs, unlinkat};
 use redstone_common::ids::random_hex;
@@ -23,7 +23,7 @@ const REMOVAL_DEPTH: usize = 40;
 
 /// Up to this many files are flushed one by one. More are flushed with their whole file system,
 /// which is faster but also waits for what other programs wrote.
-const FEW_FILES: usize = 64;
+const FEW_FILES: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -247,12 +247,6 @@ impl Flush {
     pub fn finish(self, within: &Folder) -> io::Result<()> {
         if self.many {
             return within.sync_everything();
-        }
-        if self.handles.len() > 1 {
-            // This hint starts the writing of every file, so that one journal commit covers all.
-            for handle in &self.handles {
-                posix_fadvise(handle, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).ok();
-            }
         }
         Ok(self.handles.iter().try_for_each(fsync)?)
     }

@@ -7,7 +7,7 @@ use redstone_common::Error;
 use serde::{Deserialize, Serialize};
 
 /// A BLAKE3 hash, shown as 64 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Hash([u8; 32]);
 
@@ -47,6 +47,13 @@ impl Hash {
             true => Ok(()),
             false => Err(io::ErrorKind::InvalidData.into()),
         }
+    }
+}
+
+/// A part is as evenly spread as the whole, and a snapshot looks up a great many.
+impl std::hash::Hash for Hash {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write(&self.0[..8]);
     }
 }
 

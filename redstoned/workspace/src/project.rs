@@ -11,7 +11,7 @@ use crate::edit::{Origin, Plan, Steps};
 use crate::folder::Folder;
 use crate::history::store;
 use crate::journal::{self, Transaction};
-use crate::scan::{Contents, scan};
+use crate::scan::Contents;
 use crate::source::{self, FILES, PRIVATE, cannot, failed, refuse_secret};
 use crate::view::Moment;
 use crate::{Edit, Hash, Limits, ProjectPath, Tree};
@@ -36,6 +36,7 @@ pub(crate) struct State {
     in_order: bool,
     /// Whether `contents` was ever read from the disk.
     pub loaded: bool,
+    pub inventory: Option<store::Inventory>,
     pub views: Vec<Weak<Moment>>,
     deleted: bool,
 }
@@ -161,10 +162,8 @@ impl Locked<'_> {
     }
 
     pub fn rescan(&mut self) -> Result<()> {
-        let old = &self.state.contents;
-        let new = scan(self.root, old).map_err(cannot("list the project's files"))?;
-        let changed = !Arc::ptr_eq(&old.tree, &new.tree) || old.secrets != new.secrets;
-        self.state.contents = new;
+        let changed =
+            self.state.contents.rescan(self.root).map_err(cannot("list the project's files"))?;
         if std::mem::replace(&mut self.state.loaded, true) && changed {
             self.changes.send_modify(|count| *count += 1);
         }

@@ -7,17 +7,19 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use nix::sys::stat::FileStat;
 
-use crate::folder::{Folder, Kind, is_executable};
+use crate::folder::{Folder, Kind};
 use crate::generated::{MANIFEST, is_generated_folder};
 use crate::limits::Totals;
-use crate::{Entry, Hash, ProjectPath, Tree, source};
+use crate::path::broken_rule;
+use crate::{Entry, ProjectPath, Tree, source};
 
 /// What a project holds, apart from generated trees, links and special files.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub tree: Arc<Tree>,
     pub secrets: Tree,
-    hashes: HashMap<Stamp, Hash>,
+    /// By inode.
+    seen: HashMap<u64, Seen>,
 }
 
 impl Contents {
@@ -44,63 +46,82 @@ impl Contents {
     }
 }
 
-/// Tells versions of a file apart without reading it. No program can set the change time.
-#[derive(PartialEq, Eq, Hash)]
-struct Stamp {
-    inode: u64,
+/// Tells versions of a file or folder apart without reading it. No program can set a change time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp {
     size: i64,
-    changed_ns: i128,
+    changed_ns: i64,
 }
 
 impl Stamp {
-    fn of(stat: &FileStat) -> Self {
-        let changed_ns = i128::from(stat.st_ctime) * 1_000_000_000 + i128::from(stat.st_ctime_nsec);
-        Self { inode: stat.st_ino, size: stat.st_size, changed_ns }
+    pub fn of(stat: &FileStat) -> Self {
+        let changed_ns = stat.st_ctime.wrapping_mul(1_000_000_000).wrapping_add(stat.st_ctime_nsec);
+        Self { size: stat.st_size, changed_ns }
     }
 
     /// A second write within one tick of the file system's clock would leave the stamp as it is,
     /// so only an older stamp is remembered. Whole seconds give away a coarse clock.
-    fn is_settled(&self, now_ns: i128) -> bool {
+    fn is_settled(&self, now_ns: i64) -> bool {
         let tick_ms = if self.changed_ns % 1_000_000_000 == 0 { 2_000 } else { 20 };
-        self.changed_ns + tick_ms * 1_000_000 < now_ns
+        self.changed_ns < now_ns - tick_ms * 1_000_000
     }
 }
 
+/// A source file that need not be checked or read again while its stamp stays the same.
+struct Seen {
+    stamp: Stamp,
+    path: ProjectPath,
+    entry: Entry,
+    /// Whether the scan in progress has come across it.
+    is_present: bool,
+}
+
 struct Scan<'a> {
-    known: &'a HashMap<Stamp, Hash>,
-    now_ns: i128,
-    hashes: HashMap<Stamp, Hash>,
+    seen: &'a mut HashMap<u64, Seen>,
+    now_ns: i64,
     files: Vec<(ProjectPath, Entry)>,
     secrets: Tree,
 }
 
-pub(crate) fn scan(root: &Folder, previous: &Contents) -> io::Result<Contents> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let mut scan = Scan {
-        known: &previous.hashes,
-        now_ns: now.as_nanos().cast_signed(),
-        hashes: HashMap::with_capacity(previous.hashes.len()),
-        files: Vec::with_capacity(previous.tree.len()),
-        secrets: Tree::new(),
-    };
-    scan.folder(root, "")?;
-    let tree = Tree::from_iter(scan.files);
-    let tree = if tree == *previous.tree { Arc::clone(&previous.tree) } else { Arc::new(tree) };
-    Ok(Contents { tree, secrets: scan.secrets, hashes: scan.hashes })
+impl Contents {
+    /// Returns whether anything differs from before.
+    pub fn rescan(&mut self, root: &Folder) -> io::Result<bool> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let mut scan = Scan {
+            seen: &mut self.seen,
+            now_ns: now.as_nanos() as i64,
+            files: Vec::with_capacity(self.tree.len()),
+            secrets: Tree::new(),
+        };
+        scan.folder(root, "")?;
+        let Scan { mut files, secrets, .. } = scan;
+        self.seen.retain(|_, seen| std::mem::take(&mut seen.is_present));
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        let differs = !files.iter().map(|(path, entry)| (path, entry)).eq(self.tree.iter());
+        if differs {
+            self.tree = Arc::new(Tree::from_iter(files));
+        }
+        Ok((std::mem::replace(&mut self.secrets, secrets) != self.secrets) | differs)
+    }
 }
 
 impl Scan<'_> {
     fn folder(&mut self, folder: &Folder, prefix: &str) -> io::Result<()> {
-        let is_package_root = prefix.is_empty() || folder.kind(MANIFEST)? == Some(Kind::File);
         let mut names = folder.names()?;
         names.sort_unstable();
+        let is_package_root = prefix.is_empty()
+            || (names.iter().any(|name| name == MANIFEST)
+                && folder.kind(MANIFEST)? == Some(Kind::File));
         for name in names.iter().filter_map(|name| name.to_str()) {
-            let Ok(path) = [prefix, name].concat().parse::<ProjectPath>() else { continue };
             let Some(stat) = folder.stat(name)? else { continue };
+            let path = [prefix, name].concat();
             let outcome = match Kind::of(&stat) {
-                Kind::File => self.file(folder, path, &stat),
-                Kind::Folder if !is_generated_folder(name, is_package_root) => {
-                    folder.open(name).and_then(|child| self.folder(&child, &format!("{path}/")))
+                Kind::File => self.file(folder, &path, &stat),
+                Kind::Folder
+                    if !is_generated_folder(name, is_package_root)
+                        && broken_rule(&path).is_none() =>
+                {
+                    folder.open(name).and_then(|child| self.folder(&child, &(path + "/")))
                 }
                 Kind::Folder | Kind::Special => Ok(()),
             };
@@ -112,26 +133,27 @@ impl Scan<'_> {
         Ok(())
     }
 
-    fn file(&mut self, folder: &Folder, path: ProjectPath, stat: &FileStat) -> io::Result<()> {
-        let mut stamp = Stamp::of(stat);
-        let entry = match self.known.get(&stamp) {
-            Some(&hash) => {
-                Entry { hash, size: stat.st_size.unsigned_abs(), executable: is_executable(stat) }
-            }
-            None => {
-                let (file, stat) = folder.open_file(path.file_name())?;
-                stamp = Stamp::of(&stat);
-                source::entry_of(file, &stat)?
-            }
-        };
-        if stamp.is_settled(self.now_ns) {
-            self.hashes.insert(stamp, entry.hash);
+    fn file(&mut self, folder: &Folder, path: &str, stat: &FileStat) -> io::Result<()> {
+        let known = self.seen.get_mut(&stat.st_ino);
+        if let Some(known) =
+            known.filter(|known| known.stamp == Stamp::of(stat) && known.path.as_str() == path)
+        {
+            known.is_present = true;
+            self.files.push((known.path.clone(), known.entry));
+            return Ok(());
         }
+        let Ok(path) = path.parse::<ProjectPath>() else { return Ok(()) };
+        let (file, stat) = folder.open_file(path.file_name())?;
+        let (stamp, entry) = (Stamp::of(&stat), source::entry_of(file, &stat)?);
         if path.is_secret() {
             self.secrets.insert(path, entry);
-        } else {
-            self.files.push((path, entry));
+            return Ok(());
         }
+        if stamp.is_settled(self.now_ns) {
+            self.seen
+                .insert(stat.st_ino, Seen { stamp, path: path.clone(), entry, is_present: true });
+        }
+        self.files.push((path, entry));
         Ok(())
     }
 }

@@ -6,7 +6,6 @@ mod retention;
 pub(crate) mod store;
 
 use std::collections::HashSet;
-use std::io;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -137,7 +136,7 @@ impl Project {
     }
 
     pub fn delete_snapshot(&self, id: &SnapshotId) -> Result<()> {
-        let project = self.lock()?;
+        let mut project = self.lock()?;
         project.find(id)?;
         let undeleted = cannot("delete the snapshot");
         let store = Store::open(project.private).map_err(undeleted)?;
@@ -147,9 +146,9 @@ impl Project {
         for snapshot in &rest {
             live.add(snapshot, u64::MAX)?;
         }
-        let stored = store.list().map_err(undeleted)?;
+        let stored = store.list(project.state.inventory.take()).map_err(undeleted)?;
         live.log(rest).write(project.private).map_err(undeleted)?;
-        sweep(&store, stored.iter().filter(|object| !live.contains(object)));
+        project.state.inventory = store.sweep(stored, |object| live.contains(object));
         Ok(())
     }
 }
@@ -172,7 +171,7 @@ impl Locked<'_> {
         Ok(Arc::new(tree))
     }
 
-    fn snapshot(&self, reason: Reason, spare: Option<&SnapshotId>) -> Result<Snapshot> {
+    fn snapshot(&mut self, reason: Reason, spare: Option<&SnapshotId>) -> Result<Snapshot> {
         let unsaved = cannot("save the snapshot");
         let tree = &self.state.contents.tree;
         let listing = listing::encode(tree);
@@ -191,10 +190,10 @@ impl Locked<'_> {
             None => store.listing(hash),
         });
         let log = live.retain(&snapshot, Log::read(self.private)?.snapshots, spare, self.limits)?;
-        let mut stored = store.list().map_err(unsaved)?;
+        let mut stored = store.list(self.state.inventory.take()).map_err(unsaved)?;
         self.store_objects(&store, &listing, &mut stored)?;
         log.write(self.private).map_err(unsaved)?;
-        sweep(&store, stored.iter().filter(|object| !live.contains(object)));
+        self.state.inventory = store.sweep(stored, |object| live.contains(object));
         Ok(snapshot)
     }
 
@@ -233,13 +232,6 @@ impl Locked<'_> {
         let saved = self.snapshot(reason(to.id.clone()), Some(&to.id))?;
         self.commit(steps)?;
         Ok(Restored { to, saved, changes })
-    }
-}
-
-fn sweep<'a>(store: &Store, mut unused: impl Iterator<Item = &'a Object>) {
-    let swept: io::Result<()> = unused.try_for_each(|object| store.remove(*object));
-    if let Err(error) = swept {
-        tracing::warn!(%error, "cannot remove unused history; the next snapshot tries again");
     }
 }
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Snapshot, listing};
 use crate::folder::{Flush, Folder, optional};
+use crate::scan::Stamp;
 use crate::source::cannot;
 use crate::{Hash, Tree};
 
@@ -66,6 +67,12 @@ pub(crate) fn open_file(private: &Folder, hash: Hash) -> io::Result<File> {
     Ok(private.open(OBJECTS)?.open_file(&Object::File(hash).name())?.0)
 }
 
+/// What the store held after the last snapshot.
+pub(crate) struct Inventory {
+    objects: HashSet<Object>,
+    stamp: Option<Stamp>,
+}
+
 pub(super) struct Store<'a> {
     private: &'a Folder,
     objects: Folder,
@@ -76,9 +83,32 @@ impl<'a> Store<'a> {
         Ok(Self { private, objects: private.ensure(OBJECTS)? })
     }
 
-    pub fn list(&self) -> io::Result<HashSet<Object>> {
+    /// The objects on disk. They are listed anew only if the folder changed since `earlier`.
+    pub fn list(&self, earlier: Option<Inventory>) -> io::Result<HashSet<Object>> {
+        let stamp = self.stamp()?;
+        if let Some(earlier) = earlier.filter(|earlier| earlier.stamp == stamp) {
+            return Ok(earlier.objects);
+        }
         let names = self.objects.names()?;
         Ok(names.iter().filter_map(|name| Object::from_name(name.to_str()?)).collect())
+    }
+
+    /// Removes those of the stored `objects` that are not live. What fails waits for the next time.
+    pub fn sweep(
+        &self,
+        mut objects: HashSet<Object>,
+        is_live: impl Fn(&Object) -> bool,
+    ) -> Option<Inventory> {
+        let mut dead = objects.extract_if(|object| !is_live(object));
+        let swept = dead.try_for_each(|object| self.objects.remove_all(object.name()));
+        let stamp = swept.and_then(|()| self.stamp());
+        let stamp =
+            stamp.inspect_err(|error| tracing::warn!(%error, "cannot remove unused history"));
+        Some(Inventory { objects, stamp: stamp.ok()? })
+    }
+
+    fn stamp(&self) -> io::Result<Option<Stamp>> {
+        Ok(self.private.stat(OBJECTS)?.as_ref().map(Stamp::of))
     }
 
     /// A root or a page, unless it is missing or damaged.
@@ -103,10 +133,6 @@ impl<'a> Store<'a> {
         self.private.remove_all(INCOMING)?;
         let incoming = self.private.ensure(INCOMING)?;
         Ok(Batch { store: self, incoming, added: Vec::new(), flush: Flush::default() })
-    }
-
-    pub fn remove(&self, object: Object) -> io::Result<()> {
-        self.objects.remove_all(object.name())
     }
 }
 

@@ -87,6 +87,8 @@ fn projects_that_nobody_holds_give_up_their_cache() {
 fn changes_made_by_hand_are_noticed() {
     let home = Home::new();
     let project = home.project(&[("a", "1"), ("b", "1")]);
+    // Old enough for the service to trust a file's times instead of reading it.
+    std::thread::sleep(std::time::Duration::from_millis(40));
     project.snapshot(Reason::Requested).unwrap();
     let changes = project.changes();
     let file = home.on_disk(&project, "a");
