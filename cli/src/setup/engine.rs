@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, BufWriter};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, access};
 use redstone_common::{Code, Error, Result};
 
 use super::rootfs::Rootfs;
@@ -69,10 +71,24 @@ impl Engine<'_> {
         let code = match output.status.code() {
             Some(0) => return Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
             Some(status) if status == Exit::Failed as i32 => Code::InvalidConfig,
-            Some(status) if status == Exit::Unavailable as i32 => Code::Unavailable,
+            Some(status) if status == Exit::Unavailable as i32 => {
+                last_words = self.silence();
+                Code::Unavailable
+            }
             _ => Code::Internal,
         };
         Err(Error::new(code, last_words))
+    }
+
+    fn silence(&self) -> String {
+        let socket = self.socket;
+        if access(socket, AccessFlags::W_OK) == Err(Errno::EACCES) {
+            format!(
+                "this user may not use the Docker engine at {socket}; join its group, or use sudo"
+            )
+        } else {
+            format!("no Docker engine answers at {socket}; start one, or set DOCKER_HOST")
+        }
     }
 }
 

@@ -1,0 +1,108 @@
+//! Pulling the image, from a container registry that the test serves on loopback.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use redstone_tests::{Engine, Redstone, json};
+
+const MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
+
+/// Bodies by the last part of their path, which is a tag or a digest.
+#[derive(Clone, Default)]
+struct ContainerRegistry(Arc<Mutex<HashMap<String, Vec<u8>>>>);
+
+impl ContainerRegistry {
+    /// The registry, and the name of its one repository.
+    fn start() -> (Self, String) {
+        let (registry, listener) = (Self::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let repository = format!("{}/node", listener.local_addr().unwrap());
+        let bodies = registry.clone();
+        std::thread::spawn(move || {
+            listener.incoming().flatten().for_each(|c| drop(bodies.answer(c)))
+        });
+        (registry, repository)
+    }
+
+    fn answer(&self, mut client: impl Read + Write) -> std::io::Result<()> {
+        let mut reader = BufReader::new(&mut client);
+        // The engine tries TLS first, and takes plain HTTP on loopback once that fails.
+        if !matches!(reader.fill_buf()?.first(), Some(b'G' | b'H')) {
+            return client.write_all(b"HTTP/1.1 400 -\r\n\r\n");
+        }
+        let head: Vec<_> =
+            reader.lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
+        let name = head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
+        let body = self.0.lock().unwrap().get(name).cloned();
+        let status = if body.is_some() || name.is_empty() { 200 } else { 404 };
+        let body = body.unwrap_or_default();
+        write!(client, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-type: {MANIFEST}\r\n")?;
+        write!(client, "docker-content-digest: {}\r\n", digest(&body))?;
+        write!(client, "content-length: {}\r\n\r\n", body.len())?;
+        client.write_all(&body)
+    }
+
+    fn store(&self, body: &[u8], kind: &str) -> redstone_tests::Value {
+        self.0.lock().unwrap().insert(digest(body), body.to_vec());
+        json!({"mediaType": format!("application/vnd.docker.{kind}"), "size": body.len(), "digest": digest(body)})
+    }
+
+    /// Points the tag `24` at a new, empty image, and returns that image's digest.
+    fn publish(&self, release: &str) -> String {
+        let layer = [0; 1024];
+        let rootfs = json!({"type": "layers", "diff_ids": [digest(&layer)]});
+        let config = json!({"os": "linux", "author": release, "rootfs": rootfs}).to_string();
+        let manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": MANIFEST,
+            "config": self.store(config.as_bytes(), "container.image.v1+json"),
+            "layers": [self.store(&layer, "image.rootfs.diff.tar.gzip")],
+        });
+        let manifest = manifest.to_string().into_bytes();
+        let names = ["24".to_owned(), digest(&manifest)];
+        self.0.lock().unwrap().extend(names.map(|name| (name, manifest.clone())));
+        digest(&manifest)
+    }
+}
+
+fn digest(body: &[u8]) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, body);
+    digest.as_ref().iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
+}
+
+fn pulling(image_name: &str) -> Redstone {
+    let redstone = Redstone::blank().without_env("REDSTONE_SANDBOX_IMAGE_SOURCE");
+    redstone.env("REDSTONE_SANDBOX_IMAGE_NAME", image_name)
+}
+
+#[test]
+fn a_pulled_image_is_pinned_by_digest_and_only_an_update_moves_the_pin() {
+    let (registry, repository) = ContainerRegistry::start();
+    let engine = Engine::own();
+    let redstone = pulling(&format!("{repository}:24")).on(&engine);
+    let first = format!("{repository}@{}", registry.publish("first"));
+    assert_eq!(redstone.ok(&["setup"])["image"], first);
+
+    let second = format!("{repository}@{}", registry.publish("second"));
+    engine.docker(&["image", "prune", "--all", "--force"]);
+    assert_eq!(redstone.ok(&["setup"])["image"], first, "a lost image is pulled by its digest");
+    engine.docker(&["image", "inspect", &first]);
+
+    assert_eq!(redstone.ok(&["image", "update"]), json!({"image": second, "changed": true}));
+    registry.0.lock().unwrap().clear();
+    redstone.cli(&["image", "update"]).failed_with("INVALID_CONFIG");
+    assert_eq!(redstone.settings()["sandbox"]["image"], second);
+}
+
+#[test]
+fn a_failed_pull_falls_back_to_the_hosts_node_unless_the_registry_is_required() {
+    let (_registry, repository) = ContainerRegistry::start();
+    let strict =
+        pulling(&format!("{repository}:24")).env("REDSTONE_SANDBOX_IMAGE_SOURCE", "registry");
+    strict.cli(&["setup"]).failed_with("INVALID_CONFIG");
+
+    let run = strict.without_env("REDSTONE_SANDBOX_IMAGE_SOURCE").cli(&["setup"]).succeeded();
+    assert!(run.stderr.contains("using this host's Node"), "{run}");
+    assert_eq!(run.json()["image"], Redstone::prepare().settings()["sandbox"]["image"]);
+}
