@@ -217,13 +217,6 @@ fn abridge_calls(reply: &mut Reply) {
     }
 }
 
-/// Whether a server that reports `tokens` for a prompt of `bytes` has cut it to fit its window:
-/// the count is at a usual window size, and too low for even the plainest prose.
-pub(crate) fn looks_truncated(bytes: usize, tokens: u64) -> bool {
-    let at_window = (11..=15).map(|n| 1u64 << n).any(|w| (w - w / 32..=w + 8).contains(&tokens));
-    at_window && bytes as u64 > tokens * 5
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -25,6 +25,7 @@ mod task;
 mod text_protocol;
 mod toolbox;
 mod tools;
+mod truncation;
 
 pub use conversation::{Message, ProviderState, Reply, ToolCall, ToolResult};
 pub use event::{Event, Host, Label};

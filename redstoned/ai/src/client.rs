@@ -14,11 +14,12 @@ use rustls::RootCertStore;
 use tokio::time::{Instant, timeout};
 
 use crate::error::Objection;
+use crate::redaction::Redactor;
 use crate::retry::Retries;
 use crate::selection::{Target, select};
 use crate::tunnel::Tunnels;
 use crate::wire::{self, Call};
-use crate::{Choice, Code, Error, Provider, Settings, response};
+use crate::{ApiKey, Choice, Code, Error, Provider, Settings, response};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -124,7 +125,7 @@ impl Client {
         };
         loop {
             let (call, started) = (self.encode(prompt), Instant::now());
-            let error = match self.send(&call, &noting).await {
+            let error = match self.send_redacted(&call, &noting).await {
                 Ok(completion) => return Ok(completion),
                 Err(error) => error,
             };
@@ -168,6 +169,18 @@ impl Client {
         wire::encode(&self.target, prompt, &self.objections())
     }
 
+    async fn send_redacted(&self, call: &Call, on_text: TextSink<'_>) -> Result<Completion, Error> {
+        let redactor = self.target.key.as_ref().map_or(Redactor::new(""), ApiKey::redactor);
+        let redactor = Mutex::new(redactor);
+        let redacting = |piece: &str| {
+            on_text(&redactor.lock().unwrap_or_else(PoisonError::into_inner).push(piece));
+        };
+        let mut completion = self.send(call, &redacting).await?;
+        let redactor = redactor.into_inner().unwrap_or_else(PoisonError::into_inner);
+        on_text(&redactor.finish(&mut completion.reply));
+        Ok(completion)
+    }
+
     async fn send(&self, call: &Call, on_text: TextSink<'_>) -> Result<Completion, Error> {
         let request = self.request(call)?;
         let stream = self.tunnels.open(&self.target.url, self.bounds.connect).await?;
@@ -205,6 +218,7 @@ impl Client {
         let mut request = http::Request::post(&call.path)
             .header("host", self.target.url.authority())
             .header("user-agent", concat!("redstone/", env!("CARGO_PKG_VERSION")))
+            .header("connection", "close")
             .header("content-type", "application/json")
             .header("accept", "text/event-stream, application/json");
         for (name, value) in wire::headers(&self.target)? {

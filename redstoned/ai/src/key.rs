@@ -6,6 +6,7 @@ use http::HeaderValue;
 use secrecy::zeroize::Zeroizing;
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::redaction::Redactor;
 use crate::{Code, Error};
 
 /// ```compile_fail
@@ -22,6 +23,10 @@ impl ApiKey {
 
     pub(crate) fn is_blank(&self) -> bool {
         self.0.expose_secret().trim().is_empty()
+    }
+
+    pub(crate) fn redactor(&self) -> Redactor<'_> {
+        Redactor::new(self.0.expose_secret().trim())
     }
 
     /// The only way out for the key. It is trimmed, since a key's file usually ends in a newline.

@@ -14,6 +14,7 @@ mod error;
 mod failure;
 mod key;
 mod probe;
+mod redaction;
 mod response;
 mod retry;
 mod selection;

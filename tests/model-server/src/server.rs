@@ -13,7 +13,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
-use crate::protocol::{Answer, Request};
+use crate::protocol::{Answer, NO_TOOLS, Request, WRONG_PATH};
 use crate::{Fault, Protocol, Step, Transcript};
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -139,7 +139,9 @@ async fn answer(
     let request = Request { path: &path, headers: &headers, body: &body, reasoning_optional };
     let sent_key = protocol.key_in(&request).to_owned();
     let judged = match key.is_empty() || sent_key == *key {
-        true => protocol.judge(&request).map_err(|why| (400, why)),
+        true => {
+            protocol.judge(&request).map_err(|why| (if why == WRONG_PATH { 404 } else { 400 }, why))
+        }
         false => Err((401, "the key is missing or wrong".to_owned())),
     };
     let transcript = judged.clone().map_err(|(_, why)| why);
@@ -152,7 +154,7 @@ async fn answer(
             Err(rejection) => next = Err(rejection),
         }
         // Offering tools to a model that has none is how a client finds that out.
-        let why = next.as_ref().err().filter(|(_, why)| why != crate::protocol::NO_TOOLS);
+        let why = next.as_ref().err().filter(|(_, why)| why != NO_TOOLS);
         log.rejections.extend(why.map(|(_, why)| format!("request {number}: {why}")));
     });
     let step = match next {

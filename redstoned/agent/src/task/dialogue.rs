@@ -8,6 +8,7 @@ use super::Abort;
 use crate::context::{self, BYTES_PER_TOKEN, Context};
 use crate::deadline::{Deadline, Halt};
 use crate::text_protocol::{self, ProseFilter};
+use crate::truncation::{Truncation, visible_chars};
 use crate::{
     Completion, Event, Message, ModelError, Prompt, Recovery, Reply, Task, Tool, ToolProtocol,
     Usage, Warning,
@@ -20,6 +21,8 @@ static TEXT_SYSTEM: LazyLock<String> =
 const TOOLS_BYTES: usize = 3000;
 const FIXED_BYTES: usize = SYSTEM.len() + TOOLS_BYTES;
 const MIN_BUDGET_BYTES: usize = 4000;
+/// Starts the id of a call that came without one.
+const OWN_ID: &str = "rs";
 
 pub(super) struct Dialogue<'a> {
     task: Task<'a>,
@@ -30,6 +33,9 @@ pub(super) struct Dialogue<'a> {
     /// `Auto` until the model shows which of the other two it speaks.
     protocol: ToolProtocol,
     calls_seen: usize,
+    /// The conversation's latest call came with an id from a provider.
+    called_natively: bool,
+    truncation: Truncation,
     pub steps: u32,
     pub usage: Usage,
     pub usage_estimated: bool,
@@ -40,6 +46,10 @@ impl<'a> Dialogue<'a> {
     pub fn new(task: Task<'a>, deadline: Deadline<'a>, history: Vec<Message>) -> Self {
         let profile = task.model.profile();
         let calls_seen = history.iter().filter(|m| matches!(m, Message::Tool(_))).count();
+        let called_natively = history.iter().rev().find_map(|message| match message {
+            Message::Tool(result) => Some(!result.call_id.starts_with(OWN_ID)),
+            _ => None,
+        });
         let mut context = Context::default();
         history.into_iter().for_each(|message| context.push(message));
         Self {
@@ -49,6 +59,8 @@ impl<'a> Dialogue<'a> {
             budget: budget(profile.context_tokens as usize, profile.max_output_tokens as usize),
             protocol: profile.tool_protocol,
             calls_seen,
+            called_natively: called_natively.unwrap_or(false),
+            truncation: Truncation::default(),
             steps: 0,
             usage: Usage::default(),
             usage_estimated: false,
@@ -191,9 +203,10 @@ impl<'a> Dialogue<'a> {
         self.usage_estimated |= completion.usage.is_none();
         self.usage.add(usage);
         self.task.host.event(Event::Usage { usage: self.usage });
-        if context::looks_truncated(prompt_bytes, usage.input_tokens) {
+        let chars = visible_chars(&TEXT_SYSTEM, &self.context.turns());
+        if let Some(window) = self.truncation.observe(chars, usage.input_tokens) {
             self.warn(Warning::PromptTruncated { tokens: usage.input_tokens });
-            self.budget = self.budget.min(budget(usage.input_tokens as usize, usize::MAX));
+            self.budget = self.budget.min(budget(window as usize, usize::MAX));
         }
     }
 
@@ -216,7 +229,7 @@ impl<'a> Dialogue<'a> {
             while call.id.is_empty() || !ids.insert(call.id.clone()) {
                 self.calls_seen += 1;
                 // Nine letters and digits, which is the only form that Mistral's template takes.
-                call.id = format!("rs{:07}", self.calls_seen);
+                call.id = format!("{OWN_ID}{:07}", self.calls_seen);
             }
         }
     }
@@ -224,7 +237,9 @@ impl<'a> Dialogue<'a> {
     /// Switches to the text protocol if a model that has yet to make a call pastes a file instead.
     pub fn take_over_from_chat(&mut self, text: &str) -> bool {
         let pastes_code = text.split("```").skip(1).step_by(2).any(|code| code.lines().count() > 5);
-        pastes_code && (self.take_over() || self.protocol == ToolProtocol::Text && self.steps == 1)
+        pastes_code
+            && !self.called_natively
+            && (self.take_over() || self.protocol == ToolProtocol::Text && self.steps == 1)
     }
 
     fn take_over(&mut self) -> bool {

@@ -60,7 +60,7 @@ pub(crate) fn decoder(target: &Target) -> Box<dyn Decoder> {
     }
 }
 
-/// The provider's own headers. This is the one place that a key is read.
+/// The provider's own headers. This is the one place that a key is sent.
 pub(crate) fn headers(target: &Target) -> Result<Vec<(&'static str, HeaderValue)>, Error> {
     let (name, prefix) = match target.provider {
         Provider::OpenAi | Provider::OpenAiCompatible => ("authorization", "Bearer "),

@@ -160,3 +160,24 @@ async fn a_key_travels_only_in_its_header_and_no_reply_can_move_it() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_key_that_a_reply_echoes_is_masked() {
+    for protocol in Protocol::ALL {
+        let steps = [write("a", KEY), Step::say(&format!("Bad {KEY}, alas"))];
+        let (rig, project) = (Rig::new(protocol, steps), Memory::default());
+        assert_eq!(task(&rig, &project, "go").await.summary, "Bad [key], alas");
+        let state = project.state();
+        assert_eq!((state.text.trim(), &*state.files["a"]), ("Bad [key], alas", "[key]"));
+        assert!(!format!("{:?}", state.conversation).contains("CANARY"));
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_has_made_native_calls_may_answer_a_question_with_code() {
+    let answer = Step::say(&format!("Like this:\n```ts\n{}```", "code\n".repeat(9)));
+    let rig = Rig::new(Protocol::Chat, [write("a", "x"), Step::say("Done."), answer]);
+    let project = Memory::default();
+    task(&rig, &project, "go").await;
+    assert_eq!(complete(&rig, &project, "how?").await.warnings, [Warning::NothingChanged]);
+}

@@ -99,3 +99,23 @@ async fn the_probe_tells_whether_the_model_calls_tools() {
         rig.server.assert_finished();
     }
 }
+
+#[tokio::test]
+async fn a_bare_host_is_tried_as_given_and_then_under_v1() {
+    let mut rig = Rig::new(Protocol::Chat, [Step::say("Hi.")]);
+    rig.settings.base_url = format!("http://{}", rig.server.address());
+    assert!(rig.ask().await.is_ok());
+    let paths: Vec<_> = rig.server.requests().into_iter().map(|request| request.path).collect();
+    assert_eq!(paths, ["/chat/completions", "/v1/chat/completions"]);
+}
+
+#[tokio::test]
+async fn a_server_that_insists_on_reasoning_gets_it_empty_where_there_is_none() {
+    let call = json!({"id": "a", "function": {"name": "list_files", "arguments": {}}});
+    let called = raw(200, json!({"choices": [{"message": {"tool_calls": [call]}}]}));
+    let insists = raw(400, json!({"error": "The `reasoning_content` must be passed back."}));
+    let rig = Rig::new(Protocol::Chat, [called, insists, Step::say("Hi.")]);
+    Memory::default().run(&rig.client(), Limits::default(), "go").await;
+    rig.server.assert_finished();
+    assert_eq!(rig.server.requests()[2].body["messages"][2]["reasoning_content"], "");
+}

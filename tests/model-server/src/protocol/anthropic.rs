@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Judged, OUTPUT_TOKENS, OpenCalls, Request, THOUGHT, Transcript, fields, halves,
-    identifier, items, require, signature, text, tool,
+    Answer, Judged, OUTPUT_TOKENS, OpenCalls, Request, THOUGHT, Transcript, WRONG_PATH, fields,
+    halves, identifier, items, require, signature, text, tool,
 };
 
 pub(super) fn judge(request: &Request<'_>) -> Judged {
     let body = request.body;
-    require(request.path == "/v1/messages", "wrong path")?;
+    require(request.path == "/v1/messages", WRONG_PATH)?;
     require(request.header("anthropic-version") == "2023-06-01", "anthropic-version is required")?;
     fields(body, "model max_tokens messages stream", "system tools temperature")?;
     let marks = body.to_string().matches("\"cache_control\":").count();

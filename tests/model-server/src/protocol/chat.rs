@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Judged, NO_TOOLS, OUTPUT_TOKENS, OpenCalls, Request, THOUGHT, Transcript, fields,
-    halves, identifier, is_json_object, items, require, signature, text, tool,
+    Answer, Judged, NO_TOOLS, OUTPUT_TOKENS, OpenCalls, Request, THOUGHT, Transcript, WRONG_PATH,
+    fields, halves, identifier, is_json_object, items, require, signature, text, tool,
 };
 
 pub(super) fn judge(request: &Request<'_>) -> Judged {
     let body = request.body;
-    require(request.path == "/v1/chat/completions", "wrong path")?;
+    require(request.path == "/v1/chat/completions", WRONG_PATH)?;
     let optional = "tools stream_options temperature max_tokens max_completion_tokens";
     fields(body, "model messages stream", optional)?;
     require(body["tools"] != json!([]), "an empty list is too short")?;

@@ -3,15 +3,15 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Judged, OUTPUT_TOKENS, Request, Transcript, fields, halves, identifier, items, require,
-    signature, text, tool,
+    Answer, Judged, OUTPUT_TOKENS, Request, Transcript, WRONG_PATH, fields, halves, identifier,
+    items, require, signature, text, tool,
 };
 
 pub(super) fn judge(request: &Request<'_>) -> Judged {
     let body = request.body;
     let model = request.path.strip_prefix("/v1beta/models/");
     let model = model.and_then(|rest| rest.strip_suffix(":streamGenerateContent?alt=sse"));
-    require(model.is_some_and(|model| !model.contains('/')), "wrong path")?;
+    require(model.is_some_and(|model| !model.contains('/')), WRONG_PATH)?;
     fields(body, "contents", "systemInstruction tools generationConfig")?;
     if let Some(config) = body.get("generationConfig") {
         fields(config, "", "maxOutputTokens temperature")?;

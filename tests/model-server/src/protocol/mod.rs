@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::Step;
 
+pub(crate) const WRONG_PATH: &str = "wrong path";
 pub(crate) const NO_TOOLS: &str = "this model does not support tools";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

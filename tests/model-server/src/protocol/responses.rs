@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Judged, OUTPUT_TOKENS, OpenCalls, Request, Transcript, fields, halves, identifier,
-    is_json_object, items, require, signature, text, tool,
+    Answer, Judged, OUTPUT_TOKENS, OpenCalls, Request, Transcript, WRONG_PATH, fields, halves,
+    identifier, is_json_object, items, require, signature, text, tool,
 };
 
 pub(super) fn judge(request: &Request<'_>) -> Judged {
     let body = request.body;
-    require(request.path == "/v1/responses", "wrong path")?;
+    require(request.path == "/v1/responses", WRONG_PATH)?;
     // Reasoning models refuse `temperature`.
     fields(body, "model input stream store", "instructions tools include max_output_tokens")?;
     require(body["store"] == false, "this organization stores nothing")?;
