@@ -93,7 +93,7 @@ sections! {
         response_mb: u32 = 256, 1..=16384;
         /// How long a request waits for its preview to wake, for its turn, and for an answer to begin.
         first_byte_s: u32 = 60, 1..=900;
-        /// How long a request or response may go without moving a byte.
+        /// How long a response may go without moving a byte, because of the app or of the browser.
         stall_s: u32 = 300, 1..=86400;
         /// How long a browser has to send a request's headers, and how long its idle connection stays.
         head_s: u32 = 30, 1..=600;
