@@ -1,0 +1,16 @@
+//! previewd on real sockets, between a scripted redstoned, scripted sandboxes, and clients that write
+//! their own bytes or are Chromium.
+#![allow(clippy::unwrap_used)]
+
+mod access;
+mod browser;
+mod harness;
+mod hostile;
+mod limits;
+mod requests;
+mod responses;
+mod sandbox;
+mod states;
+mod tls;
+mod websockets;
+mod wire;
