@@ -31,6 +31,7 @@ tools() {
         ln -sf "$state/grpcurl/bin/grpcurl" "$state/tools/bin/"
     fi
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts
+    [[ web/node_modules/.package-lock.json -nt web/package-lock.json ]] || npm ci --ignore-scripts --prefix web
 }
 
 lint() {
