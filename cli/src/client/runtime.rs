@@ -123,14 +123,15 @@ async fn verdict(
 }
 
 async fn logs(mut events: tonic::Streaming<v1::Progress>, out: &Output) -> Result<Exit> {
-    let (mut filter, mut kept) = (Filter::default(), String::new());
+    let (mut filter, mut kept, mut is_empty) = (Filter::default(), String::new(), true);
     let mut stop = std::pin::pin!(interrupted());
     loop {
         let event = tokio::select! {
             event = next(&mut events) => event?,
             _ = &mut stop => None,
         };
-        let Some(event) = event else { return Ok(out.result(&json!({ "text": kept }), "")) };
+        let Some(event) = event else { break };
+        is_empty = false;
         let text = match event.event {
             Some(Event::Stdout(text) | Event::Stderr(text)) => filter.push(text.as_bytes()),
             Some(Event::Step(line) | Event::Notice(line)) => plain(&format!("[redstone] {line}\n")),
@@ -143,4 +144,8 @@ async fn logs(mut events: tonic::Streaming<v1::Progress>, out: &Output) -> Resul
             out.stdout(text.as_bytes());
         }
     }
+    if is_empty {
+        out.note("There is no output: start the dev server with `redstone preview`.");
+    }
+    Ok(out.result(&json!({ "text": kept }), ""))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, config};
 use redstone_proto::v1::{self, task_event::Event};
 
 use super::api::{Api, all_pages, answer, cut_short, interrupted, next};
@@ -72,7 +72,8 @@ impl OwnModel {
     fn choice(self) -> Result<Option<v1::ModelChoice>> {
         // Neither error repeats its argument, which may by mistake be the key.
         let key = match (self.key_file, self.key_env) {
-            (Some(file), _) => std::fs::read_to_string(file)
+            (Some(file), _) => config::read_text(&file)
+                .map(|key| key.to_string())
                 .map_err(|cause| local_failure("read", "the --key-file".as_ref(), cause))?,
             (None, Some(name)) => std::env::var(name)
                 .map_err(|_| Error::invalid("the variable that --key-env names is not set"))?,
@@ -183,7 +184,11 @@ async fn follow(task: &v1::Task, api: &Api, out: &Output) -> Result<v1::Task> {
     let mut events = answer(tasks.watch_task(request)).await?;
     let (mut filter, mut mid_line) = (Filter::default(), false);
     loop {
-        let Some(event) = next(&mut events).await?.ok_or_else(cut_short)?.event else { continue };
+        let Some(message) = next(&mut events).await? else {
+            // Deleting a project takes its task's last event with it.
+            return answer(tasks.get_task(named(task))).await.and(Err(cut_short()));
+        };
+        let Some(event) = message.event else { continue };
         if let Event::Text(text) = &event {
             out.stderr(filter.push(text.as_bytes()).as_bytes());
             mid_line = !text.ends_with('\n');

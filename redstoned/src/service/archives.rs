@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::Service;
 use crate::caller::Caller;
 use crate::catalog::Naming;
-use crate::streams::{Events, Upload, download, produce, relay};
+use crate::streams::{Events, Upload, download, produce, relay, send};
 
 impl Service {
     pub async fn import_project(
@@ -36,44 +36,54 @@ impl Service {
     ) -> Result<Events<v1::DownloadEvent>> {
         let (service, project) = (self.clone(), self.open(caller, &request.project).await?);
         Ok(produce(|to| async move {
-            match request.build {
-                true => service.export_build(project.id(), &to).await,
-                false => download(&to, move |sink| project.export_zip(sink).map(drop)).await,
+            if request.build && service.export_build(project.id(), &to).await? {
+                return Ok(());
             }
+            download(&to, move |sink| project.export_zip(sink).map(drop)).await
         }))
     }
 
+    /// False, with no data sent, if the project has no build: its source is then what runs.
     async fn export_build(
         &self,
         id: &ProjectId,
         to: &mpsc::Sender<v1::DownloadEvent>,
-    ) -> Result<()> {
-        let progress =
-            |news| v1::DownloadEvent { event: Some(download_event::Event::Progress(news)) };
+    ) -> Result<bool> {
         let (built, mut files) = mpsc::channel::<OutputFile>(1);
         let (passed, verdict) = tokio::sync::oneshot::channel();
         let build = async {
             let building = |news| async move { self.runtime.build_output(id, &news, built).await };
-            if relay(to, progress, building).await?.status != Status::Passed {
-                let message = "the build did not pass, so there is nothing to export; \
-                               see `redstone run PROJECT build`";
-                return Err(Error::new(Code::BuildFailed, message));
+            let (status, passed) = (relay(to, progress, building).await?.status, passed);
+            match status {
+                Status::Passed => Ok(passed.send(()).is_ok()),
+                Status::Failed => Err(Error::new(
+                    Code::BuildFailed,
+                    "the build failed, so there is nothing to export; see `redstone run PROJECT build`",
+                )),
+                Status::Unavailable => {
+                    send(to, notice("Exporting the source instead.".into())).await.map(|()| false)
+                }
             }
-            passed.send(()).ok();
-            Ok(())
         };
         let (limits, notices) = (*self.workspaces.limits(), to.clone());
         let pack = download(to, move |sink| {
             let mut zip = ZipBuilder::new(sink, limits);
             while let Some(file) = files.blocking_recv() {
                 if let Some(warning) = zip.add(&file.path, file.executable, &file.content)? {
-                    let event = Some(v1::progress::Event::Notice(warning));
-                    notices.blocking_send(progress(v1::Progress { event })).ok();
+                    notices.blocking_send(notice(warning)).ok();
                 }
             }
             // Only the output of a build that passed becomes a valid zip.
             verdict.blocking_recv().map_or(Ok(()), |()| zip.finish().map(drop))
         });
-        tokio::try_join!(biased; pack, build).map(drop)
+        tokio::try_join!(biased; pack, build).map(|((), was_built)| was_built)
     }
+}
+
+fn progress(news: v1::Progress) -> v1::DownloadEvent {
+    v1::DownloadEvent { event: Some(download_event::Event::Progress(news)) }
+}
+
+fn notice(text: String) -> v1::DownloadEvent {
+    progress(v1::Progress { event: Some(v1::progress::Event::Notice(text)) })
 }
