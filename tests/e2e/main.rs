@@ -3,5 +3,10 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod daemons;
+mod grpc;
+mod history;
 mod image_pull;
+mod projects;
 mod setup;
+mod task_secrets;
+mod tasks;

@@ -1,0 +1,42 @@
+//! The public gRPC API, as a script uses it.
+
+use redstone_common::{Code, Error};
+use redstone_proto::v1::{self, files_client::FilesClient};
+use redstone_tests::{Redstone, Run, block_on, host};
+
+#[test]
+fn the_grpcurl_examples_in_the_manual_work() {
+    let redstone = Redstone::start();
+    let manual = std::fs::read_to_string(host::repository().join("docs/api.md")).unwrap();
+    let blocks = manual.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let script: String = blocks.take(2).collect();
+    let printed = Run::of(redstone.program("bash").args(["-ec", &script])).succeeded().stdout;
+    for expected in ["redstone.v1.Tasks", r#""name": "demo""#, r#""status": "passed""#] {
+        assert!(printed.contains(expected), "no {expected} in:\n{printed}");
+    }
+}
+
+#[test]
+fn a_write_that_is_stale_or_cut_short_changes_nothing() {
+    let redstone = Redstone::start();
+    redstone.import("site", &[("index.html", "first")]);
+    let first = redstone.ok(&["cat", "site", "index.html"])["hash"].as_str().unwrap().to_owned();
+    let write = |data: &str, if_hash: &str, more| {
+        let (project, path, if_hash) = ("site".into(), "index.html".into(), if_hash.into());
+        let request = v1::WriteFileRequest {
+            project,
+            path,
+            if_hash,
+            more,
+            data: data.into(),
+            if_absent: false,
+        };
+        let mut files = FilesClient::new(redstone.channel());
+        let written = block_on(files.write_file(tonic::codegen::tokio_stream::iter([request])));
+        written.map(drop).map_err(|status| Error::from_peer("redstoned", status).code)
+    };
+    assert_eq!(write("second", &first, false), Ok(()));
+    assert_eq!(write("stale", &first, false), Err(Code::Conflict));
+    assert_eq!(write("half", "", true), Err(Code::Cancelled));
+    assert_eq!(redstone.cat("site", "index.html"), "second");
+}
