@@ -83,7 +83,7 @@ impl OwnModel {
             provider: self.provider.unwrap_or_default(),
             model: self.model.unwrap_or_default(),
             base_url: self.base_url.unwrap_or_default(),
-            api_key: key.trim().to_owned(),
+            api_key: key.trim_start_matches('\u{feff}').trim().to_owned(),
         };
         Ok((choice != v1::ModelChoice::default()).then_some(choice))
     }
