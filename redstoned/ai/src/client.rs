@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper_util::rt::TokioIo;
-use redstone_agent::{Completion, Model, ModelError, Profile, Prompt, Stop, TextSink};
+use redstone_agent::{Completion, Model, ModelError, Profile, Prompt, Stop, TextSink, Turn};
 use rustls::RootCertStore;
 use tokio::time::{Instant, timeout};
 
@@ -75,8 +75,14 @@ impl Gateway {
     /// and nowhere else, so keep the client for one task only.
     pub fn model(&self, choice: Option<Choice>) -> Result<Client, Error> {
         let target = select(&self.settings, choice)?;
-        let (tunnels, objections) = (self.tunnels.clone(), Mutex::default());
-        Ok(Client { target, tunnels, bounds: self.bounds, objections })
+        Ok(Client {
+            target,
+            tunnels: self.tunnels.clone(),
+            bounds: self.bounds,
+            objections: Mutex::default(),
+            is_llama_cpp: AtomicBool::new(false),
+            sees_tools: AtomicBool::new(false),
+        })
     }
 }
 
@@ -86,6 +92,9 @@ pub struct Client {
     bounds: Bounds,
     /// What this server has objected to, which later requests avoid.
     objections: Mutex<Vec<Objection>>,
+    is_llama_cpp: AtomicBool,
+    /// The model is known to be shown the tools that it is offered.
+    sees_tools: AtomicBool,
 }
 
 #[async_trait]
@@ -126,7 +135,7 @@ impl Client {
         loop {
             let (call, started) = (self.encode(prompt), Instant::now());
             let error = match self.send_redacted(&call, &noting).await {
-                Ok(completion) => return Ok(completion),
+                Ok(completion) => return self.unless_tools_were_hidden(prompt, completion).await,
                 Err(error) => error,
             };
             tracing::debug!(
@@ -150,6 +159,34 @@ impl Client {
                 on_text("\n");
             }
         }
+    }
+
+    /// llama.cpp drops the tools, without a word, if the model's chat template has no place for
+    /// them. The size that it reports for a prompt of little but tools gives that away.
+    async fn unless_tools_were_hidden(
+        &self,
+        prompt: Prompt<'_>,
+        completion: Completion,
+    ) -> Result<Completion, Error> {
+        const MIN_TOKENS_PER_TOOL: u64 = 15;
+        if prompt.tools.is_empty()
+            || self.sees_tools.swap(true, Relaxed)
+            || !completion.reply.calls.is_empty()
+            || !self.is_llama_cpp.load(Relaxed)
+        {
+            return Ok(completion);
+        }
+        let turns = [Turn::User("Hi".into())];
+        let mut call = self.encode(Prompt { system: "Hi", turns: &turns, ..prompt });
+        call.body["max_tokens"] = 1.into();
+        let usage = self.send(&call, &|_| {}).await.ok().and_then(|measured| measured.usage);
+        let least = MIN_TOKENS_PER_TOOL * prompt.tools.len() as u64;
+        if usage.is_some_and(|usage| usage.input_tokens < least) {
+            let message =
+                "the model's chat template has no tool calls; set ai.tool_protocol to auto or text";
+            return Err(Error::new(Code::ToolsUnsupported, message));
+        }
+        Ok(completion)
     }
 
     /// Notes an objection, and tells whether the request is then a different one.
@@ -192,6 +229,9 @@ impl Client {
                 response.map_err(|_| Error::silent(self.bounds.idle))?.map_err(|error| {
                     if error.is_parse() { Error::malformed() } else { Error::incomplete() }
                 })?;
+            let server = response.headers().get("server").is_some_and(|name| name == "llama.cpp");
+            let chat = self.target.provider == Provider::OpenAiCompatible;
+            self.is_llama_cpp.store(server && chat, Relaxed);
             response::read(response, self.bounds, wire::decoder(&self.target), on_text).await
         };
         // The connection is driven here and not spawned, so that dropping the call closes it.

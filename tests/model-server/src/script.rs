@@ -11,6 +11,7 @@ pub struct Step {
     /// Whether the last call is cut off, and if so whether the server admits it.
     pub(crate) cut: Option<bool>,
     pub(crate) input_tokens: Option<u64>,
+    pub(crate) server_name: Option<&'static str>,
     pub(crate) gate: Option<Gate>,
     pub(crate) fault: Option<Fault>,
 }
@@ -68,6 +69,11 @@ impl Step {
     /// Reports this many input tokens, and not a quarter of the request's bytes.
     pub fn reporting_input_tokens(self, tokens: u64) -> Self {
         Self { input_tokens: Some(tokens), ..self }
+    }
+
+    /// Sends this `Server` header.
+    pub fn served_by(self, name: &'static str) -> Self {
+        Self { server_name: Some(name), ..self }
     }
 
     /// Holds the reply back until `gate` opens.

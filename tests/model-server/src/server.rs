@@ -166,7 +166,8 @@ async fn answer(
         gate.opened().await;
     }
     let input_tokens = step.input_tokens.unwrap_or(bytes.len() as u64 / 4);
-    play(*protocol, &Answer { step: &step, number, input_tokens }, &sent_key)
+    let response = play(*protocol, &Answer { step: &step, number, input_tokens }, &sent_key);
+    (step.server_name.map(|name| [("server", name)]), response).into_response()
 }
 
 fn play(protocol: Protocol, answer: &Answer<'_>, key: &str) -> Response {

@@ -119,3 +119,15 @@ async fn a_server_that_insists_on_reasoning_gets_it_empty_where_there_is_none() 
     rig.server.assert_finished();
     assert_eq!(rig.server.requests()[2].body["messages"][2]["reasoning_content"], "");
 }
+
+#[tokio::test]
+async fn the_text_protocol_takes_over_when_llama_cpp_drops_the_tools() {
+    for (tokens, summary) in [(35, "As text."), (900, "Chat.")] {
+        let chat = Step::say("Chat.").served_by("llama.cpp");
+        let measured = Step::say("A").reporting_input_tokens(tokens);
+        let rig = Rig::new(Protocol::Chat, [chat, measured, Step::say("As text.")]);
+        let outcome = Memory::default().run(&rig.client(), Limits::default(), "go").await;
+        assert_eq!(outcome.summary, summary);
+        assert_eq!(rig.server.last_transcript().tools.is_empty(), tokens == 35);
+    }
+}
