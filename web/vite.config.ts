@@ -10,6 +10,8 @@ export default defineConfig({
     assetsInlineLimit: 0,
     license: { fileName: "licenses.txt" },
     reportCompressedSize: false,
+    // "use client" in React's libraries means nothing without a server.
+    rolldownOptions: { onLog: (level, log, next) => log.code === "MODULE_LEVEL_DIRECTIVE" || next(level, log) },
     chunkSizeWarningLimit: 800,
   },
 });

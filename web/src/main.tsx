@@ -1,5 +1,19 @@
+// Starts the console.
+import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
+import { cache } from "./api/queries";
+import { App } from "./App";
 import "./styles.css";
+import { restoreTheme } from "./theme";
+import { Boundary } from "./ui/Boundary";
+import { Toasts } from "./ui/Toasts";
 
-const root = document.getElementById("root");
-if (root) createRoot(root).render(<h1 className="p-8 text-2xl">Redstone</h1>);
+restoreTheme();
+createRoot(document.getElementById("root") ?? document.body).render(
+  <QueryClientProvider client={cache}>
+    <Boundary>
+      <App />
+    </Boundary>
+    <Toasts />
+  </QueryClientProvider>,
+);

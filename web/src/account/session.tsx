@@ -1,0 +1,44 @@
+// Beginning and ending a session, and choosing a password.
+import { api } from "../api/client";
+import { cache } from "../api/queries";
+import type { User } from "../api/types";
+import { forgetDrafts, getDraft, setDraft } from "../drafts";
+import { ownModel } from "../model";
+import { Field } from "../ui/Bits";
+import type { Fields } from "../ui/forms";
+
+const AUTHOR = "author";
+
+/** Drafts outlast a session that expired, but another user gets nothing of the last one's. */
+export function beginSession(user: User): void {
+  if (getDraft(AUTHOR)?.text !== user.id) forgetDrafts();
+  setDraft(AUTHOR, { text: user.id });
+  ownModel.set(undefined);
+  cache.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
+  cache.setQueryData(["session"], user);
+}
+
+export async function endSession(): Promise<void> {
+  await api.signOut();
+  forgetDrafts();
+  // A new document keeps nothing in memory.
+  location.replace("/");
+}
+
+export function NewPassword() {
+  return (
+    <>
+      <Field label="New password">
+        <input name="new_password" type="password" required autoComplete="new-password" className="field" />
+      </Field>
+      <Field label="Repeat it">
+        <input name="repeated" type="password" required autoComplete="new-password" className="field" />
+      </Field>
+    </>
+  );
+}
+
+export function newPasswordIn({ text }: Fields): string {
+  if (text("new_password") !== text("repeated")) throw new Error("The two passwords differ.");
+  return text("new_password");
+}

@@ -1,0 +1,67 @@
+// The cache of what the server has said, and the queries that several screens share.
+import { MutationCache, QueryCache, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import { explain } from "../format";
+import { toast } from "../ui/Toasts";
+import { api } from "./client";
+import { hasCode } from "./http";
+import type { User } from "./types";
+
+/** How often a project's screen looks for what another tab or the command line has done. */
+export const POLL_MS = 5000;
+
+/** For a mutation whose form shows the error itself. Any other shows it in a toast. */
+export const SHOWN_IN_PLACE = { isShownInPlace: true };
+
+function noticeSignOut(error: Error) {
+  if (hasCode(error, "UNAUTHENTICATED")) void cache.invalidateQueries({ queryKey: ["session"] });
+}
+
+export const cache = new QueryClient({
+  // The browser calls itself offline without the internet, which a local Redstone does not need.
+  defaultOptions: {
+    queries: { networkMode: "always", retry: (count, error) => count < 2 && hasCode(error, "UNAVAILABLE") },
+    mutations: { networkMode: "always" },
+  },
+  queryCache: new QueryCache({ onError: noticeSignOut }),
+  mutationCache: new MutationCache({
+    onError: (error, _variables, _result, mutation) => {
+      noticeSignOut(error);
+      if (!mutation.meta?.isShownInPlace) toast(explain(error), { isError: true });
+    },
+  }),
+});
+
+export const refresh = (...queryKey: string[]): Promise<void> => cache.invalidateQueries({ queryKey });
+
+/** Asks again for all that follows from a project's files. */
+export const refreshFiles = (project: string): Promise<void> => refresh("project", project, "files");
+
+/** Null when nobody is signed in. */
+export const useSession = () =>
+  useQuery({
+    queryKey: ["session"],
+    queryFn: (): Promise<User | null> =>
+      api.session().catch((error) => (hasCode(error, "UNAUTHENTICATED") ? null : Promise.reject(error))),
+  });
+
+export const useServer = () => useQuery({ queryKey: ["server"], queryFn: api.server, refetchInterval: 3 * POLL_MS });
+
+export const useFiles = (project: string) =>
+  useQuery({
+    queryKey: ["project", project, "files", "list"],
+    queryFn: () => api.files(project),
+    refetchInterval: POLL_MS,
+  });
+
+/** `data` is newest first. */
+export const useTasks = (project: string) =>
+  useInfiniteQuery({
+    queryKey: ["project", project, "tasks"],
+    queryFn: ({ pageParam }) => api.tasks(project, pageParam),
+    initialPageParam: "",
+    getNextPageParam: (last) => last.next || undefined,
+    select: ({ pages }) => pages.flatMap((page) => page.items),
+    refetchInterval: POLL_MS,
+  });
+
+export const useRunningTask = (project: string) => useTasks(project).data?.find((task) => task.status === "running");

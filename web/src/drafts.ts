@@ -1,0 +1,38 @@
+// Text that was typed and not yet sent or saved. It outlives a reload, but not the tab.
+import { createStore, useStore } from "./store";
+
+export interface Draft {
+  text: string;
+  /** For a file, the hash of the version that the text began as. */
+  base?: string;
+}
+
+const KEY = "redstone-drafts";
+
+function stored(): Record<string, Draft | undefined> {
+  try {
+    return JSON.parse(sessionStorage.getItem(KEY) ?? "{}");
+  } catch {
+    return {};
+  }
+}
+
+const drafts = createStore(stored());
+
+export function setDraft(key: string, draft: Draft | undefined): void {
+  drafts.set({ ...drafts.get(), [key]: draft });
+  try {
+    sessionStorage.setItem(KEY, JSON.stringify(drafts.get()));
+  } catch {
+    // Storage is full or forbidden. The draft is still in memory.
+  }
+}
+
+export function forgetDrafts(): void {
+  for (const key of Object.keys(drafts.get())) setDraft(key, undefined);
+}
+
+export const getDraft = (key: string) => drafts.get()[key];
+export const useDrafts = () => useStore(drafts);
+export const promptKey = (project: string) => `prompt:${project}`;
+export const fileKey = (project: string, path: string) => `file:${project}:${path}`;

@@ -1,0 +1,48 @@
+// Numbers, times and errors in words.
+
+export const count = (number: number, noun: string): string =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  const seconds = Math.round(ms / 1000);
+  return seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+}
+
+export function size(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+const UNITS = [
+  ["year", 365 * 86400],
+  ["month", 30 * 86400],
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
+
+/** Such as "3 hours ago" or "in 2 days". */
+export function relative(time: string): string {
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const unit = UNITS.find(([, length]) => Math.abs(seconds) >= length * 0.95);
+  return unit ? new Intl.RelativeTimeFormat("en").format(Math.round(seconds / unit[1]), unit[0]) : "just now";
+}
+
+export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** The server's messages start in lower case, to follow "error:" in a terminal. */
+export const explain = (error: { message: string }): string => capitalized(error.message);
+
+// oxlint-disable-next-line no-control-regex -- A terminal's escape sequences are what it removes.
+const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[\0-\x08\x0b-\x1f\x7f]/g;
+
+export const withoutEscapes = (text: string): string => text.replace(ESCAPES, "");
+
+const FRAMEWORKS: Record<string, string | undefined> = {
+  next: "Next.js",
+  static: "Plain HTML",
+  sveltekit: "SvelteKit",
+};
+
+export const frameworkName = (name: string): string => FRAMEWORKS[name] ?? capitalized(name);

@@ -1,0 +1,75 @@
+// The two ways to make a project without a prompt: from a starter, and from an archive.
+import { useQuery } from "@tanstack/react-query";
+import { api } from "../api/client";
+import { frameworkName } from "../format";
+import { go, links } from "../route";
+import { Field } from "../ui/Bits";
+import { FormDialog } from "../ui/Dialog";
+import type { Fields } from "../ui/forms";
+import { toast } from "../ui/Toasts";
+import { nameFor, withFreeName } from "./naming";
+
+export function StarterOptions({ starters = ["react"] }: { starters?: string[] }) {
+  return starters.map((name) => (
+    <option key={name} value={name}>
+      {frameworkName(name)}
+    </option>
+  ));
+}
+
+export function BlankDialog({ onClose }: { onClose: () => void }) {
+  const starters = useQuery({ queryKey: ["starters"], queryFn: api.starters });
+  const create = async ({ text }: Fields) =>
+    go(links.project((await api.createProject(text("name"), text("starter"))).id));
+  return (
+    <FormDialog
+      title="New project"
+      description="Begin with a starter, and prompt or edit it later."
+      verb="Create"
+      onSubmit={create}
+      onClose={onClose}
+    >
+      <Field label="Name">
+        <input name="name" required maxLength={100} autoComplete="off" className="field" />
+      </Field>
+      <Field label="Starter">
+        <select name="starter" defaultValue="react" className="field">
+          <StarterOptions starters={starters.data} />
+        </select>
+      </Field>
+    </FormDialog>
+  );
+}
+
+async function importArchive({ text, file }: Fields) {
+  const archive = file("archive");
+  if (!archive) throw new Error("Choose a file to import.");
+  const send = (name: string) => api.importProject(name, archive);
+  const { id, warnings } = await (text("name") ? send(text("name")) : withFreeName(nameFor(archive.name), send));
+  if (warnings.length > 0) toast(["Imported, with warnings:", ...warnings].join("\n• "), { isError: true });
+  go(links.project(id));
+}
+
+export function ImportDialog({ onClose }: { onClose: () => void }) {
+  return (
+    <FormDialog
+      title="Import a project"
+      description="A zip, tar or tar.gz of its source. Installed packages and build output are left out."
+      verb="Import"
+      onSubmit={importArchive}
+      onClose={onClose}
+    >
+      <input
+        name="archive"
+        type="file"
+        required
+        aria-label="Archive"
+        accept=".zip,.tar,.tgz,.gz"
+        className="w-full rounded-xl border border-dashed border-edge p-6 text-soft file:mr-3 file:rounded-lg file:bg-wash file:px-3 file:py-1.5 file:font-medium file:text-ink"
+      />
+      <Field label="Name" hint="Leave it empty to use the file's name.">
+        <input name="name" maxLength={100} autoComplete="off" className="field" />
+      </Field>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,31 @@
+// Downloads a project's source, or its build.
+import { useMutation } from "@tanstack/react-query";
+import { Download, FileArchive, Package } from "lucide-react";
+import { api } from "../api/client";
+import type { Project } from "../api/types";
+import { download } from "../download";
+import { buttonClass, Spinner } from "../ui/Button";
+import { Menu, MenuItem } from "../ui/Menu";
+
+export function ExportMenu({ project }: { project: Project }) {
+  const { mutate, isPending, variables } = useMutation({
+    mutationFn: async (build: boolean) =>
+      download(`${project.name}${build ? "-build" : ""}.zip`, await api.exportProject(project.id, build)),
+  });
+  const face = (
+    <>
+      {isPending ? <Spinner /> : <Download />}
+      <span className="max-sm:hidden">{isPending && variables ? "Building…" : "Export"}</span>
+    </>
+  );
+  return (
+    <Menu label="Export" face={face} className={buttonClass("plain", "h-8 px-2 sm:px-3")}>
+      <MenuItem icon={FileArchive} disabled={isPending} onClick={() => mutate(false)}>
+        Source code (.zip)
+      </MenuItem>
+      <MenuItem icon={Package} disabled={isPending} onClick={() => mutate(true)}>
+        Production build (.zip)
+      </MenuItem>
+    </Menu>
+  );
+}

@@ -1,0 +1,67 @@
+// Renaming, copying and deleting a project.
+import { useMutation } from "@tanstack/react-query";
+import { CopyPlus, Pencil, Trash2 } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { api } from "../api/client";
+import { refresh } from "../api/queries";
+import type { Project } from "../api/types";
+import { go, links } from "../route";
+import { Field } from "../ui/Bits";
+import { FormDialog } from "../ui/Dialog";
+import type { Fields } from "../ui/forms";
+import { Menu, MenuItem, MenuRule } from "../ui/Menu";
+
+export function ProjectMenu({ project, face, className }: { project: Project; face: ReactNode; className?: string }) {
+  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const close = () => setDialog(undefined);
+  const fork = useMutation({ mutationFn: api.forkProject, onSuccess: (copy) => go(links.project(copy.id)) });
+  const rename = async ({ text }: Fields) => {
+    await api.renameProject(project.id, text("name"));
+    await Promise.all([refresh("projects"), refresh("project", project.id)]);
+  };
+  const remove = async () => {
+    await api.deleteProject(project.id);
+    go(links.home);
+    await refresh("projects");
+  };
+  return (
+    <>
+      <Menu label={`Actions for ${project.name}`} face={face} className={className}>
+        <MenuItem icon={Pencil} onClick={() => setDialog("rename")}>
+          Rename…
+        </MenuItem>
+        <MenuItem icon={CopyPlus} onClick={() => fork.mutate(project.id)}>
+          Duplicate
+        </MenuItem>
+        <MenuRule />
+        <MenuItem icon={Trash2} isDestructive onClick={() => setDialog("delete")}>
+          Delete…
+        </MenuItem>
+      </Menu>
+      {dialog === "rename" && (
+        <FormDialog title="Rename the project" verb="Rename" onSubmit={rename} onClose={close}>
+          <Field label="Name">
+            <input
+              name="name"
+              required
+              maxLength={100}
+              defaultValue={project.name}
+              autoComplete="off"
+              className="field"
+            />
+          </Field>
+        </FormDialog>
+      )}
+      {dialog === "delete" && (
+        <FormDialog
+          title={`Delete ${project.name}?`}
+          description="Its files, history and conversation are deleted for good."
+          verb="Delete"
+          isDestructive
+          onSubmit={remove}
+          onClose={close}
+        />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,148 @@
+// One project: the conversation beside the preview, the code and the rest. A phone shows one at a time.
+import { useQuery } from "@tanstack/react-query";
+import {
+  AppWindow,
+  ChevronDown,
+  CodeXml,
+  FolderX,
+  HistoryIcon,
+  KeyRound,
+  MessageSquare,
+  SquareTerminal,
+} from "lucide-react";
+import { lazy, Suspense } from "react";
+import { TopBar } from "../account/TopBar";
+import { api } from "../api/client";
+import { hasCode } from "../api/http";
+import type { ProjectDetails } from "../api/types";
+import { links } from "../route";
+import { useTitle } from "../ui/Bits";
+import { Boundary } from "../ui/Boundary";
+import { buttonClass } from "../ui/Button";
+import { Empty, Loaded, Loading } from "../ui/States";
+import { Conversation } from "./conversation/Conversation";
+import { ExportMenu } from "./ExportMenu";
+import { History } from "./history/History";
+import { Logs } from "./Logs";
+import { PreviewPane } from "./preview/PreviewPane";
+import { ShareButton } from "./preview/Share";
+import { ProjectMenu } from "./ProjectMenu";
+import { Secrets } from "./Secrets";
+
+// The editor is half of the console's code.
+const Files = lazy(async () => ({ default: (await import("./files/Files")).Files }));
+
+const TABS = [
+  ["preview", "Preview", AppWindow],
+  ["code", "Code", CodeXml],
+  ["history", "History", HistoryIcon],
+  ["logs", "Logs", SquareTerminal],
+  ["secrets", "Secrets", KeyRound],
+] as const;
+
+interface Place {
+  id: string;
+  tab: string;
+  item: string;
+}
+
+function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) {
+  const { id } = project;
+  const named = TABS.find(([name]) => name === tab)?.[0];
+  const shown = named ?? "preview";
+  return (
+    <main className="flex min-h-0 flex-1 flex-col md:flex-row">
+      <div
+        className={`min-h-0 flex-1 flex-col md:flex md:w-[clamp(21rem,31vw,30rem)] md:flex-none ${named ? "hidden" : "flex"}`}
+      >
+        <Conversation project={project} />
+      </div>
+      <div
+        className={`min-h-0 min-w-0 flex-1 flex-col overflow-hidden border-t bg-surface md:mr-3 md:mb-3 md:flex md:rounded-xl md:border md:shadow-card ${named ? "flex" : "hidden"}`}
+      >
+        <nav aria-label="Project" className="flex h-11 shrink-0 items-center gap-0.5 border-b px-1.5 max-md:hidden">
+          {TABS.map(([name, label, Icon]) => (
+            <a
+              key={name}
+              href={links.project(id, name)}
+              aria-current={name === shown && "page"}
+              className={`${buttonClass("quiet", "h-8 px-2.5")} aria-[current=page]:bg-wash aria-[current=page]:text-ink`}
+            >
+              <Icon className="max-lg:hidden" /> {label}
+            </a>
+          ))}
+        </nav>
+        {/* The app keeps running, and keeps its state, behind the other tabs. */}
+        <div className={shown === "preview" ? "contents" : "hidden"}>
+          <PreviewPane project={id} />
+        </div>
+        <Boundary key={shown}>
+          <Suspense fallback={<Loading />}>
+            {shown === "code" && <Files project={id} path={item} />}
+            {shown === "history" && <History project={id} item={item} />}
+            {shown === "logs" && <Logs project={id} />}
+            {shown === "secrets" && <Secrets project={id} />}
+          </Suspense>
+        </Boundary>
+      </div>
+      <nav aria-label="Project" className="flex shrink-0 border-t bg-surface md:hidden">
+        {[[undefined, "Chat", MessageSquare] as const, ...TABS].map(([name, label, Icon]) => (
+          <a
+            key={label}
+            href={links.project(id, name)}
+            aria-current={name === named && "page"}
+            className="flex h-13 flex-1 flex-col items-center justify-center gap-0.5 text-[11px] font-medium text-faint aria-[current=page]:text-accent"
+          >
+            <Icon className="size-4.5" /> {label}
+          </a>
+        ))}
+      </nav>
+    </main>
+  );
+}
+
+export function ProjectScreen(place: Place) {
+  const query = useQuery({ queryKey: ["project", place.id, "files", "details"], queryFn: () => api.project(place.id) });
+  useTitle(query.data?.name ?? "");
+  if (hasCode(query.error, "NOT_FOUND")) {
+    const back = (
+      <a href={links.home} className={buttonClass("plain")}>
+        Back to your projects
+      </a>
+    );
+    return (
+      <>
+        <TopBar />
+        <Empty icon={FolderX} title="No such project" action={back}>
+          It was deleted, or it belongs to someone else.
+        </Empty>
+      </>
+    );
+  }
+  const project = query.data;
+  const face = (
+    <>
+      <span className="truncate text-ink">{project?.name}</span>
+      <ChevronDown className="text-faint" />
+    </>
+  );
+  return (
+    <>
+      <TopBar
+        title={
+          project && (
+            <ProjectMenu
+              project={project}
+              face={face}
+              className={`${buttonClass("quiet", "h-8 px-2")} min-w-0 shrink!`}
+            />
+          )
+        }
+        actions={
+          project && [<ExportMenu key="export" project={project} />, <ShareButton key="share" project={project.id} />]
+        }
+      />
+      <Loaded query={query}>{(loaded) => <Workspace {...place} project={loaded} />}</Loaded>
+    </>
+  );
+}

@@ -1,0 +1,110 @@
+// How a task ended, in short, with the way back.
+import { useQuery } from "@tanstack/react-query";
+import { RotateCw, Undo2 } from "lucide-react";
+import { api } from "../../api/client";
+import type { Task } from "../../api/types";
+import { count, explain } from "../../format";
+import { links } from "../../route";
+import { Badge } from "../../ui/Bits";
+import { Button, buttonClass } from "../../ui/Button";
+import { Notice } from "../../ui/States";
+import { useRestore, useStartTask } from "../actions";
+import { ChangeKind } from "../history/DiffView";
+import { Cautions, Checks } from "../history/Receipt";
+
+const LISTED = 4;
+
+const ENDINGS: Record<string, string | undefined> = {
+  cancelled: "This task was stopped.",
+  timed_out: "This task ran out of time.",
+  interrupted: "A restart interrupted this task.",
+};
+
+interface Props {
+  project: string;
+  task: Task;
+  isLast: boolean;
+}
+
+function Undo({ project, task }: Props) {
+  const restore = useRestore(project);
+  const since = useQuery({
+    queryKey: ["project", project, "files", "since", task.snapshot],
+    queryFn: () => api.diffSince(project, task.snapshot),
+  });
+  if (since.data?.changes.length === 0) return <Badge>Undone</Badge>;
+  return (
+    <Button
+      isSmall
+      icon={Undo2}
+      isBusy={restore.isPending}
+      title="Put every file back as it was before this task"
+      onClick={() => restore.mutate(task.snapshot)}
+    >
+      Undo
+    </Button>
+  );
+}
+
+function Unfinished({ project, task, isLast }: Props) {
+  const [start, restore] = [useStartTask(project), useRestore(project)];
+  const ways = isLast && (
+    <>
+      <Button isSmall icon={RotateCw} isBusy={start.isPending} onClick={() => start.mutate({ prompt: task.prompt })}>
+        Try again
+      </Button>
+      {task.last_passed && task.changes.length > 0 && (
+        <Button isSmall isBusy={restore.isPending} onClick={() => restore.mutate(task.last_passed)}>
+          Last working state
+        </Button>
+      )}
+    </>
+  );
+  return (
+    <Notice tone={task.status === "cancelled" ? "info" : "bad"} action={ways}>
+      {ENDINGS[task.status] ?? explain(task.error ?? { message: "This task failed." })}
+      {task.changes.length > 0 && "\nIts edits are kept."}
+    </Notice>
+  );
+}
+
+export function Outcome(props: Props) {
+  const { project, task, isLast } = props;
+  const receipt = links.project(project, "history", task.id);
+  return (
+    <>
+      {task.status !== "completed" && <Unfinished {...props} />}
+      <Cautions task={task} />
+      {task.changes.length > 0 && (
+        <div className="card">
+          <div className="flex items-center gap-1 py-2 pr-2 pl-3">
+            <h3 className="flex-1 font-medium">{count(task.changes.length, "file")} changed</h3>
+            <a href={receipt} className={buttonClass("quiet", "h-7 px-2.5 text-xs")}>
+              Review
+            </a>
+            {isLast && task.snapshot && <Undo {...props} />}
+          </div>
+          <ul className="border-t px-3 py-1.5">
+            {task.changes.slice(0, LISTED).map(({ path, kind }) => (
+              <li key={path} className="flex h-6 items-center gap-2">
+                <ChangeKind kind={kind} />
+                <a
+                  href={kind === "deleted" ? receipt : links.project(project, "code", path)}
+                  className="truncate font-mono text-xs text-soft hover:text-ink hover:underline"
+                >
+                  {path}
+                </a>
+              </li>
+            ))}
+            {task.changes.length > LISTED && (
+              <li className="py-1 pl-6 text-xs text-faint">and {task.changes.length - LISTED} more</li>
+            )}
+          </ul>
+          <div className="flex flex-wrap gap-1.5 px-3 pb-2.5 empty:hidden">
+            <Checks task={task} />
+          </div>
+        </div>
+      )}
+    </>
+  );
+}

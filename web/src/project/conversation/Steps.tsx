@@ -1,0 +1,92 @@
+// What the agent says and does in one task, as it happens.
+import {
+  AppWindow,
+  Check,
+  Eye,
+  FilePen,
+  FilePlus,
+  FileX,
+  FlaskConical,
+  FolderTree,
+  Hammer,
+  Info,
+  ListChecks,
+  Package,
+  ScanSearch,
+  Search,
+  Wrench,
+  X,
+  type LucideIcon,
+} from "lucide-react";
+import type { Task } from "../../api/types";
+import { duration } from "../../format";
+import { Spinner } from "../../ui/Button";
+import { Markdown } from "../../ui/Markdown";
+import type { Action, Line } from "./timeline";
+import { useTimeline } from "./useTimeline";
+
+const TOOLS = new Map<string, [LucideIcon, string]>([
+  ["list_files", [FolderTree, "List files"]],
+  ["read_file", [Eye, "Read"]],
+  ["search_files", [Search, "Search files"]],
+  ["create_file", [FilePlus, "Create"]],
+  ["write_file", [FilePen, "Write"]],
+  ["edit_file", [FilePen, "Edit"]],
+  ["delete_file", [FileX, "Delete"]],
+  ["rename_file", [FilePen, "Rename"]],
+  ["add_packages", [Package, "Install"]],
+  ["remove_packages", [Package, "Uninstall"]],
+  ["run_typecheck", [ListChecks, "Check types"]],
+  ["run_lint", [ScanSearch, "Lint"]],
+  ["run_build", [Hammer, "Build"]],
+  ["run_tests", [FlaskConical, "Run tests"]],
+  ["check_preview", [AppWindow, "Check the preview"]],
+]);
+
+function ActionLine({ action: { tool, target, state, ms } }: { action: Action }) {
+  const [Icon, label] = TOOLS.get(tool) ?? [Wrench, tool];
+  return (
+    <div className="flex h-6.5 items-center gap-2 text-soft [&>svg]:size-3.5">
+      <Icon className="text-faint" />
+      <span className="shrink-0">{label}</span>
+      <code className="flex-1 truncate text-xs text-ink" title={target}>
+        {target}
+      </code>
+      {ms >= 1000 && <span className="shrink-0 text-xs text-faint tabular-nums">{duration(ms)}</span>}
+      {state === "running" && <Spinner />}
+      {state === "done" && <Check aria-label="done" className="text-good" />}
+      {state === "failed" && <X aria-label="failed" className="text-bad" />}
+    </div>
+  );
+}
+
+function LineView({ line }: { line: Line }) {
+  if (line.kind === "action") return line.state !== "unavailable" && <ActionLine action={line} />;
+  if (line.kind === "text") {
+    return (
+      <div className="py-1">
+        <Markdown text={line.text} />
+      </div>
+    );
+  }
+  return (
+    <p className="flex gap-2 py-1 wrap-anywhere text-warn">
+      <Info className="mt-0.5 size-3.5" /> {line.text}
+    </p>
+  );
+}
+
+export function Steps({ project, task }: { project: string; task: Task }) {
+  const lines = useTimeline(project, task.id);
+  // The last words are the summary, which the turn shows anyway.
+  const summary = task.summary ? lines.findLast((line) => line.kind === "text") : undefined;
+  const isBetweenActions = !lines.some((line) => line.kind === "action" && line.state === "running");
+  return (
+    <div className="ml-[7.5px] border-l pl-4 empty:hidden">
+      {lines.map((line, index) => line !== summary && <LineView key={index} line={line} />)}
+      {task.status === "running" && isBetweenActions && (
+        <p className="flex h-6.5 animate-pulse items-center text-faint">Thinking…</p>
+      )}
+    </div>
+  );
+}

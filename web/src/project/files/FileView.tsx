@@ -1,0 +1,128 @@
+// One file: its editor, and what can be done with it.
+import { useMutation } from "@tanstack/react-query";
+import { Download, Ellipsis, FileDigit, Pencil, Trash2, Undo2 } from "lucide-react";
+import { useState } from "react";
+import { api } from "../../api/client";
+import { refreshFiles } from "../../api/queries";
+import type { FileEntry } from "../../api/types";
+import { download } from "../../download";
+import { size } from "../../format";
+import { go, links } from "../../route";
+import { Field } from "../../ui/Bits";
+import { Button } from "../../ui/Button";
+import { FormDialog } from "../../ui/Dialog";
+import type { Fields } from "../../ui/forms";
+import { Menu, MenuItem, MenuRule } from "../../ui/Menu";
+import { DetailBar } from "../../ui/Split";
+import { Empty, ErrorNotice, Loaded, Notice } from "../../ui/States";
+import { Editor } from "./Editor";
+import { useDocument } from "./useDocument";
+
+export function FileView({ project, path, entry }: { project: string; path: string; entry?: FileEntry }) {
+  const file = useDocument(project, path, entry);
+  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const close = () => setDialog(undefined);
+  const fetchCopy = useMutation({
+    mutationFn: async () => download(path.slice(path.lastIndexOf("/") + 1), (await api.readFile(project, path)).bytes),
+  });
+  const rename = async ({ text }: Fields) => {
+    await api.moveFile(project, path, text("path"));
+    await refreshFiles(project);
+    go(links.project(project, "code", text("path")));
+  };
+  const remove = async () => {
+    await api.deleteFile(project, path);
+    file.discard();
+    go(links.project(project, "code"));
+    await refreshFiles(project);
+  };
+  const choices = (
+    <>
+      <Button isSmall onClick={file.discard}>
+        Discard mine
+      </Button>
+      <Button isSmall onClick={file.overwrite}>
+        Save mine anyway
+      </Button>
+    </>
+  );
+  return (
+    <>
+      <DetailBar back={links.project(project, "code")}>
+        <h3 className="flex-1 truncate font-mono text-xs font-medium">{path}</h3>
+        {file.text !== undefined && (
+          <Button
+            isSmall
+            look={file.isDirty ? "strong" : "quiet"}
+            disabled={!file.isDirty || file.isOvertaken}
+            isBusy={file.isSaving}
+            title="Ctrl+S or ⌘S"
+            onClick={file.save}
+          >
+            {file.isDirty ? "Save" : "Saved"}
+          </Button>
+        )}
+        <Menu label="Actions for this file" face={<Ellipsis />}>
+          <MenuItem icon={Undo2} disabled={!file.isDirty} onClick={file.discard}>
+            Discard my edits
+          </MenuItem>
+          <MenuItem icon={Pencil} disabled={file.isDirty} onClick={() => setDialog("rename")}>
+            Rename or move…
+          </MenuItem>
+          <MenuItem icon={Download} onClick={() => fetchCopy.mutate()}>
+            Download
+          </MenuItem>
+          <MenuRule />
+          <MenuItem icon={Trash2} isDestructive onClick={() => setDialog("delete")}>
+            Delete…
+          </MenuItem>
+        </Menu>
+      </DetailBar>
+      <div className="border-b p-1.5 empty:hidden">
+        {file.isOvertaken ? (
+          <Notice tone="warn" action={choices}>
+            This file was {entry ? "changed" : "deleted"} while you were editing it. Your edits are not saved.
+          </Notice>
+        ) : (
+          <ErrorNotice error={file.error} />
+        )}
+      </div>
+      <Loaded query={file.query}>
+        {() =>
+          file.text === undefined ? (
+            <Empty
+              icon={FileDigit}
+              title="This file cannot be edited here"
+              action={
+                <Button icon={Download} onClick={() => fetchCopy.mutate()}>
+                  Download {size(entry?.size ?? 0)}
+                </Button>
+              }
+            >
+              It is not text, or it is too large.
+            </Empty>
+          ) : (
+            <Editor path={path} text={file.text} onEdit={file.edit} onSave={file.save} />
+          )
+        }
+      </Loaded>
+      {dialog === "rename" && (
+        <FormDialog title="Rename or move the file" verb="Move" onSubmit={rename} onClose={close}>
+          <Field label="Path">
+            <input name="path" required defaultValue={path} autoComplete="off" className="field font-mono" />
+          </Field>
+        </FormDialog>
+      )}
+      {dialog === "delete" && (
+        <FormDialog
+          title={`Delete ${path}?`}
+          description="Snapshots that hold it keep their copy."
+          verb="Delete"
+          isDestructive
+          onSubmit={remove}
+          onClose={close}
+        />
+      )}
+    </>
+  );
+}

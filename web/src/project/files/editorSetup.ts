@@ -1,0 +1,75 @@
+// The editor's languages, keys and looks. Its colours are the console's, so it follows the theme.
+import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { css } from "@codemirror/lang-css";
+import { html } from "@codemirror/lang-html";
+import { javascript } from "@codemirror/lang-javascript";
+import { json } from "@codemirror/lang-json";
+import { bracketMatching, HighlightStyle, indentOnInput, syntaxHighlighting } from "@codemirror/language";
+import { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
+import type { Extension } from "@codemirror/state";
+import { EditorView, highlightActiveLineGutter, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import { tags } from "@lezer/highlight";
+
+const colour = (name: string) => `var(--color-${name})`;
+
+const highlighting = HighlightStyle.define([
+  { tag: [tags.keyword, tags.modifier], color: colour("plum") },
+  { tag: [tags.string, tags.regexp, tags.attributeValue], color: colour("good") },
+  { tag: [tags.number, tags.bool, tags.null, tags.atom, tags.attributeName], color: colour("warn") },
+  {
+    tag: [tags.function(tags.variableName), tags.function(tags.propertyName), tags.typeName, tags.className],
+    color: colour("info"),
+  },
+  { tag: tags.tagName, color: colour("accent") },
+  { tag: [tags.comment, tags.punctuation, tags.angleBracket], color: colour("faint") },
+]);
+
+const control = {
+  background: colour("raised"),
+  color: "inherit",
+  border: `1px solid ${colour("edge")}`,
+  borderRadius: "6px",
+};
+
+const looks = EditorView.theme({
+  "&": { height: "100%", fontSize: "12.5px" },
+  "&.cm-focused": { outline: "none" },
+  ".cm-scroller": {
+    fontFamily: "var(--font-mono)",
+    fontVariantLigatures: "none",
+    lineHeight: "1.65",
+    scrollbarWidth: "thin",
+  },
+  ".cm-content": { padding: "10px 0", caretColor: colour("ink") },
+  ".cm-gutters": { background: colour("surface"), color: colour("faint"), border: "none", padding: "0 6px 0 10px" },
+  ".cm-activeLineGutter": { background: "none", color: colour("ink") },
+  ".cm-selectionMatch, &.cm-focused .cm-matchingBracket": { background: colour("line") },
+  ".cm-panels": { background: colour("canvas"), color: "inherit", borderColor: colour("line") },
+  ".cm-textfield, .cm-button": control,
+});
+
+function language(path: string): Extension {
+  if (/\.[cm]?tsx?$/.test(path)) return javascript({ typescript: true, jsx: path.endsWith("x") });
+  if (/\.[cm]?jsx?$/.test(path)) return javascript({ jsx: true });
+  if (/\.(html?|vue|svelte|astro|svg)$/.test(path)) return html();
+  if (/\.s?css$/.test(path)) return css();
+  return path.endsWith(".json") ? json() : [];
+}
+
+export const extensionsFor = (path: string): Extension => [
+  language(path),
+  looks,
+  syntaxHighlighting(highlighting),
+  lineNumbers(),
+  EditorView.lineWrapping,
+  highlightActiveLineGutter(),
+  highlightSpecialChars(),
+  highlightSelectionMatches(),
+  history(),
+  indentOnInput(),
+  bracketMatching(),
+  closeBrackets(),
+  keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap, ...searchKeymap, indentWithTab]),
+  EditorView.contentAttributes.of({ "aria-label": `${path}. Press Escape, then Tab, to leave the editor.` }),
+];

@@ -1,0 +1,79 @@
+// One file being edited. A save names the version that it began as, so it never replaces a newer one.
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { api } from "../../api/client";
+import { hasCode } from "../../api/http";
+import { cache, refreshFiles, SHOWN_IN_PLACE } from "../../api/queries";
+import type { FileEntry } from "../../api/types";
+import { fileKey, getDraft, setDraft, useDrafts } from "../../drafts";
+
+const MAX_EDITABLE_BYTES = 2 << 20;
+
+interface Content {
+  /** Empty if there is no such file. */
+  hash: string;
+  /** With `\n` between its lines. Absent if the file is not text, or is too large to edit. */
+  text?: string;
+  hasCrLf?: boolean;
+}
+
+async function read(project: string, entry?: FileEntry): Promise<Content> {
+  if (!entry) return { hash: "", text: "" };
+  if (entry.size > MAX_EDITABLE_BYTES) return { hash: entry.hash };
+  const { hash, bytes } = await api.readFile(project, entry.path);
+  try {
+    const raw = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+    const hasCrLf = raw.includes("\r\n") && !/(?<!\r)\n/.test(raw);
+    return raw.includes("\0") ? { hash } : { hash, hasCrLf, text: hasCrLf ? raw.replaceAll("\r\n", "\n") : raw };
+  } catch {
+    return { hash };
+  }
+}
+
+export function useDocument(project: string, path: string, entry?: FileEntry) {
+  const key = fileKey(project, path);
+  const draft = useDrafts()[key];
+  const queryKey = ["project", project, "files", "content", path];
+  const query = useQuery({
+    queryKey: [...queryKey, entry?.hash],
+    queryFn: () => read(project, entry),
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
+  const stored = query.data;
+
+  const save = useMutation({
+    mutationFn: async ({ text, base }: { text: string; base?: string }) => {
+      const body = stored?.hasCrLf ? text.replaceAll("\n", "\r\n") : text;
+      const { hash } = await api.writeFile(project, path, body, base ? { hash: base } : "nothing");
+      await cache.cancelQueries({ queryKey });
+      cache.setQueriesData({ queryKey }, { ...stored, hash, text });
+      // More may have been typed while the save was on its way.
+      setDraft(key, { text: getDraft(key)?.text ?? text, base: hash });
+    },
+    onSettled: async (_nothing, error, { text }) => {
+      await refreshFiles(project);
+      if (!error && getDraft(key)?.text === text) setDraft(key, undefined);
+    },
+    meta: SHOWN_IN_PLACE,
+  });
+
+  const isOvertaken = !!draft && !!stored && draft.base !== stored.hash && !save.isPending;
+  return {
+    query,
+    text: draft?.text ?? stored?.text,
+    isDirty: draft !== undefined,
+    isOvertaken,
+    isSaving: save.isPending,
+    error: hasCode(save.error, "CONFLICT") ? null : save.error,
+    edit: (text: string) => {
+      const isAsStored = text === stored?.text && !save.isPending;
+      setDraft(key, isAsStored ? undefined : { text, base: getDraft(key)?.base ?? stored?.hash });
+    },
+    save: () => {
+      const latest = getDraft(key);
+      if (latest && !save.isPending) save.mutate(latest);
+    },
+    overwrite: () => draft && save.mutate({ text: draft.text, base: stored?.hash }),
+    discard: () => setDraft(key, undefined),
+  };
+}

@@ -1,0 +1,86 @@
+// One entry of the history: a task with its receipt, or a snapshot with what has changed since.
+import { useQuery } from "@tanstack/react-query";
+import { Undo2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { api } from "../../api/client";
+import { useRunningTask } from "../../api/queries";
+import type { Snapshot } from "../../api/types";
+import { count } from "../../format";
+import { links } from "../../route";
+import { Button } from "../../ui/Button";
+import { DetailBar } from "../../ui/Split";
+import { Loaded } from "../../ui/States";
+import { useRestore } from "../actions";
+import { DiffView } from "./DiffView";
+import { Receipt } from "./Receipt";
+
+interface Props {
+  project: string;
+  title: string;
+  snapshot?: string;
+  verb: string;
+  children: ReactNode;
+}
+
+function Detail({ project, title, snapshot, verb, children }: Props) {
+  const [restore, running] = [useRestore(project), useRunningTask(project)];
+  return (
+    <>
+      <DetailBar back={links.project(project, "history")}>
+        <h3 className="flex-1 truncate font-medium">{title}</h3>
+        <Button
+          isSmall
+          icon={Undo2}
+          disabled={!snapshot || !!running}
+          isBusy={restore.isPending}
+          onClick={() => restore.mutate(snapshot)}
+        >
+          {verb}
+        </Button>
+      </DetailBar>
+      <div className="flex-1 overflow-y-auto">
+        <div className="flex flex-col gap-3.5 p-4">{children}</div>
+      </div>
+    </>
+  );
+}
+
+export function TaskDetail({ project, task }: { project: string; task: string }) {
+  const query = useQuery({ queryKey: ["project", project, "files", "receipt", task], queryFn: () => api.task(task) });
+  return (
+    <Detail project={project} title={query.data?.prompt ?? ""} snapshot={query.data?.snapshot} verb="Restore to before">
+      <Loaded query={query}>
+        {(loaded) =>
+          loaded.status === "running" ? (
+            <p className="text-soft">The receipt comes when the task ends.</p>
+          ) : (
+            <Receipt task={loaded} />
+          )
+        }
+      </Loaded>
+    </Detail>
+  );
+}
+
+export function SnapshotDetail({ project, snapshot, title }: { project: string; snapshot: Snapshot; title: string }) {
+  const query = useQuery({
+    queryKey: ["project", project, "files", "since", snapshot.id],
+    queryFn: () => api.diffSince(project, snapshot.id),
+  });
+  return (
+    <Detail project={project} title={title} snapshot={snapshot.id} verb="Restore">
+      <Loaded query={query}>
+        {(diff) => (
+          <>
+            <p className="text-soft">
+              {diff.changes.length > 0
+                ? `${count(diff.changes.length, "file")} changed since then.`
+                : "The files are the same now as they were then."}
+            </p>
+            <DiffView {...diff} />
+          </>
+        )}
+      </Loaded>
+    </Detail>
+  );
+}

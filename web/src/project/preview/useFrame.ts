@@ -1,0 +1,59 @@
+// The document in the preview's frame: loading it, and hearing what it reports.
+import { useMutation } from "@tanstack/react-query";
+import { useEffect, useRef, useState } from "react";
+import { pathOn, reportIn } from "./messages";
+import { addressOf } from "./usePreview";
+
+const MAX_ERRORS = 10;
+
+/** `origin` is empty while there is no app. `version` changes when the project's files have. */
+export function useFrame(project: string, origin: string, version: string | undefined) {
+  const element = useRef<HTMLIFrameElement>(null);
+  const [page, setPage] = useState<{ src: string; loads: number }>();
+  const [path, setPath] = useState("/");
+  const [errors, setErrors] = useState<string[]>([]);
+  const [asksToSignIn, setAsksToSignIn] = useState(false);
+
+  const { mutate: load } = useMutation({
+    mutationFn: (wanted: string) => addressOf(project, wanted),
+    onSuccess: (src, wanted) => {
+      setPage((before) => ({ src, loads: (before?.loads ?? 0) + 1 }));
+      setPath(wanted);
+      setErrors([]);
+    },
+  });
+
+  useEffect(() => {
+    const onMessage = (event: MessageEvent<unknown>) => {
+      const report = reportIn(event, element.current?.contentWindow, origin);
+      if (!report) return;
+      const { kind, text } = report;
+      if (kind === "load") setErrors([]);
+      if (kind === "load" || kind === "path") setPath(pathOn(origin, text));
+      if (kind === "sign-in") setAsksToSignIn(true);
+      if (kind === "error")
+        setErrors((seen) => (seen.includes(text) || seen.length >= MAX_ERRORS ? seen : [...seen, text]));
+    };
+    addEventListener("message", onMessage);
+    return () => removeEventListener("message", onMessage);
+  }, [origin]);
+
+  // A hot update does not say whether it cured an error. A fresh page throws it again if not.
+  const seen = useRef({ origin: "", version });
+  useEffect(() => {
+    const isStale = origin !== seen.current.origin || (version !== seen.current.version && errors.length > 0);
+    seen.current = { origin, version };
+    if (origin && isStale) load(path);
+  }, [origin, version, errors, path, load]);
+
+  const isCurrent = origin !== "" && page?.src.startsWith(`${origin}/`);
+  return {
+    element,
+    page: isCurrent ? page : undefined,
+    path,
+    errors,
+    asksToSignIn,
+    load,
+    dismissErrors: () => setErrors([]),
+  };
+}

@@ -1,0 +1,54 @@
+// Who did what, for an admin.
+import { useInfiniteQuery } from "@tanstack/react-query";
+import { api } from "../api/client";
+import { Time } from "../ui/Bits";
+import { Button } from "../ui/Button";
+import { Section } from "../ui/Section";
+import { Loaded } from "../ui/States";
+
+export function Audit() {
+  const log = useInfiniteQuery({
+    queryKey: ["audit"],
+    queryFn: ({ pageParam }) => api.audit(pageParam),
+    initialPageParam: "",
+    getNextPageParam: (last) => last.next || undefined,
+    select: ({ pages }) => pages.flatMap((page) => page.items),
+  });
+  return (
+    <Section title="Audit log" description="Who did what, newest first. It holds no prompts and no content.">
+      <Loaded query={log}>
+        {(entries) => (
+          <div className="card overflow-x-auto">
+            <table className="w-full text-left whitespace-nowrap [&_:is(td,th)]:px-4 [&_:is(td,th)]:py-2.5">
+              <thead className="text-xs text-faint">
+                <tr className="*:font-medium">
+                  <th>When</th>
+                  <th>Who</th>
+                  <th>What</th>
+                  <th>On</th>
+                </tr>
+              </thead>
+              <tbody>
+                {entries.map((entry, index) => (
+                  <tr key={index} className="border-t">
+                    <td className="text-soft">
+                      <Time at={entry.at} />
+                    </td>
+                    <td className="font-medium">{entry.user}</td>
+                    <td className="font-mono text-xs">{entry.action}</td>
+                    <td className="font-mono text-xs text-soft">{entry.target}</td>
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </div>
+        )}
+      </Loaded>
+      {log.hasNextPage && (
+        <Button className="self-center" isBusy={log.isFetchingNextPage} onClick={() => log.fetchNextPage()}>
+          Show older entries
+        </Button>
+      )}
+    </Section>
+  );
+}

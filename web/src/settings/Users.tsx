@@ -1,0 +1,157 @@
+// Everyone who has an account, for an admin.
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Ellipsis, Gauge, Link, Shield, Trash2, UserPlus } from "lucide-react";
+import { useState } from "react";
+import { Avatar } from "../account/TopBar";
+import { api } from "../api/client";
+import { refresh } from "../api/queries";
+import type { User } from "../api/types";
+import { relative } from "../format";
+import { Badge, CopyField, Field } from "../ui/Bits";
+import { Button } from "../ui/Button";
+import { Dialog, FormDialog } from "../ui/Dialog";
+import type { Fields } from "../ui/forms";
+import { Menu, MenuItem, MenuRule } from "../ui/Menu";
+import { Row, Rows, Section } from "../ui/Section";
+import { Loaded } from "../ui/States";
+
+const QUOTAS = [
+  ["projects", "Projects"],
+  ["storage_mb", "Storage (MB)"],
+  ["previews", "Live previews"],
+] as const;
+
+function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onInvited: (user: User) => void }) {
+  const [dialog, setDialog] = useState<"quotas" | "reset" | "delete">();
+  const close = () => setDialog(undefined);
+  const update = (change: Parameters<typeof api.updateUser>[1]) =>
+    api.updateUser(user.id, change).finally(() => refresh("users"));
+  const toggleAdmin = useMutation({ mutationFn: () => update({ admin: !user.admin }) });
+  const setQuotas = ({ text }: Fields) =>
+    update({
+      quotas: {
+        projects: Number(text("projects")),
+        storage_mb: Number(text("storage_mb")),
+        previews: Number(text("previews")),
+      },
+    });
+  return (
+    <Row lead={<Avatar name={user.name} />} title={user.name} detail={`Added ${relative(user.created_at)}`}>
+      {isSelf && <Badge>You</Badge>}
+      <Badge tone={user.admin ? "warn" : "plain"}>{user.admin ? "Admin" : "Member"}</Badge>
+      <Menu label={`Actions for ${user.name}`} face={<Ellipsis />}>
+        <MenuItem icon={Gauge} onClick={() => setDialog("quotas")}>
+          Quotas…
+        </MenuItem>
+        <MenuItem icon={Shield} disabled={isSelf} onClick={() => toggleAdmin.mutate()}>
+          Make {user.admin ? "a member" : "an admin"}
+        </MenuItem>
+        <MenuItem icon={Link} disabled={isSelf} onClick={() => setDialog("reset")}>
+          Reset the password…
+        </MenuItem>
+        <MenuRule />
+        <MenuItem icon={Trash2} isDestructive disabled={isSelf} onClick={() => setDialog("delete")}>
+          Delete…
+        </MenuItem>
+      </Menu>
+      {dialog === "quotas" && (
+        <FormDialog title={`Quotas of ${user.name}`} verb="Save" onSubmit={setQuotas} onClose={close}>
+          <div className="grid gap-3 sm:grid-cols-3">
+            {QUOTAS.map(([name, label]) => (
+              <Field key={name} label={label}>
+                <input
+                  name={name}
+                  type="number"
+                  min={0}
+                  required
+                  defaultValue={user.quotas?.[name]}
+                  className="field"
+                />
+              </Field>
+            ))}
+          </div>
+        </FormDialog>
+      )}
+      {dialog === "reset" && (
+        <FormDialog
+          title={`Reset the password of ${user.name}?`}
+          description="You get a link with which they choose a new one."
+          verb="Reset"
+          onSubmit={() => update({ reset: true }).then(onInvited)}
+          onClose={close}
+        />
+      )}
+      {dialog === "delete" && (
+        <FormDialog
+          title={`Delete ${user.name}?`}
+          description="Their sessions and tokens stop working at once."
+          verb="Delete"
+          isDestructive
+          onSubmit={() => api.deleteUser(user.id).then(() => refresh("users"))}
+          onClose={close}
+        />
+      )}
+    </Row>
+  );
+}
+
+export function Users({ user: self }: { user: User }) {
+  const users = useQuery({ queryKey: ["users"], queryFn: api.users });
+  const [isAdding, setAdding] = useState(false);
+  const [invited, setInvited] = useState<User>();
+  const invite = async ({ text }: Fields) => {
+    const user = await api.addUser(text("name"), text("role") === "admin");
+    await refresh("users");
+    setInvited(user);
+  };
+  const add = (
+    <Button look="strong" icon={UserPlus} onClick={() => setAdding(true)}>
+      Invite
+    </Button>
+  );
+  return (
+    <Section
+      title="Users"
+      description="Each has projects of their own. Admins also manage users and read the audit log."
+      action={add}
+    >
+      <Loaded query={users}>
+        {(all) => (
+          <Rows>
+            {all.map((user) => (
+              <UserRow key={user.id} user={user} isSelf={user.id === self.id} onInvited={setInvited} />
+            ))}
+          </Rows>
+        )}
+      </Loaded>
+      {isAdding && (
+        <FormDialog
+          title="Invite someone"
+          description="You get a link with which they choose their password."
+          verb="Create the link"
+          onSubmit={invite}
+          onClose={() => setAdding(false)}
+        >
+          <Field label="User name">
+            <input name="name" required autoComplete="off" autoCapitalize="none" className="field" />
+          </Field>
+          <Field label="Role">
+            <select name="role" className="field">
+              <option value="member">Member</option>
+              <option value="admin">Admin</option>
+            </select>
+          </Field>
+        </FormDialog>
+      )}
+      {invited && (
+        <Dialog
+          title={`Send this link to ${invited.name}`}
+          description="It works once, and will not be shown again."
+          onClose={() => setInvited(undefined)}
+        >
+          <CopyField label="Invitation link" value={invited.invite_url} />
+        </Dialog>
+      )}
+    </Section>
+  );
+}
