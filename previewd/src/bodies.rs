@@ -16,12 +16,13 @@ use tokio::time::Instant;
 use crate::door::Lease;
 use crate::limits::Limits;
 use crate::preview::{Visit, lock};
+use crate::reporter::Reporting;
 use crate::watchdog::Watchdog;
 
 /// An upload that is at least this fast never uses up its request's time.
 const SLOWEST_BYTES_PER_S: u32 = 4096;
 
-pub type Outgoing = Either<Full<Bytes>, Capped<Download>>;
+pub type Outgoing = Either<Full<Bytes>, Reporting<Capped<Download>>>;
 pub type ToApp = Either<Empty<Bytes>, Capped<Arc<Upload>>>;
 
 pub fn empty(status: StatusCode) -> Response<Outgoing> {

@@ -1,4 +1,4 @@
-//! The one path that Redstone takes from an app, where a one-use ticket becomes a preview's pass.
+//! The path on every preview where a one-use ticket becomes a preview's pass.
 
 use http::header::{CACHE_CONTROL, LOCATION, SET_COOKIE};
 use http::request::Parts;

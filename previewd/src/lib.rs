@@ -14,6 +14,7 @@ mod paths;
 mod preview;
 mod proxy;
 mod redirects;
+mod reporter;
 mod routes;
 mod service;
 mod site;

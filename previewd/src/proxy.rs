@@ -14,6 +14,7 @@ use crate::door::Lease;
 use crate::headers::{self, Framing};
 use crate::pages::{Page, Reader};
 use crate::preview::{BLANK_PAGE, Kind, Preview, Visit};
+use crate::reporter::{self, Reporting};
 use crate::service::Shared;
 use crate::watchdog::Watchdog;
 use crate::{entrance, paths, websocket};
@@ -84,6 +85,9 @@ impl Shared {
         if !self.admits(&id, &head.headers) {
             return Err(Page::Private);
         }
+        if head.uri.path() == reporter::PATH {
+            return Ok(reporter::script(&self.site));
+        }
         self.forward(preview, head, body, client).await
     }
 
@@ -106,6 +110,7 @@ impl Shared {
             ),
         };
         headers::for_app(site, &preview.id, &head.method, &mut head.headers);
+        let loads_frame = reporter::prepare(site, &head.method, &mut head.headers);
         if kind == Kind::WebSocket {
             websocket::announce(&mut head.headers);
         }
@@ -135,6 +140,7 @@ impl Shared {
         let download = Download { lease, watchdog, _visit: visit };
         let body =
             Capped::new(body, limits.response_bytes, download).ok_or(Page::ResponseTooLarge)?;
+        let body = Reporting::new(body, loads_frame && reporter::adapt(status, &mut head.headers));
         head.version = Version::HTTP_11;
         head.extensions.clear();
         Ok(Response::from_parts(head, Either::Right(body)))

@@ -17,6 +17,8 @@ pub struct Site {
     pub is_secure_context: bool,
     /// A whole `Content-Security-Policy`.
     pub frame_ancestors: HeaderValue,
+    /// The console's origin, in each way that people write it.
+    pub consoles: Vec<String>,
     domain: String,
     /// Each `:port` that may follow the domain. The scheme's own port can also be left out.
     ports: Vec<String>,
@@ -47,10 +49,12 @@ impl Site {
             Some((_, port)) => vec![format!(":{port}")],
             None => vec![String::new(), if is_https { ":443" } else { ":80" }.into()],
         };
+        let consoles = spellings(&console);
         Ok(Self {
             is_https,
             is_secure_context: is_https || is_localhost(&domain),
-            frame_ancestors: frame_ancestors(&console, &preview.frame_ancestors)?,
+            frame_ancestors: frame_ancestors(&consoles, &preview.frame_ancestors)?,
+            consoles,
             domain,
             ports,
         })
@@ -82,14 +86,18 @@ fn is_localhost(domain: &str) -> bool {
     domain.rsplit('.').next() == Some("localhost")
 }
 
-fn frame_ancestors(console: &Url, configured: &[String]) -> Result<HeaderValue> {
-    let mut policy = format!("frame-ancestors 'self' {}", console.origin().ascii_serialization());
+fn spellings(console: &Url) -> Vec<String> {
+    let mut origins = vec![console.origin().ascii_serialization()];
     if let (Some("127.0.0.1" | "[::1]" | "0.0.0.0" | "[::]"), Some(port)) =
         (console.host_str(), console.port())
     {
-        // The same console, as people type it.
-        policy += &format!(" {}://localhost:{port}", console.scheme());
+        origins.push(format!("{}://localhost:{port}", console.scheme()));
     }
+    origins
+}
+
+fn frame_ancestors(consoles: &[String], configured: &[String]) -> Result<HeaderValue> {
+    let mut policy = format!("frame-ancestors 'self' {}", consoles.join(" "));
     for entry in configured {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-.:/*".contains(c);
         let host = entry.strip_prefix("https://").or(entry.strip_prefix("http://"));

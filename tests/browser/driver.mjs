@@ -60,6 +60,10 @@ async function perform({ op, context, page, frames, a, b }) {
     fill: () => frame.fill(a, b),
     press: () => frame.press(a, b),
     upload: () => frame.setInputFiles(a, b),
+    download: async () => {
+      const [download] = await Promise.all([tab.page.waitForEvent("download"), frame.click(a)]);
+      await download.saveAs(b);
+    },
     text: () => frame.innerText(a),
     wait: () => frame.locator(a).first().waitFor(),
     waitText: () => frame.getByText(a).filter({ visible: true }).first().waitFor(),

@@ -136,6 +136,12 @@ impl Page {
         self.call("upload", selector, file.to_str().unwrap());
     }
 
+    /// Clicks, and saves the download that follows as `file`.
+    #[track_caller]
+    pub fn download(&self, selector: &str, file: &Path) {
+        self.call("download", selector, file.to_str().unwrap());
+    }
+
     #[track_caller]
     pub fn text(&self, selector: &str) -> String {
         self.call("text", selector, "").as_str().unwrap().to_owned()

@@ -1,0 +1,68 @@
+// Runs first in a page that the console shows in its frame, and tells the console where the page
+// is and what it throws. previewd appends the call, with the console's origins.
+
+/** @param {string[]} consoles */
+// oxlint-disable-next-line no-unused-vars -- previewd appends the call.
+function report(consoles) {
+  // A framework that hydrates the whole document must find it as its server sent it.
+  document.currentScript?.remove();
+  const framer = location.ancestorOrigins?.[0];
+  const targets = consoles.filter((origin) => !framer || framer === "null" || framer === origin);
+  if (window === top || parent !== top || targets.length === 0) return;
+
+  /** @param {string} kind @param {string} text */
+  const post = (kind, text) => {
+    // A public preview's address is its only key, and an error may go on to a model.
+    const short = text.replaceAll(location.origin, "").slice(0, 2000);
+    for (const origin of targets) parent.postMessage({ redstone: kind, text: short }, origin);
+  };
+
+  /** @param {unknown} thrown */
+  const describe = (thrown) => {
+    if (!(thrown instanceof Error)) return String(thrown);
+    const frames = (thrown.stack ?? "").split("\n").filter((line) => /:\d+:\d+\)?$/.test(line));
+    const own = frames.filter((line) => !line.includes("/node_modules/"));
+    return [String(thrown), ...(own.length > 0 ? own : frames).slice(0, 6)].join("\n");
+  };
+
+  /** @param {Event} event */
+  const onError = (event) => {
+    if (event instanceof ErrorEvent) {
+      const place = `\n    at ${event.filename}:${event.lineno}:${event.colno}`;
+      const text = event.error instanceof Error ? describe(event.error) : event.message;
+      // The browser says this of a harmless delay in layout.
+      if (text.startsWith("ResizeObserver loop")) return;
+      post("error", text.includes("\n") || !event.filename ? text : text + place);
+    } else if (event.target instanceof HTMLScriptElement) {
+      post("error", `Could not load ${event.target.src || "a script"}, or a module that it imports`);
+    }
+  };
+  addEventListener("error", onError, true);
+  addEventListener("unhandledrejection", ({ reason }) => post("error", describe(reason)));
+
+  // An error boundary or a hot update catches what is thrown, and only logs it.
+  const log = console.error;
+  console.error = (...parts) => {
+    const thrown = parts.find((part) => part instanceof Error);
+    if (thrown) post("error", describe(thrown));
+    log.apply(console, parts);
+  };
+
+  addEventListener("focusin", ({ target }) => {
+    if (target instanceof HTMLInputElement && target.type === "password") post("sign-in", "");
+  });
+
+  const overlays = document.getElementsByTagName("vite-error-overlay");
+  /** @type {Element | undefined} */
+  let overlay;
+  let address = location.href;
+  post("load", address);
+  // Looking leaves `history` unpatched, which routers patch themselves.
+  setInterval(() => {
+    if (address !== location.href) post("path", (address = location.href));
+    if (overlay === overlays[0]) return;
+    overlay = overlays[0];
+    const parts = overlay?.shadowRoot?.querySelectorAll(".message-body, .file, .frame, #message-content");
+    if (parts?.length) post("error", Array.from(parts, (part) => part.textContent).join("\n"));
+  }, 250);
+}
