@@ -4,8 +4,8 @@
 #   deploy/test.sh tools | lint | all [FOLDER]    with FOLDER, tests the programs there
 set -euo pipefail
 cd "$(dirname "$0")/.."
-# shellcheck source=deploy/engine.sh
-source deploy/engine.sh
+# shellcheck source=deploy/host.sh
+source deploy/host.sh
 
 # tests/src/host.rs names the same place.
 state=/var/tmp/redstone-test-$EUID
@@ -15,13 +15,8 @@ step() {
     "$@"
 }
 
-tools() {
-    need_rust
-    need_engine_programs
-    need_packages git:git openssl:openssl runsc:runsc shellcheck:shellcheck ip:iproute2
-    # Newer Debian packages the client apart from the engine.
-    need_packages docker:docker-cli
-    has chromium-browser || has google-chrome || need_packages chromium:chromium
+# The programs that Debian lacks, or has too old.
+own_tools() {
     own_folder "$state"
     install_node "$state/tools" || die "cannot install Node 24; unpack it into $state/tools"
     PATH=$state/tools/bin:$PATH
@@ -30,6 +25,16 @@ tools() {
             die "grpcurl is missing; put it on PATH, as with: go install github.com/fullstorydev/grpcurl/cmd/grpcurl@latest"
         ln -sf "$state/grpcurl/bin/grpcurl" "$state/tools/bin/"
     fi
+}
+
+tools() {
+    need_rust
+    need_engine_programs
+    need_packages git:git openssl:openssl runsc:runsc shellcheck:shellcheck ip:iproute2
+    # Newer Debian packages the client apart from the engine.
+    need_packages docker:docker-cli
+    has chromium-browser || has google-chrome || need_packages chromium:chromium
+    own_tools
     [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --ignore-scripts
     [[ web/node_modules/.package-lock.json -nt web/package-lock.json ]] || npm ci --ignore-scripts --prefix web
 }
@@ -45,19 +50,25 @@ lint() {
 }
 
 all() {
+    local runner=()
     lint
     (($#)) || step cargo build --release --locked
     REDSTONE_TEST_BIN=$(realpath "${1:-${CARGO_TARGET_DIR:-target}/release}")
     export REDSTONE_TEST_BIN
-    trap engine_release EXIT
-    engine_acquire "$state/engine"
-    # One invocation, so that features unify and each crate is built once. Cargo runs the test
-    # binaries in the order of their packages, and goes on after one fails.
-    step cargo test --workspace --locked --no-fail-fast --lib --test '*' 8>&-
+    if ((EUID != 0)); then
+        # Only root can give each daemon a uid, so the tests run as root. The builds do not.
+        local root=(sudo --preserve-env --set-home env "npm_config_userconfig=$HOME/.npmrc")
+        "${root[@]}" "PATH=$PATH" deploy/test.sh own_tools || die "the tests need root; install sudo"
+        runner=(--config "target.'cfg(unix)'.runner = [$(printf "'%s'," "${root[@]}" "PATH=$PATH")]")
+    fi
+    # The tests start their engine, which stops a moment after they end.
+    trap 'flock --timeout 30 /var/tmp/redstone-test-0/engine/running true || true' EXIT
+    # One invocation, so that features unify and each crate is built once.
+    step cargo "${runner[@]}" test --workspace --locked --no-fail-fast --lib --test '*'
 }
 
 case ${1:-} in
-tools) tools ;;
+tools | own_tools) "$1" ;;
 lint | all)
     tools
     "$@"
