@@ -34,10 +34,12 @@ set_up() {
     fi
 }
 
-# Node is needed only where no container registry answers, so its lack is left for set-up to judge.
+# Node builds the console, and goes into the image where no container registry answers.
 choose_node() {
     node_runs_the_starters && return
-    if install_node "$state/node"; then PATH=$state/node/bin:$PATH; else say "cannot install Node 24"; fi
+    install_node "$state/node" ||
+        die "cannot install Node 24; put it on PATH with its npm, as with: nvm install 24"
+    PATH=$state/node/bin:$PATH
 }
 
 start_service() {
@@ -86,6 +88,7 @@ trap stop EXIT
 trap 'exit 0' INT TERM HUP
 
 need_packages curl:curl update-ca-certificates:ca-certificates
+choose_node
 if (($# == 0)); then
     need_rust
     cargo build --release --locked
@@ -94,7 +97,6 @@ fi
 if [[ $(redstone --json status 2>/dev/null) == *'"daemons"'* ]]; then
     die "Redstone already runs in this home; stop it with: $bin/redstone down"
 fi
-choose_node
 set_up
 start_service
 welcome
