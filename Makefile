@@ -1,10 +1,14 @@
-# `make run BIN=folder` and `make test BIN=folder` use the programs there, and build none.
+# With BIN=folder, `make run`, `make test` and `make deb` use the programs there, and build none.
 
-.PHONY: run test test-tools lint
+.PHONY: run deb test test-tools lint
 
 # Builds and starts Redstone, after installing whatever that needs.
 run:
 	@deploy/run.sh $(BIN)
+
+# A Debian package with the systemd units, in target/.
+deb:
+	@deploy/deb.sh $(BIN)
 
 # Everything that CI runs.
 test:

@@ -2,6 +2,7 @@
 
 mod client;
 pub mod output;
+mod reference;
 mod restore_backup;
 mod service;
 pub mod setup;
@@ -9,7 +10,7 @@ pub mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use redstone_common::{Error, Result};
 
 use output::{Exit, Output};
@@ -35,6 +36,8 @@ enum Command {
     Client(client::Command),
     /// Unpack a backup into a new home, before its first `up`
     RestoreBackup { file: std::path::PathBuf },
+    #[command(flatten)]
+    Reference(reference::Command),
 }
 
 fn run(command: Command, out: &Output) -> Result<Exit> {
@@ -43,6 +46,7 @@ fn run(command: Command, out: &Output) -> Result<Exit> {
         Command::Setup(command) => setup::run(command, out),
         Command::Client(command) => client::run(command, out),
         Command::RestoreBackup { file } => restore_backup::run(&file, out),
+        Command::Reference(command) => reference::run(command, Arguments::command(), out),
     }
 }
 

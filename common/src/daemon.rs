@@ -10,15 +10,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use redstone_proto::health::health_server::{self, HealthServer};
-use redstone_proto::health::{CheckRequest, Report};
+use redstone_proto::health::health_server::HealthServer;
+use redstone_proto::health::monitor_server::MonitorServer;
 use serde::de::DeserializeOwned;
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
+pub use crate::health::Health;
 use crate::launch::{Accounts, EXIT_BAD_SETTINGS, FINAL_STOP, Launch};
 pub use crate::launch::{Daemon, Listener};
 use crate::rpc::callers::{self, Caller};
@@ -92,11 +92,10 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let confinement = confine::confine(daemon, &launch.accounts, launch.engine.as_ref())?;
 
-    let report = Report { confinement: Some(confinement), problem: None };
     let context = Context {
         settings: launch.settings,
         shutdown: CancellationToken::new(),
-        health: Health(watch::Sender::new(report)),
+        health: Health::begin(confinement),
         accounts: launch.accounts,
         listeners: Arc::new(listeners),
         final_stop: Arc::default(),
@@ -183,6 +182,7 @@ impl<S> Context<S> {
     /// Serves the internal socket, by the caller table, until `shutdown`. With that, the daemon is ready.
     pub fn serve_rpc(&self, routes: Routes) -> impl Future<Output = Result<()>> + Send + use<S> {
         let routes = routes.add_service(HealthServer::new(self.health.clone()));
+        let routes = routes.add_service(MonitorServer::new(self.health.clone()));
         self.serve(Listener::Rpc, routes, callers::allows)
     }
 
@@ -210,26 +210,5 @@ impl Accounts {
     /// Whether `daemon` is at the other end of `stream`, by the kernel's word.
     pub fn is_peer(&self, stream: &UnixStream, daemon: Daemon) -> bool {
         stream.peer_cred().is_ok_and(|peer| peer.uid() == self.of(daemon).uid)
-    }
-}
-
-/// What this daemon tells the supervisor, and so `redstone status`.
-#[derive(Clone)]
-pub struct Health(watch::Sender<Report>);
-
-impl Health {
-    /// Reports, or withdraws, a problem that a restart would not mend.
-    pub fn set_problem(&self, problem: Option<String>) {
-        self.0.send_modify(|report| report.problem = problem);
-    }
-}
-
-#[tonic::async_trait]
-impl health_server::Health for Health {
-    async fn check(
-        &self,
-        _: tonic::Request<CheckRequest>,
-    ) -> tonic::Result<tonic::Response<Report>> {
-        Ok(self.0.borrow().clone().into())
     }
 }

@@ -62,13 +62,27 @@ impl Home {
             Error::new(Code::InvalidConfig, "HOME is not set; set REDSTONE_HOME to a folder")
         })?;
         let mut home = Self::at(absolute(path)?);
-        let system_config = Path::new(SYSTEM_CONFIG);
         if let Some(config) = variable("REDSTONE_CONFIG").map(absolute).transpose()? {
             home.config = if config.is_dir() { config.join("redstone.toml") } else { config };
-        } else if home.path == Path::new(SYSTEM_HOME) && system_config.exists() {
-            home.config = system_config.into();
+        } else if home.path == Path::new(SYSTEM_HOME) && home.has_system_config() {
+            home.config = SYSTEM_CONFIG.into();
         }
         Ok(home)
+    }
+
+    /// The package makes only the folder, and set-up then writes the file.
+    fn has_system_config(&self) -> bool {
+        let file = Path::new(SYSTEM_CONFIG);
+        file.exists() || file.parent().is_some_and(Path::is_dir) && !self.config.exists()
+    }
+
+    /// The home whose service a command should talk to. For a user who has named none and has none
+    /// of their own, that is the host's, if it runs.
+    pub fn locate_service() -> Result<Self> {
+        let (own, system) = (Self::locate()?, Self::at(SYSTEM_HOME));
+        let is_named = std::env::var_os("REDSTONE_HOME").is_some_and(|name| !name.is_empty());
+        let falls_back = !is_named && !own.path.exists() && system.path.join(API_SOCKET).exists();
+        Ok(if falls_back { system } else { own })
     }
 
     pub fn path(&self) -> &Path {
@@ -121,8 +135,18 @@ impl Home {
         match cause.kind() {
             ErrorKind::PermissionDenied => Error::new(
                 Code::PermissionDenied,
-                format!("the Redstone in {home} answers only to root and to that folder's owner"),
+                format!(
+                    "the Redstone in {home} answers only to root and to that folder's owner; use sudo"
+                ),
             ),
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused
+                if self.config == Path::new(SYSTEM_CONFIG) =>
+            {
+                Error::new(
+                    Code::Unavailable,
+                    "Redstone is not running; start it with `systemctl start redstone` or `redstone up`",
+                )
+            }
             ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::new(
                 Code::Unavailable,
                 format!("Redstone is not running in {home}; start it with `redstone up`"),

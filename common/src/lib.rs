@@ -1,15 +1,18 @@
 //! Typed ids, settings, errors, the daemon skeleton and self-confinement. No domain logic.
 
+pub mod address;
 pub mod backup;
 pub mod config;
 pub mod confine;
 pub mod daemon;
 pub mod doors;
 pub mod error;
+pub mod health;
 pub mod home;
 pub mod ids;
 pub mod launch;
 pub mod logging;
+pub mod metrics;
 pub mod relay;
 pub mod request_id;
 pub mod rpc;
@@ -18,4 +21,3 @@ mod sys;
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use launch::{Daemon, Listener};
-pub mod address;

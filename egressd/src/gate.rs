@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use redstone_common::metrics::Metric;
 use redstone_common::relay::relay;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::{TcpStream, UnixListener, UnixStream};
@@ -129,7 +130,10 @@ impl Gate {
             }
         }
         self.ledger.allowed(&rule.target.to_string());
-        let meter = |_, bytes| self.ledger.spend(bytes).is_ok();
+        let meter = |_, bytes| {
+            Metric::EgressBytes.add("", bytes as f64);
+            self.ledger.spend(bytes).is_ok()
+        };
         let was_cut = tokio::select! {
             ended = relay(client, server, self.limits.idle, meter) => {
                 ended.is_err_and(|cause| cause.kind() == ErrorKind::QuotaExceeded)

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use redstone_common::config::Egress;
+use redstone_common::metrics::Metric;
 use redstone_proto::egressd::{Denial, Report};
 use tokio::time::{Instant, sleep_until};
 
@@ -60,6 +61,7 @@ impl Ledger {
     }
 
     pub fn allowed(&self, host: &str) {
+        Metric::Tunnels.count("allowed");
         let mut report = self.report();
         if report.allowed.len() < LISTED && !report.allowed.iter().any(|known| known == host) {
             report.allowed.push(host.into());
@@ -69,6 +71,7 @@ impl Ledger {
 
     /// An install's denial is logged only if it is listed, so that it cannot flood the log.
     pub fn denied(&self, host: &str, refusal: &Refusal) {
+        Metric::Tunnels.count("denied");
         let mut report = self.report();
         let reason = refusal.reason();
         let denial = Denial { host: host.into(), reason: reason.into() };

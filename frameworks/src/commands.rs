@@ -13,8 +13,13 @@ pub enum Step {
     HandOverLockfile,
     /// Copy the scratch volume into the new layer.
     Seal,
+    /// Say what holds in this sandbox, and reach its limits on storage and pids.
+    Probe,
+    /// Reach its limit on memory.
+    FillMemory,
 }
 
+const NODE_VERSION: Argv = &["node", "--print", "`node ${process.versions.node}`"];
 const NPM_FETCH: Argv = &["npm", "install", "--ignore-scripts", "--include=dev"];
 const NPM_SCRIPTS: Argv = &["npm", "rebuild", "--foreground-scripts"];
 const PNPM_FETCH: Argv = &[
@@ -64,6 +69,8 @@ pub fn steps(
         Operation::Lint => check(script("lint")),
         Operation::Build => vec![script("build")],
         Operation::Test => check(script("test")),
+        Operation::Probe => vec![Step::Try(NODE_VERSION.to_vec()), Step::Probe],
+        Operation::ProbeMemory => vec![Step::FillMemory],
     })
 }
 

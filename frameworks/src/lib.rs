@@ -5,6 +5,7 @@
 
 mod commands;
 mod launch;
+pub mod probe;
 mod table;
 
 pub use commands::{Step, steps};

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
+use redstone_common::metrics::Metric;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -56,6 +57,7 @@ async fn attend(
     watchdog: Arc<Watchdog>,
     shutdown: CancellationToken,
 ) {
+    let _open = Metric::Connections.hold();
     let _ = stream.set_nodelay(true);
     let served = async {
         let Some(tls) = &shared.tls else {

@@ -66,6 +66,10 @@ pub enum Reader {
 }
 
 impl Page {
+    pub fn name(self) -> &'static str {
+        self.words().1
+    }
+
     /// For a state that may pass by itself: how many seconds until it is worth asking again.
     fn retry_s(self) -> Option<u16> {
         match self {

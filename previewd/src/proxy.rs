@@ -8,6 +8,7 @@ use http::request::Parts;
 use http::{Method, Request, Response, StatusCode, Version};
 use http_body_util::{Either, Empty};
 use hyper::body::{Body, Incoming};
+use redstone_common::metrics::Metric;
 
 use crate::bodies::{Capped, Download, Outgoing, ToApp, Upload};
 use crate::door::Lease;
@@ -52,6 +53,7 @@ impl Shared {
         let framing = Framing::of(&self.site, request.headers());
         watchdog.pause();
         let answer = self.route(request, Client { reader, framing, watchdog }).await;
+        Metric::Responses.count(answer.as_ref().map_or_else(|page| page.name(), |_| "app"));
         let mut response = answer.unwrap_or_else(|page| page.response(reader));
         match response.body() {
             Either::Left(_) => watchdog.expect_request(),

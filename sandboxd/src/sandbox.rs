@@ -5,7 +5,8 @@ use redstone_common::doors::Door;
 use redstone_common::ids::{LayerId, ProjectId, SandboxId};
 use redstone_common::{Code, Error, Result};
 use redstone_frameworks::{
-    Dependencies, Framework, Launch, Operation, PackageManager, Places, installs, serves, steps,
+    Dependencies, Framework, Launch, Operation, PackageManager, Places, installs, probe, serves,
+    steps,
 };
 use redstone_proto::sandboxd::SandboxConfig;
 
@@ -73,7 +74,7 @@ impl Sandbox {
     /// The files door, and at most one more.
     pub fn doors(&self) -> &'static [Door] {
         match self.operation {
-            Operation::Install => &[Door::Files, Door::Egress],
+            Operation::Install | Operation::Probe => &[Door::Files, Door::Egress],
             operation if serves(operation) => &[Door::Files, Door::Preview],
             _ => &[Door::Files],
         }
@@ -111,6 +112,7 @@ impl Sandbox {
             Operation::Seal => timeout.install_s + SEALING_S,
             Operation::Install | Operation::ProjectScripts => timeout.install_s,
             Operation::Typecheck | Operation::TypecheckScript => timeout.typecheck_s,
+            Operation::Probe | Operation::ProbeMemory => probe::SECONDS,
             Operation::Lint => timeout.lint_s,
             Operation::Test => timeout.test_s,
             Operation::Build | Operation::Unspecified => timeout.build_s,

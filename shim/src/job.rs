@@ -11,7 +11,7 @@ use tokio::net::UnixStream;
 
 use crate::children::Child;
 use crate::source::Source;
-use crate::{Plan, artefacts, bridge, environment, layer};
+use crate::{Plan, artefacts, bridge, environment, layer, probe};
 
 type FilesDoor = BufReader<UnixStream>;
 
@@ -39,6 +39,8 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
                     break;
                 }
             }
+            Step::Probe => probe::look_around(places),
+            Step::FillMemory => probe::fill_memory(),
             Step::Seal => {
                 await_proceed(&mut door).await?;
                 artefacts::end(layer::seal(&plan.launch)?, &mut door).await?;

@@ -11,6 +11,7 @@ mod environment;
 mod job;
 mod layer;
 mod limits;
+mod probe;
 mod source;
 mod tree_copy;
 

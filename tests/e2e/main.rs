@@ -9,6 +9,8 @@ mod image_pull;
 mod killed_helpers;
 mod main_path;
 mod make_run;
+mod installed;
+mod monitoring;
 mod projects;
 mod setup;
 mod task_secrets;

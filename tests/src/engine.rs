@@ -26,15 +26,27 @@ impl Engine {
 
     /// An engine without images for one test, which ends when it is dropped.
     pub fn own() -> Arc<Self> {
+        Self::own_with_programs(None)
+    }
+
+    /// Like [`Self::own`], with a folder first on the engine's PATH.
+    pub fn own_with_programs(programs: Option<&Path>) -> Arc<Self> {
         let state = host::scratch();
-        let mut engine = Self::at(state.path());
+        let mut engine = Self::start(state.path(), programs);
         engine.own_state = Some(state);
         Arc::new(engine)
     }
 
     /// The engine whose state is in `folder`. Drop it and call this again to restart that engine.
     pub fn at(folder: &Path) -> Self {
+        Self::start(folder, None)
+    }
+
+    fn start(folder: &Path, programs: Option<&Path>) -> Self {
         let mut command = host::command(host::repository().join("deploy/engine.sh"));
+        if let Some(first) = programs {
+            command.env("PATH", format!("{}:{}", first.display(), std::env::var("PATH").unwrap()));
+        }
         command.arg(folder).args(["sh", "-c", "echo $DOCKER_HOST && exec cat"]);
         // Passing on this process's stderr would keep a test runner waiting for the engine's end.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -10,6 +10,7 @@ pub mod engine;
 pub mod host;
 pub mod http;
 pub mod instance;
+pub mod machine;
 pub mod registry;
 pub mod run;
 pub mod wait;

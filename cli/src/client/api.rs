@@ -21,7 +21,7 @@ macro_rules! clients {
 
 impl Api {
     pub async fn connect() -> Result<Self> {
-        Home::locate()?.connect_api().await.map(Self)
+        Home::locate_service()?.connect_api().await.map(Self)
     }
 
     clients! {

@@ -1,5 +1,6 @@
-//! The commands that run the service, and that talk to its supervisor rather than to the API.
+//! The commands that run the service and watch over it. Most talk to its supervisor, not the API.
 
+mod doctor;
 mod status;
 
 use std::os::unix::process::CommandExt;
@@ -9,6 +10,8 @@ use clap::builder::PossibleValuesParser;
 use redstone_common::{Code, Daemon, Error, Home, Result, rpc};
 use redstone_proto::supervisor::control_client::ControlClient;
 use redstone_proto::supervisor::{ReloadRequest, RestartRequest, StatusRequest, StopRequest};
+use redstone_proto::v1::GetMetricsRequest;
+use redstone_proto::v1::monitoring_client::MonitoringClient;
 use serde_json::json;
 
 use crate::block_on;
@@ -25,6 +28,10 @@ pub enum Command {
     Down,
     /// Show the service and each of its daemons
     Status,
+    /// Prove the isolation on this host, in real sandboxes
+    Doctor,
+    /// Print every daemon's metrics, in Prometheus's format
+    Metrics,
     /// Restart one daemon
     Restart {
         #[arg(value_parser = PossibleValuesParser::new(Daemon::ALL.map(Daemon::name)))]
@@ -44,7 +51,10 @@ pub enum ConfigCommand {
 }
 
 pub fn run(command: Command, out: &Output) -> Result<Exit> {
-    let home = &Home::locate()?;
+    let home = &match command {
+        Command::Up | Command::Config(_) => Home::locate()?,
+        _ => Home::locate_service()?,
+    };
     match command {
         Command::Up => up(home, out),
         Command::Down => block_on(down(home, out)),
@@ -52,6 +62,11 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             let status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
             Ok(out.result(&status::json(&status, home), status::text(&status, home)))
         }),
+        Command::Doctor => block_on(async {
+            let status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
+            doctor::run(home, &status, out).await
+        }),
+        Command::Metrics => block_on(metrics(home, out)),
         Command::Restart { daemon } => block_on(async {
             let daemon = answer(control(home).await?.restart(RestartRequest { daemon }).await)?;
             Ok(out.result(&status::daemon_json(&daemon), format!("Restarted {}.", daemon.name)))
@@ -105,6 +120,13 @@ async fn down(home: &Home, out: &Output) -> Result<Exit> {
     )?;
     let text = if was_running { "Redstone has stopped." } else { "Redstone was not running." };
     Ok(out.result(&json!({"was_running": was_running}), text))
+}
+
+async fn metrics(home: &Home, out: &Output) -> Result<Exit> {
+    let mut api = MonitoringClient::new(home.connect_api().await?);
+    let metrics = api.get_metrics(GetMetricsRequest {}).await;
+    let metrics = metrics.map_err(|status| Error::from_peer("redstoned", status))?.into_inner();
+    Ok(out.result(&metrics, &metrics.text))
 }
 
 async fn reload(home: &Home, out: &Output) -> Result<Exit> {

@@ -14,6 +14,7 @@ pub enum Caller {
 /// Each method's path after `/redstone.internal.`, and its only caller.
 pub const TABLE: &[(&str, Caller)] = &[
     ("health.Health/Check", Caller::Supervisor),
+    ("health.Monitor/Observe", Caller::Daemon(Redstoned)),
     ("supervisor.Control/GetStatus", Caller::Operator),
     ("supervisor.Control/Restart", Caller::Operator),
     ("supervisor.Control/Reload", Caller::Operator),

@@ -14,6 +14,7 @@ use tonic::transport::Server;
 use tonic::transport::server::UdsConnectInfo;
 use tower::ServiceExt;
 
+use crate::metrics::Metric;
 use crate::{Code, Error, Result, request_id};
 
 /// How long calls in flight may go on after a shutdown begins. Some streams never end by themselves.
@@ -69,6 +70,7 @@ pub async fn serve(
 async fn answer(routes: Routes, request: http::Request<Body>) -> http::Response<Body> {
     let path = request.uri().path();
     if !path.starts_with("/redstone.internal.health.") {
+        Metric::Calls.count("served");
         tracing::debug!(path, "called");
     }
     routes.oneshot(request).await.unwrap_or_else(|never| match never {})
@@ -76,6 +78,7 @@ async fn answer(routes: Routes, request: http::Request<Body>) -> http::Response<
 
 fn refuse(uid: Option<u32>, request: &http::Request<Body>) -> http::Response<Body> {
     let path = request.uri().path();
+    Metric::Calls.count("refused");
     tracing::warn!(uid, path, "refused a call");
     let error = Error::new(Code::PermissionDenied, format!("this user may not call {path}"));
     tonic::Status::from(error).into_http()

@@ -5,6 +5,7 @@
 
 mod checks;
 mod diagnosis;
+mod doctor;
 mod files_door;
 mod install;
 mod job;

@@ -30,6 +30,7 @@ pub fn public(service: &Service) -> Result<Routes> {
         .add_service(runtime_server::RuntimeServer::new(face.clone()))
         .add_service(history_server::HistoryServer::new(face.clone()))
         .add_service(tasks_server::TasksServer::new(face.clone()))
+        .add_service(monitoring_server::MonitoringServer::new(face.clone()))
         .add_service(server_server::ServerServer::new(face))
         .add_service(reflection().build_v1().map_err(broken)?)
         .add_service(reflection().build_v1alpha().map_err(broken)?))
@@ -127,6 +128,11 @@ serve!(tasks_server::Tasks {
     unary list_tasks(ListTasksRequest) -> TaskList;
     unary cancel_task(TaskRequest) -> Task;
     stream watch_task(WatchTaskRequest) -> WatchTaskStream<TaskEvent>;
+});
+
+serve!(monitoring_server::Monitoring {
+    unary get_metrics(GetMetricsRequest) -> Metrics;
+    unary probe_sandboxes(ProbeSandboxesRequest) -> Findings;
 });
 
 serve!(server_server::Server {

@@ -6,6 +6,7 @@
 mod archives;
 mod files;
 mod history;
+mod monitoring;
 mod projects;
 mod runtime;
 mod server;

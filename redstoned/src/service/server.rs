@@ -21,6 +21,7 @@ impl Service {
             isolated: self.is_isolated(),
             provider: self.settings.ai.provider.clone(),
             model: self.settings.ai.model.clone(),
+            daemons: super::monitoring::daemons().await,
         })
     }
 

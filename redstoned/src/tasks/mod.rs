@@ -13,6 +13,7 @@ use std::time::Duration;
 use redstone_agent::{Limits, Message, Model, Task};
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{ProjectId, TaskId};
+use redstone_common::metrics::Metric;
 use redstone_common::{Error, Result, request_id};
 use redstone_proto::v1;
 use redstone_runtime::Runtime;
@@ -107,6 +108,7 @@ impl Tasks {
             match tasks.records.begin(&task, assignment.new_conversation).await {
                 Err(error) => drop(stored.send(Err(error))),
                 Ok(conversation) => {
+                    let _running = Metric::TasksRunning.hold();
                     stored.send(Ok(task.clone())).ok();
                     let receipt = tasks.work(&id, task, assignment, conversation, &claim).await;
                     tasks.store(receipt, &claim).await;
@@ -143,6 +145,7 @@ impl Tasks {
     }
 
     async fn store(&self, receipt: v1::Task, claim: &Claim) {
+        Metric::Tasks.count(&receipt.status);
         tracing::info!(task = receipt.id, status = receipt.status, "a task ended");
         while let Err(error) = self.records.finish(receipt.clone()).await {
             tracing::warn!(task = receipt.id, "cannot store a receipt: {error}");

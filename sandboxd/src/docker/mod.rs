@@ -2,6 +2,7 @@
 
 mod engine;
 pub mod image;
+mod probe;
 mod spec;
 
 use std::collections::HashMap;

@@ -57,6 +57,7 @@ pub fn scratch_volume(sealer: &Sandbox, settings: &SandboxdSettings) -> VolumeCr
 }
 
 pub fn container(sandbox: &Sandbox, settings: &SandboxdSettings) -> Result<ContainerCreateBody> {
+    let settings = &*super::probe::settings_for(sandbox.operation, settings);
     let places = places(sandbox);
     let (mounts, tmpfs) = filesystems(sandbox, settings, &places);
     let launch = serde_json::to_string(&sandbox.launch(settings, places))

@@ -1,6 +1,6 @@
 //! Gets a project the layer that its manifests call for, installing only if none is at hand.
 
-mod grant;
+pub mod grant;
 mod inputs;
 mod lockfile;
 mod npm_lock;

@@ -32,7 +32,7 @@ prop_compose! {
     fn config()(
         sandbox_id in id("sb"),
         project_id in id("pr"),
-        operation in -1..14,
+        operation in -1..15,
         framework in prop::sample::select(FRAMEWORKS.iter().map(|row| row.id).chain(["sh"]).collect::<Vec<_>>()),
         package_manager in prop_oneof![9 => 1..3, 1 => -1..4],
         layer_id in prop::option::of(id("ly")),
@@ -93,7 +93,7 @@ proptest! {
         }
         prop_assert!(writable <= sandbox.storage_bytes(&settings));
         prop_assert!(doors.len() <= 2 && doors[0] == "files/");
-        prop_assert_eq!(doors.contains(&"egress/".to_owned()), sandbox.operation == Operation::Install);
+        prop_assert_eq!(doors.contains(&"egress/".to_owned()), matches!(sandbox.operation, Operation::Install | Operation::Probe));
     }
 }
 

@@ -1,0 +1,185 @@
+//! Every metric, this process's values of them, and Prometheus's text format.
+//!
+//! A daemon sends only numbers under names from this table, so it cannot write lines of its own
+//! into the page, or speak for another daemon.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use redstone_proto::health::Sample;
+
+use crate::Daemon;
+
+macro_rules! metrics {
+    ($($metric:ident: $kind:ident $name:ident $({$label:ident})? $help:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Metric { $($metric,)* }
+
+        const TABLE: &[Row] = &[$(Row {
+            name: concat!("redstone_", stringify!($name)),
+            kind: stringify!($kind),
+            label: stringify!($($label)?),
+            help: $help,
+        },)*];
+    };
+}
+
+metrics! {
+    Up: gauge up "1 if the daemon answers.";
+    Problem: gauge problem "1 if it reports a problem, such as an engine that does not answer.";
+    StartTime: gauge start_time_seconds "When its process started. It changes with each restart.";
+    Cpu: counter cpu_seconds_total "CPU time that it has used.";
+    PeakMemory: gauge peak_memory_bytes "The most memory that it has had resident.";
+    Calls: counter grpc_calls_total {result} "Calls on its Unix sockets, served or refused.";
+    Previews: gauge previews {state} "Previews that are starting, running, dormant or failed.";
+    TasksRunning: gauge tasks_running "Agent tasks that are under way.";
+    Tasks: counter tasks_total {status} "Agent tasks that have ended.";
+    Sandboxes: counter sandboxes_total {operation} "Sandboxes that were made.";
+    Jobs: counter sandbox_exits_total {outcome} "Ended jobs: passed, failed, timed_out or out_of_memory.";
+    Tunnels: counter egress_tunnels_total {decision} "Outbound connections, allowed or denied.";
+    EgressBytes: counter egress_bytes_total "Bytes that those connections carried.";
+    Connections: gauge preview_connections "HTTP connections that browsers have open.";
+    Responses: counter preview_responses_total {source} "Responses, from the app or from the page of that name.";
+}
+
+struct Row {
+    name: &'static str,
+    kind: &'static str,
+    /// Empty if it has none besides `daemon`.
+    label: &'static str,
+    help: &'static str,
+}
+
+/// The most values of one metric that are taken from one daemon.
+const MOST_SERIES: usize = 64;
+
+static VALUES: [Mutex<BTreeMap<String, f64>>; TABLE.len()] =
+    [const { Mutex::new(BTreeMap::new()) }; TABLE.len()];
+
+fn values(row: usize) -> MutexGuard<'static, BTreeMap<String, f64>> {
+    VALUES[row].lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Metric {
+    /// `label` must come from a fixed set, and is empty for a metric that has none.
+    pub fn add(self, label: &str, amount: f64) {
+        let mut values = values(self as usize);
+        match values.get_mut(label) {
+            Some(value) => *value += amount,
+            None => drop(values.insert(label.into(), amount)),
+        }
+    }
+
+    pub fn count(self, label: &str) {
+        self.add(label, 1.0);
+    }
+
+    /// Raises a gauge by one for as long as the result lives.
+    #[must_use]
+    pub fn hold(self) -> Held {
+        self.count("");
+        Held(self)
+    }
+
+    /// A value that is measured when it is asked for, and not kept.
+    pub fn sample(self, label: &str, value: f64) -> Sample {
+        Sample { name: TABLE[self as usize].name.into(), label: label.into(), value }
+    }
+}
+
+pub struct Held(Metric);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.add("", -1.0);
+    }
+}
+
+/// All that this process has counted, and what the kernel has counted of it.
+pub fn samples() -> Vec<Sample> {
+    use nix::sys::resource::{UsageWho, getrusage};
+    use nix::sys::time::TimeValLike;
+
+    let mut samples = Vec::new();
+    for (number, row) in TABLE.iter().enumerate() {
+        for (label, value) in values(number).clone() {
+            samples.push(Sample { name: row.name.into(), label, value });
+        }
+    }
+    if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
+        let microseconds = (usage.user_time() + usage.system_time()).num_microseconds();
+        samples.push(Metric::Cpu.sample("", microseconds as f64 / 1e6));
+        samples.push(Metric::PeakMemory.sample("", usage.max_rss() as f64 * 1024.0));
+    }
+    samples
+}
+
+/// Leaves out whatever the table does not describe.
+pub fn render(daemons: &[(Daemon, Vec<Sample>)]) -> String {
+    let is_word = |label: &str| {
+        label.len() <= 32 && label.bytes().all(|b| b.is_ascii_lowercase() || b"_-".contains(&b))
+    };
+    let mut text = String::new();
+    for Row { name, kind, label, help } in TABLE {
+        let _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} {kind}");
+        for (daemon, samples) in daemons {
+            let sound = samples.iter().filter(|sample| {
+                let is_labelled = sample.label.is_empty() == label.is_empty();
+                sample.name == *name && is_labelled && is_word(&sample.label)
+            });
+            // One repeated series would make Prometheus drop the whole page.
+            let series: BTreeMap<_, _> = sound.map(|one| (&one.label, one.value)).collect();
+            for (word, value) in series.into_iter().take(MOST_SERIES) {
+                let more = if word.is_empty() { "".into() } else { format!(",{label}=\"{word}\"") };
+                let _ = writeln!(text, "{name}{{daemon=\"{daemon}\"{more}}} {value}");
+            }
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn lines(samples: Vec<Sample>) -> Vec<String> {
+        let page = render(&[(Daemon::Previewd, samples)]);
+        page.lines().filter(|line| !line.starts_with('#')).map(String::from).collect()
+    }
+
+    #[test]
+    fn counters_add_up_and_a_held_gauge_falls_again() {
+        Metric::Responses.count("app");
+        Metric::Responses.add("app", 2.0);
+        let (_kept, dropped) = (Metric::Connections.hold(), Metric::Connections.hold());
+        drop(dropped);
+        let lines = lines(samples()).join("\n");
+        assert!(lines.contains(r#"_responses_total{daemon="previewd",source="app"} 3"#), "{lines}");
+        assert!(lines.contains(r#"redstone_preview_connections{daemon="previewd"} 1"#), "{lines}");
+    }
+
+    #[test]
+    fn the_guide_lists_every_metric() {
+        let guide = include_str!("../../docs/operating.md");
+        TABLE
+            .iter()
+            .for_each(|row| assert!(guide.contains(&format!("`{}`", row.name)), "{}", row.name));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_daemon_cannot_write_lines_of_its_own(junk in "[a-z]{0,3}[\"\n\\\\{} ][a-z\"\n]{0,8}") {
+            let good = Metric::Responses.sample("app", 1.0);
+            let named = Sample { name: format!("{}{junk}", good.name), ..good.clone() };
+            let all = vec![Metric::Responses.sample(&junk, 1.0), named, good.clone(), good];
+            let expected = r#"redstone_preview_responses_total{daemon="previewd",source="app"} 1"#;
+            prop_assert_eq!(lines(all), [expected]);
+        }
+    }
+}

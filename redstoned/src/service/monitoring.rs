@@ -1,0 +1,96 @@
+//! How the installation is doing: each daemon's health and metrics, and the sandboxes' controls.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use redstone_common::metrics::{self, Metric};
+use redstone_common::{Daemon, Result, health, rpc};
+use redstone_proto::health::monitor_client::MonitorClient;
+use redstone_proto::health::{Observation, ObserveRequest, Sample};
+use redstone_proto::previewd::RouteState;
+use redstone_proto::v1;
+
+use super::Service;
+use crate::caller::Caller;
+
+/// Well within the ten seconds that Prometheus waits.
+const PATIENCE: Duration = Duration::from_secs(3);
+const ANSWER_BYTES: usize = 64 * 1024;
+
+/// Nothing, if the daemon does not answer.
+async fn observe(daemon: Daemon) -> Option<Observation> {
+    if daemon == Daemon::Redstoned {
+        return Some(health::observe_this_process());
+    }
+    let mut monitor =
+        MonitorClient::new(rpc::connect(daemon)).max_decoding_message_size(ANSWER_BYTES);
+    let answer = tokio::time::timeout(PATIENCE, monitor.observe(ObserveRequest {})).await;
+    Some(answer.ok()?.ok()?.into_inner())
+}
+
+async fn observe_all() -> impl Iterator<Item = (Daemon, Option<Observation>)> {
+    Daemon::ALL.into_iter().zip(join_all(Daemon::ALL.map(observe)).await)
+}
+
+pub(super) async fn daemons() -> Vec<v1::DaemonHealth> {
+    let describe = |(daemon, seen): (Daemon, Option<Observation>)| v1::DaemonHealth {
+        name: daemon.to_string(),
+        state: if seen.is_some() { "running" } else { "unavailable" }.into(),
+        problem: seen.and_then(|seen| seen.problem).unwrap_or_default(),
+    };
+    observe_all().await.map(describe).collect()
+}
+
+impl Service {
+    pub async fn get_metrics(
+        &self,
+        caller: &Caller,
+        _: v1::GetMetricsRequest,
+    ) -> Result<v1::Metrics> {
+        let Caller::Operator { .. } = caller;
+        let mut daemons = Vec::new();
+        for (daemon, seen) in observe_all().await {
+            let up = Metric::Up.sample("", seen.is_some().into());
+            let Observation { problem, mut samples } = seen.unwrap_or_default();
+            samples.extend([up, Metric::Problem.sample("", problem.is_some().into())]);
+            if daemon == Daemon::Redstoned {
+                samples.extend(self.previews_by_state());
+            }
+            daemons.push((daemon, samples));
+        }
+        Ok(v1::Metrics { text: metrics::render(&daemons) })
+    }
+
+    fn previews_by_state(&self) -> [Sample; 4] {
+        let routes = self.runtime.routes().routes;
+        let states = [
+            ("starting", RouteState::Starting),
+            ("running", RouteState::Running),
+            ("dormant", RouteState::Dormant),
+            ("failed", RouteState::Failed),
+        ];
+        states.map(|(name, state)| {
+            let count = routes.iter().filter(|route| route.state() == state).count();
+            Metric::Previews.sample(name, count as f64)
+        })
+    }
+
+    pub async fn probe_sandboxes(
+        &self,
+        caller: &Caller,
+        _: v1::ProbeSandboxesRequest,
+    ) -> Result<v1::Findings> {
+        let Caller::Operator { .. } = caller;
+        if self.is_isolated() {
+            return Ok(v1::Findings { checks: self.runtime.probe_sandboxes().await? });
+        }
+        let unisolated = v1::Finding {
+            name: "sandboxes".into(),
+            ok: false,
+            detail: "sandbox.provider is \"local\", so project code runs without isolation".into(),
+            control: "S16".into(),
+            advice: "unset sandbox.provider, then stop Redstone and start it again".into(),
+        };
+        Ok(v1::Findings { checks: vec![unisolated] })
+    }
+}
