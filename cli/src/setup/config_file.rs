@@ -111,11 +111,14 @@ fn template() -> String {
             let (section, key) = (setting.section, setting.key);
             let range = setting.range.map(|(min, max)| format!(" From {min} to {max}."));
             let mark = if FILLED.contains(&&*setting.name()) { "" } else { "#" };
-            // These defaults are written alike in JSON and in TOML.
-            let default = defaults[section].get(key).filter(|value| !value.is_null());
-            let default = default.map_or("\"\"".into(), ToString::to_string);
-            let (doc, range) = (setting.doc.trim(), range.unwrap_or_default());
-            text += &format!("\n# {doc}{range}\n{mark}{key} = {default}\n");
+            let line = match defaults[section].get(key) {
+                Some(serde_json::Value::Null) => format!("# `{key}` has no default."),
+                // These defaults are written alike in JSON and in TOML.
+                Some(default) => format!("{mark}{key} = {default}"),
+                // The key and its file, which `Config` never holds.
+                None => format!("#{key} = \"\""),
+            };
+            text += &format!("\n# {}{}\n{line}\n", setting.doc.trim(), range.unwrap_or_default());
         }
     }
     text
