@@ -9,6 +9,8 @@ use redstone_proto::door::{APP_PORT, PROXY_PORT};
 use crate::Plan;
 use crate::source::PRIVATE_FOLDER;
 
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
 const FIXED: &[(&str, &str)] = &[
     ("CI", "true"),
     ("NO_COLOR", "1"),
@@ -24,12 +26,16 @@ const FIXED: &[(&str, &str)] = &[
 const THREAD_POOLS: &[&str] =
     &["GOMAXPROCS", "RAYON_NUM_THREADS", "ROLLDOWN_WORKER_THREADS", "TOKIO_WORKER_THREADS"];
 
-/// Redstone sets the script policy, so that every version of npm does the same.
+/// Redstone sets the policy, so that every version of npm does the same. Each option comes with the
+/// version that brought it, since an earlier one would warn of it.
+const NPM_POLICY: &[((u32, u32), &str, &str)] = &[
+    ((11, 10), "allow_git", "none"),
+    ((11, 15), "allow_remote", "all"),
+    ((11, 16), "dangerously_allow_all_scripts", "true"),
+];
+
 const NPM_INSTALL: &[(&str, &str)] = &[
-    ("allow_git", "none"),
-    ("allow_remote", "all"),
     ("audit", "false"),
-    ("dangerously_allow_all_scripts", "true"),
     ("fetch_retries", "1"),
     ("fetch_retry_mintimeout", "500"),
     ("fund", "false"),
@@ -58,7 +64,7 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
     let packages = [app, &places.project].map(|folder| folder.join("node_modules/.bin"));
     let folders = packages.into_iter().filter(|_| !installing).chain([places.tools.join("bin")]);
     let path: String = folders.map(|folder| format!("{}:", folder.display())).collect();
-    command.env("PATH", path + "/usr/local/bin:/usr/bin:/bin");
+    command.env("PATH", path + SYSTEM_PATH);
     command.env("HOME", &places.temp).env("TMPDIR", &places.temp).env("PORT", APP_PORT.to_string());
     command.envs(THREAD_POOLS.iter().map(|name| (name, plan.launch.threads.to_string())));
 
@@ -71,6 +77,11 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
     if plan.manager == PackageManager::Pnpm {
         // On the project's filesystem, pnpm links packages from its store instead of copying them.
         command.env("npm_config_store_dir", places.project.join(PRIVATE_FOLDER).join("pnpm"));
+    } else if installing {
+        let version = npm_version();
+        let known =
+            NPM_POLICY.iter().filter(|(since, ..)| version.is_none_or(|version| version >= *since));
+        command.envs(known.map(|(_, name, value)| (format!("npm_config_{name}"), value)));
     }
     if installing {
         let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
@@ -82,4 +93,15 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
         command.env("npm_config_registry", &plan.launch.registry_url);
     }
     command
+}
+
+/// The major and minor version of the image's npm.
+fn npm_version() -> Option<(u32, u32)> {
+    let program = SYSTEM_PATH
+        .split(':')
+        .find_map(|folder| Path::new(folder).join("npm").canonicalize().ok())?;
+    let manifest = std::fs::read(program.parent()?.with_file_name("package.json")).ok()?;
+    let manifest: serde_json::Value = serde_json::from_slice(&manifest).ok()?;
+    let mut numbers = manifest["version"].as_str()?.split('.').map(|number| number.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod daemons;
+mod frameworks;
 mod grpc;
 mod history;
 mod image_pull;
@@ -11,6 +12,9 @@ mod main_path;
 mod make_run;
 mod installed;
 mod monitoring;
+mod image_pull;
+mod installs;
+mod previews;
 mod projects;
 mod setup;
 mod task_secrets;

@@ -236,6 +236,11 @@ impl Redstone {
         self.ok(&["status"])["api_url"].as_str().unwrap().to_owned()
     }
 
+    pub fn preview_port(&self) -> u16 {
+        let status = self.ok(&["status"]);
+        status["preview_url"].as_str().unwrap().rsplit(':').next().unwrap().parse().unwrap()
+    }
+
     /// A channel to the public gRPC API, for use inside [`block_on`].
     pub fn channel(&self) -> rpc::Channel {
         block_on(Home::at(&self.home).connect_api()).unwrap()

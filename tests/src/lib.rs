@@ -13,6 +13,7 @@ pub mod instance;
 pub mod machine;
 pub mod registry;
 pub mod run;
+pub mod tls_proxy;
 pub mod wait;
 
 use std::sync::LazyLock;
