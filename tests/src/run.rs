@@ -8,6 +8,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 use serde_json::Value;
 
@@ -67,7 +68,14 @@ impl Running {
 
     #[track_caller]
     pub fn finish(&mut self) -> Run {
-        let Some(status) = within(DEADLINE, || self.child.try_wait().unwrap()) else {
+        // Woken by the exit itself, since benchmarks time this.
+        let (pid, (exited, exit)) = (Pid::from_raw(self.pid() as i32), std::sync::mpsc::channel());
+        if !self.has_ended() {
+            let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+            std::thread::spawn(move || exited.send(waitid(Id::Pid(pid), flags)));
+            let _ = exit.recv_timeout(DEADLINE);
+        }
+        let Some(status) = self.child.try_wait().unwrap() else {
             panic!("{} did not end:\n{}\n{}", self.name, self.stdout(), self.stderr());
         };
         let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap();

@@ -1,0 +1,92 @@
+//! The baseline: what a careful person would do with `docker run`, on Redstone's image and limits.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redstone_tests::{Engine, Redstone, Registry, Run, Value, host, http};
+use tempfile::TempDir;
+
+use crate::mirror;
+
+/// The host's network lets it reach loopback, and spares it the proxies that Redstone pays for.
+const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-drop=ALL \
+    --security-opt=no-new-privileges --pids-limit=256 --cpus=2 --memory=2g --memory-swap=2g \
+    --tmpfs=/tmp:exec --workdir=/work --env=HOME=/tmp --env=CI=true --env=NO_COLOR=1 \
+    --env=npm_config_audit=false --env=npm_config_fund=false --env=npm_config_update_notifier=false \
+    --env=NODE_EXTRA_CA_CERTS=/ca.pem --add-host=registry.test:127.0.0.1";
+
+/// A copy of the React starter in a folder on disk.
+pub struct Checkout {
+    pub folder: PathBuf,
+    engine: Arc<Engine>,
+    options: Vec<String>,
+    server: Option<String>,
+    _scratch: TempDir,
+}
+
+impl Checkout {
+    pub fn new(
+        redstone: &Redstone,
+        registry: &Registry,
+        lockfile: &Value,
+        more: &[(&str, &str)],
+    ) -> Self {
+        let scratch = host::scratch();
+        let folder = scratch.path().join("app");
+        Run::of(host::command("cp").arg("-r").arg(mirror::starter_folder()).arg(&folder))
+            .succeeded();
+        std::fs::rename(folder.join("gitignore"), folder.join(".gitignore")).unwrap();
+        host::write_files(
+            &folder,
+            &[&[("package-lock.json", lockfile.to_string().as_str())], more].concat(),
+        );
+        Run::of(host::command("chmod").args(["-R", "a+rwX"]).arg(&folder)).succeeded();
+        let options = vec![
+            format!("--volume={}:/work", folder.display()),
+            format!("--volume={}:/ca.pem:ro", registry.certificates.ca_file.display()),
+            format!("--env=npm_config_registry={}", registry.url()),
+            redstone.settings()["sandbox"]["image"].as_str().unwrap().to_owned(),
+        ];
+        Self { folder, engine: redstone.engine.clone(), options, server: None, _scratch: scratch }
+    }
+
+    fn docker(&self, mode: &str, command: &[&str]) -> String {
+        let options = HARDENED
+            .split_whitespace()
+            .chain([mode])
+            .chain(self.options.iter().map(String::as_str));
+        self.engine.docker(&options.chain(command.iter().copied()).collect::<Vec<_>>())
+    }
+
+    pub fn run(&self, command: &[&str]) -> String {
+        self.docker("--rm", command)
+    }
+
+    /// Starts Vite, and returns its URL once it answers.
+    pub fn serve(&mut self) -> String {
+        let port = free_port().to_string();
+        let vite =
+            ["node_modules/.bin/vite", "--host", "127.0.0.1", "--strictPort", "--port", &port];
+        self.server = Some(self.docker("--detach", &vite));
+        let url = format!("http://localhost:{port}/");
+        let answers = |_| {
+            std::thread::sleep(Duration::from_millis(5));
+            http::try_request("GET", &url, &[], "").is_ok()
+        };
+        assert!((0..10_000).any(answers), "Vite did not start");
+        url
+    }
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+impl Drop for Checkout {
+    fn drop(&mut self) {
+        if let Some(server) = &self.server {
+            let _ = self.engine.command().args(["rm", "--force", server]).output();
+        }
+    }
+}

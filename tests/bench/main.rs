@@ -1,0 +1,43 @@
+//! `make bench`: Redstone beside its baselines, in turns, on one engine, image and local registry.
+//!
+//! Arguments choose sections by name. docs/performance.md gives each method.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark fails by panicking")]
+
+mod by_hand;
+mod editing;
+mod growth;
+mod mirror;
+mod proxy;
+mod report;
+mod starting;
+
+type Section = (&'static str, fn());
+
+const SECTIONS: &[Section] = &[
+    ("start", starting::previews),
+    ("install", starting::installs),
+    ("build", starting::builds),
+    ("thaw", growth::thawing),
+    ("edit", editing::hot_reloads),
+    ("page", editing::page_loads),
+    ("proxy", proxy::throughput),
+    ("up", growth::starting_up),
+    ("growth", growth::growing),
+];
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
+    let known = || SECTIONS.iter().map(|(name, _)| *name).collect::<Vec<_>>();
+    assert!(
+        chosen.iter().all(|name| known().contains(&name.as_str())),
+        "the sections are {:?}",
+        known()
+    );
+    report::heading();
+    for (name, run) in SECTIONS {
+        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+            run();
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A registry on loopback that holds the React starter's packages.
+
+use std::fs;
+use std::path::PathBuf;
+
+use redstone_tests::{Registry, Run, Value, host};
+
+pub fn starter_folder() -> PathBuf {
+    host::repository().join("redstoned/starters/react")
+}
+
+fn fits_this_host(entry: &Value) -> bool {
+    let cpu = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    let allows = |field: &str, ours: &str| {
+        entry[field].as_array().is_none_or(|listed| listed.iter().any(|name| name == ours))
+    };
+    allows("os", "linux") && allows("cpu", cpu)
+}
+
+/// Also returns the starter's lockfile with this registry's addresses, as `npm ci` is fastest with.
+pub fn start() -> (Registry, Value) {
+    let (registry, cache) = (Registry::start(), host::state().join("tarballs"));
+    let mut lock: Value =
+        serde_json::from_slice(&fs::read(starter_folder().join("package-lock.json")).unwrap())
+            .unwrap();
+    let mut wanted = Vec::new();
+    for (place, entry) in lock["packages"].as_object_mut().unwrap() {
+        let (Some((_, name)), true) =
+            (place.rsplit_once("node_modules/"), entry["integrity"].is_string())
+        else {
+            continue;
+        };
+        let version = entry["version"].as_str().unwrap().to_owned();
+        let path = format!("{name}/-/{}-{version}.tgz", name.rsplit('/').next().unwrap());
+        entry["resolved"] = (registry.url() + &path).into();
+        if fits_this_host(entry) {
+            let file = cache
+                .join(format!("{}-{version}.tgz", name.trim_start_matches('@').replace('/', "-")));
+            wanted.push((format!("{name}@{version}"), path, file));
+        }
+    }
+    let missing: Vec<_> =
+        wanted.iter().filter(|(.., file)| !file.exists()).map(|(spec, ..)| spec).collect();
+    if !missing.is_empty() {
+        fs::create_dir_all(&cache).unwrap();
+        Run::of(host::command("npm").args(["pack", "--silent"]).args(missing).current_dir(&cache))
+            .succeeded();
+    }
+    for (_, path, file) in wanted {
+        registry.serve(&format!("/{path}"), fs::read(file).unwrap());
+    }
+    (registry, lock)
+}
