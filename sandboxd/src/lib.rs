@@ -6,6 +6,7 @@
 mod docker;
 mod door_folders;
 mod excerpt;
+mod host_memory;
 mod provider;
 mod relay;
 mod sandbox;

@@ -21,7 +21,7 @@ const GRACE_S: u32 = 60;
 #[derive(Clone, Debug)]
 pub struct Sandbox {
     pub id: SandboxId,
-    pub project: ProjectId,
+    pub project: Option<ProjectId>,
     pub operation: Operation,
     pub framework: &'static Framework,
     pub manager: PackageManager,
@@ -65,7 +65,8 @@ impl TryFrom<SandboxConfig> for Sandbox {
                 ));
             }
         };
-        let (id, project) = (config.sandbox_id.try_into()?, config.project_id.try_into()?);
+        let id = config.sandbox_id.try_into()?;
+        let project = config.project_id.map(ProjectId::try_from).transpose()?;
         Ok(Self { id, project, operation, framework, manager, storage })
     }
 }

@@ -11,8 +11,8 @@ use redstone_common::{Code, Error, Result};
 use redstone_frameworks::serves;
 use redstone_proto::sandboxd::sandboxes_server::Sandboxes;
 use redstone_proto::sandboxd::{
-    DescribeRequest, Description, Done, Inventory, InventoryRequest, LayerRef, SandboxConfig,
-    SandboxEvent, SandboxRef, SandboxState,
+    DescribeRequest, Description, Done, Inventory, InventoryRequest, LayerRef, Memory,
+    MemoryRequest, SandboxConfig, SandboxEvent, SandboxRef, SandboxState,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -117,7 +117,7 @@ impl Sandboxes for Service {
                 let _ = this.provider.destroy(&sandbox.id).await;
                 return door_folders::remove(&sandbox.id).and(Err(error));
             }
-            tracing::info!(sandbox = %sandbox.id, project = %sandbox.project, operation = ?sandbox.operation, "created");
+            tracing::info!(sandbox = %sandbox.id, project = sandbox.project.as_ref().map(|id| id.as_str()), operation = ?sandbox.operation, "created");
             let mut unstarted = this.unstarted.lock().unwrap_or_else(PoisonError::into_inner);
             unstarted.insert(sandbox.id.clone(), sandbox);
             Ok(())
@@ -175,6 +175,10 @@ impl Sandboxes for Service {
                 .collect(),
             layer_ids: layers.iter().map(ToString::to_string).collect(),
         }))
+    }
+
+    async fn get_memory(&self, _: Request<MemoryRequest>) -> Reply<Memory> {
+        Ok(Response::new(Memory { available_bytes: crate::host_memory::available()? }))
     }
 
     async fn describe(&self, _: Request<DescribeRequest>) -> Reply<Description> {

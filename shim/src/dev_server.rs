@@ -39,17 +39,20 @@ async fn follow_source(plan: &Plan, edits: mpsc::Sender<Edit>) -> io::Result<u8>
         let mut door = BufReader::new(bridge::dial(&places.files_door).await);
         let mut whole = true;
         loop {
-            let batch = match source.receive(&mut door, std::mem::take(&mut whole)).await {
+            let batch = match source.receive(&mut door, whole).await {
                 Ok(batch) => batch,
                 Err(cause) if hung_up(&cause) => break,
                 Err(cause) => return Err(cause),
             };
+            whole = false;
             let (done, taken_in) = oneshot::channel();
             let _ = edits.send((batch, done)).await;
             let _ = taken_in.await;
             let _ = door::send(&mut door, &FromShim::from(Message::Applied(Applied {}))).await;
         }
-        sleep(Duration::from_millis(50)).await;
+        if whole {
+            sleep(Duration::from_millis(50)).await;
+        }
     }
 }
 

@@ -81,6 +81,26 @@ fn a_lockfile_from_an_old_mirror_installs_from_the_registry_with_its_integrity_c
 }
 
 #[test]
+fn a_registry_that_keeps_its_tarballs_elsewhere_still_serves_a_lockfile() {
+    let (redstone, registry) = service(&[]);
+    let dist =
+        json!({"tarball": registry.url() + "download/1", "integrity": package("a").integrity()});
+    let version = json!({"name": "a", "version": "1.0.0", "dist": dist});
+    registry.serve("/a", json!({"name": "a", "versions": {"1.0.0": version}}).to_string());
+    registry.serve("/download/1", package("a").tarball());
+    let entry = json!({"version": "1.0.0", "integrity": dist["integrity"]});
+    let locked = lockfile(json!({"a": "1"}), json!({"node_modules/a": entry}));
+    import(
+        &redstone,
+        "app",
+        json!({"dependencies": {"a": "1"}}),
+        "require('a')",
+        &[("package-lock.json", &locked)],
+    );
+    prints(&redstone, "app", "a@1.0.0");
+}
+
+#[test]
 fn a_lockfile_that_is_stale_or_from_another_platform_is_repaired_once() {
     let binary = format!("tool-linux-{ARCH}-gnu");
     let optional = json!({"tool-darwin": "1.0.0", &binary: "1.0.0"});
@@ -308,7 +328,8 @@ fn adding_a_package_starts_from_the_previous_layer_with_npm_and_pnpm() {
         assert_eq!(prints(&redstone, &format!("{name}-locked"), "built")["notices"], json!([]));
 
         let (listed, before) = (redstone.cat(name, "package.json"), registry.requests().len());
-        assert_eq!(redstone.cli(&["packages", "add", name, "missing"]).json()["status"], "failed");
+        let refused = redstone.cli(&["packages", "add", name, "missing"]).json();
+        assert_eq!(refused["status"], "failed", "{refused:#}");
         assert_eq!(
             (redstone.cat(name, "package.json"), redstone.cat(name, lock)),
             (listed.clone(), locked)

@@ -129,3 +129,43 @@ fn the_least_recently_used_preview_sleeps_to_make_room() {
     assert_eq!(http::get(&second).text(), "second /");
     assert_eq!(redstone.containers().len(), 2);
 }
+
+#[test]
+fn when_memory_is_short_all_previews_but_the_last_used_one_sleep() {
+    let redstone = Redstone::prepare().set("preview.memory_reserve_mb", 4_000_000).started();
+    let [first, _] = ["first", "second"].map(|name| serve(&redstone, name));
+    wait_until("a preview to sleep", || state(&redstone, "first") == "asleep");
+    assert_eq!(state(&redstone, "second"), "running");
+    assert_eq!(http::get(&first).text(), "first /");
+}
+
+#[test]
+fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
+    let redstone = Redstone::prepare().set("preview.warm_pool", 1).started();
+    let spares = |count| {
+        wait_until("a spare", || {
+            redstone.log().matches("a spare dev server is ready").count() == count
+        })
+    };
+    for name in ["edited", "fresh"] {
+        redstone.ok(&["new", name]);
+    }
+    redstone.ok(&["run", "edited", "install"]);
+    spares(1);
+    let spare = redstone.containers();
+    redstone.edit("edited", "src/App.tsx", "Your app starts here", "Edited");
+    assert!(
+        http::get(&format!("{}src/App.tsx", redstone.preview("edited"))).text().contains("Edited")
+    );
+    redstone.ok(&["stop", "edited"]);
+    assert_eq!(redstone.containers(), spare);
+
+    let page = Browser::launch().open(&redstone.preview("fresh"));
+    page.wait_for_text("Your app starts here");
+    redstone.edit("fresh", "src/App.tsx", "Your app starts here", "Now it is mine");
+    page.wait_for_text("Now it is mine");
+    spares(2);
+    redstone.ok(&["stop", "fresh"]);
+    let left = redstone.containers();
+    assert!(left.len() == 1 && left != spare, "{left:?}");
+}

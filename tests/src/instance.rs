@@ -47,6 +47,8 @@ impl Redstone {
         redstone
             .set("api.port", 0)
             .set("preview.port", 0)
+            // So that a test which counts containers finds only its own.
+            .set("preview.warm_pool", 0)
             .without_env("REDSTONE_API_PORT")
             .without_env("REDSTONE_PREVIEW_PORT")
     }

@@ -87,6 +87,10 @@ sections! {
         sleep_after_s: u32 = 1800, 2..=604800;
         /// A preview's sandbox is replaced after this long.
         lifetime_s: u32 = 14400, 10..=604800;
+        /// Dev servers of the default starter that are kept ready for new projects, besides `max_live`.
+        warm_pool: u32 = 1, 0..=8;
+        /// When the host has less memory available than this, the least recently used previews sleep.
+        memory_reserve_mb: u32 = 512, 16..=4194304;
         /// The body of one request to a preview.
         request_mb: u32 = 32, 1..=4096;
         /// The body of one response from a preview.

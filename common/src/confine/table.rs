@@ -62,6 +62,7 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
         (Sandboxd, Some(EngineAccess::Socket { path, gid })) => Profile {
             paths: vec![
                 (Connect, path.clone()),
+                (Read, "/proc/meminfo".into()),
                 (ManageFolders, home::DOORS.into()),
                 (Read, home::KIT.into()),
                 (Read, home::TOOLS.into()),

@@ -29,6 +29,7 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("sandboxd.Sandboxes/RemoveLayer", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/TakeInventory", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Describe", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/GetMemory", Caller::Daemon(Redstoned)),
     ("egressd.Egress/Grant", Caller::Daemon(Redstoned)),
     ("previewd.Previews/SetRoutes", Caller::Daemon(Redstoned)),
     ("previewd.Previews/GetActivity", Caller::Daemon(Redstoned)),

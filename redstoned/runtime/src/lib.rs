@@ -23,10 +23,10 @@ use std::time::Duration;
 
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{PreviewId, ProjectId};
-use redstone_common::{Code, Error, Result, request_id};
+use redstone_common::{Code, Error, Result};
 use redstone_proto::previewd::{FetchResponse, RouteTable};
 use redstone_store::Db;
-use redstone_workspace::Workspaces;
+use redstone_workspace::{ProjectPath, Workspaces};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -44,6 +44,8 @@ pub struct Parts {
     pub db: Db,
     pub workspaces: Workspaces,
     pub settings: RedstonedSettings,
+    /// The files of the project that the warm pool runs.
+    pub starter: Vec<(ProjectPath, Vec<u8>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +68,13 @@ impl Runtime {
         preview::adopt(&shared).await?;
         let tended = shared.clone();
         let upkeep = tokio::spawn(async move {
-            tokio::join!(reaper::run(&tended), tended.previews.tick());
+            let (shared, previews) = (&*tended, &tended.previews);
+            let pool = async {
+                if let Err(error) = previews.pool.keep_filled(shared).await {
+                    tracing::warn!(%error, "there is no warm pool");
+                }
+            };
+            tokio::join!(reaper::run(shared), previews.tick(), previews.watch_memory(shared), pool);
         });
         Ok(Self { shared, _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)) })
     }
@@ -149,9 +157,7 @@ impl Runtime {
     }
 
     pub async fn stop_preview(&self, project: &ProjectId) -> Result<()> {
-        let stop =
-            tokio::spawn(request_id::carry(preview::stop(self.shared.clone(), project.clone())));
-        stop.await.map_err(|cause| Error::internal("stop the preview", cause))?
+        preview::stop(&self.shared, project).await
     }
 
     /// The preview's log so far, and its sequel, which ends when the preview is stopped.

@@ -9,7 +9,7 @@ use redstone_common::{Error, Result, request_id, rpc};
 use redstone_frameworks::Operation;
 use redstone_proto::sandboxd::sandboxes_client::SandboxesClient;
 use redstone_proto::sandboxd::{
-    Inventory, InventoryRequest, LayerRef, SandboxConfig, SandboxEvent, SandboxRef,
+    Inventory, InventoryRequest, LayerRef, MemoryRequest, SandboxConfig, SandboxEvent, SandboxRef,
 };
 use tokio::sync::Notify;
 use tonic::{Request, Response, Status, Streaming};
@@ -57,7 +57,7 @@ pub fn config(
     layer: Option<&LayerId>,
 ) -> SandboxConfig {
     SandboxConfig {
-        project_id: project.to_string(),
+        project_id: Some(project.to_string()),
         operation: operation.into(),
         framework: survey.framework.id.to_owned(),
         package_manager: survey.manager.into(),
@@ -101,6 +101,10 @@ impl Sandboxes {
             self.client.clone().remove_layer(request(LayerRef { layer_id: id.to_string() })).await,
         )
         .map(drop)
+    }
+
+    pub async fn available_memory(&self) -> Result<u64> {
+        Ok(reply(self.client.clone().get_memory(MemoryRequest {}).await)?.available_bytes)
     }
 
     pub async fn inventory(&self) -> Result<Inventory> {

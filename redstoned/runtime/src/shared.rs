@@ -35,13 +35,19 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(Parts { db, workspaces, settings }: Parts) -> Self {
+    pub fn new(Parts { db, workspaces, settings, starter }: Parts) -> Self {
+        let starter =
+            starter.into_iter().map(|(path, content)| (path.to_string(), content)).collect();
         let max_jobs = settings.sandbox.max_jobs as usize;
         Self {
             sandboxes: Sandboxes::new(rpc::connect(Daemon::Sandboxd)),
             egressd: rpc::connect(Daemon::Egressd),
             layers: Layers::new(db.clone()),
-            previews: Previews::new(rpc::connect(Daemon::Previewd), settings.preview.max_live),
+            previews: Previews::new(
+                rpc::connect(Daemon::Previewd),
+                settings.preview.max_live,
+                starter,
+            ),
             installs: Turns::new(1),
             new_layers: Turns::new(1),
             jobs: Semaphore::new(max_jobs),

@@ -56,8 +56,13 @@ impl Service {
             Ok((db.clone(), workspaces.clone(), Catalog::open(db, workspaces)?))
         })
         .await?;
-        let parts =
-            Parts { db: db.clone(), workspaces: workspaces.clone(), settings: settings.clone() };
+        let starter = crate::starters::files("", &crate::names::Name::like("app"))?;
+        let parts = Parts {
+            db: db.clone(),
+            workspaces: workspaces.clone(),
+            settings: settings.clone(),
+            starter,
+        };
         let runtime = Runtime::start(parts).await?;
         let tasks = Tasks::start(db.clone(), &workspaces, runtime.clone(), &settings).await?;
         let (settings, deleting, tickets) = (Arc::new(settings), Arc::default(), Arc::default());

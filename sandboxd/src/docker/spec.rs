@@ -64,7 +64,7 @@ pub fn container(sandbox: &Sandbox, settings: &SandboxdSettings) -> Result<Conta
         .map_err(|cause| Error::internal("describe a sandbox", cause))?;
     let shim = [&format!("{KIT}/ld.so"), "--library-path", KIT, &format!("{KIT}/shim")];
     let mut labels = labels(&settings.instance);
-    labels.insert("redstone.project".into(), sandbox.project.to_string());
+    labels.extend(sandbox.project.iter().map(|id| ("redstone.project".into(), id.to_string())));
     let memory = sandbox.memory_bytes(settings) as i64;
     let limits = &settings.sandbox;
     let no =

@@ -108,9 +108,19 @@ impl Inputs {
         LayerKey::new("own", project.as_str(), self.digest)
     }
 
-    pub fn with_relaxed_peers(&self) -> Files {
+    /// The files for one attempt. With a `registry`, the lockfile says where each package should be in it.
+    pub fn for_attempt(&self, registry: Option<&Registry>, relaxed_peers: bool) -> Files {
         let mut files = self.files.clone();
-        files.entry(".npmrc".into()).or_default().extend(npmrc::RELAXED_PEERS.bytes());
+        if relaxed_peers {
+            files.entry(".npmrc".into()).or_default().extend(npmrc::RELAXED_PEERS.bytes());
+        }
+        if let (Some(registry), Some(content)) = (registry, files.get_mut("package-lock.json"))
+            && let Ok(mut lock) = parse_json("", content)
+        {
+            let scoped = |name: &str| registry.scopes.get(name.split('/').next()?);
+            npm_lock::add_addresses(&mut lock, |name| scoped(name).unwrap_or(&registry.url));
+            *content = json_like(b"", &lock);
+        }
         files
     }
 }

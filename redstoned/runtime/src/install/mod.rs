@@ -51,7 +51,7 @@ impl Reading {
         Self::from_view(shared, move || View::of(&project)).await
     }
 
-    async fn from_view(
+    pub async fn from_view(
         shared: &Shared,
         view: impl FnOnce() -> Result<View> + Send + 'static,
     ) -> Result<Self> {
@@ -64,6 +64,12 @@ impl Reading {
             })
         })
         .await
+    }
+
+    /// The layer that a first install of this has already made, for whichever project.
+    pub async fn shared_layer(&self, shared: &Shared) -> Result<Option<Lease>> {
+        let Some(inputs) = &self.inputs else { return Ok(None) };
+        Ok(shared.layers.find(&inputs.shared_key(None)).await?.map(|layer| layer.lease))
     }
 
     /// Equal for two readings that need the same install.
@@ -156,19 +162,37 @@ impl Installer<'_> {
                 ));
             }
         }
-        let (mut outcome, mut layer) =
-            self.install(Given::Manifests(&inputs.files), parent.as_ref()).run(key.clone()).await?;
-        if let Some(conflict) = diagnosis::peer_conflict(&outcome) {
-            let files = inputs.with_relaxed_peers();
-            let (mut retried, relaxed) =
-                self.install(Given::Manifests(&files), parent.as_ref()).run(key).await?;
-            retried.notices.push(format!(
-                "{conflict}; the install was run again with peer dependencies not enforced"
-            ));
-            (outcome, layer) = (retried.after(outcome), relaxed);
-        }
+        let (mut outcome, layer) = self.fetch(inputs, parent.as_ref(), key).await?;
         outcome.notices.splice(0..0, inputs.notices.iter().cloned());
         Ok((outcome, layer))
+    }
+
+    /// Installs, and tries again without whichever of two assumptions has failed.
+    async fn fetch(
+        &self,
+        inputs: &Inputs,
+        parent: Option<&Lease>,
+        key: LayerKey,
+    ) -> Result<(Outcome, Option<Layer>)> {
+        let (mut usual_addresses, mut relaxed) = (Some(&self.shared.settings.registry), None);
+        loop {
+            let files = inputs.for_attempt(usual_addresses, relaxed.is_some());
+            let (mut outcome, layer) =
+                self.install(Given::Manifests(&files), parent).run(key.clone()).await?;
+            let tarball_missing =
+                outcome.stderr.lines().any(|line| line.contains("404") && line.contains(".tgz"));
+            if tarball_missing && !outcome.passed() && usual_addresses.take().is_some() {
+                continue;
+            }
+            if let (None, Some(conflict)) = (&relaxed, diagnosis::peer_conflict(&outcome)) {
+                relaxed = Some(format!(
+                    "{conflict}; the install was run again with peer dependencies not enforced"
+                ));
+                continue;
+            }
+            outcome.notices.extend(relaxed);
+            return Ok((outcome, layer));
+        }
     }
 
     /// There is an outcome only if the scripts had to run.

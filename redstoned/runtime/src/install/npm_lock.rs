@@ -82,6 +82,23 @@ fn add_missing_binaries(lock: &mut Object) {
     entries.extend(missing);
 }
 
+/// Gives each package the address that its registry would by convention, which saves npm from
+/// asking for the list of all its versions first.
+pub fn add_addresses<'a>(lock: &mut Object, registry_of: impl Fn(&str) -> &'a str) {
+    for (place, entry) in
+        lock.get_mut("packages").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        let name = entry["name"].as_str().unwrap_or(name_at(place));
+        if let (Some(version), true, None) =
+            (entry["version"].as_str(), entry["integrity"].is_string(), entry.get("resolved"))
+        {
+            let (registry, file) =
+                (registry_of(name).trim_end_matches('/'), name.rsplit('/').next().unwrap_or(name));
+            entry["resolved"] = format!("{registry}/{name}/-/{file}-{version}.tgz").into();
+        }
+    }
+}
+
 /// The first package that has to come from a git repository.
 pub fn git_package(lock: &Object) -> Option<&str> {
     let from_git = |entry: &Value| {

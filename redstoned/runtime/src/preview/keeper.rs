@@ -138,8 +138,10 @@ impl Keeper {
     async fn tick(&mut self, activity: Activity) {
         let Some(server) = &self.server else { return };
         let idle = Duration::from_millis(activity.idle_ms).min(self.last_used.elapsed());
-        match (self.state(), self.state().after(idle, server.age(), &self.shared.settings.preview))
-        {
+        match (
+            self.state(),
+            self.state().after(idle, server.started.age(), &self.shared.settings.preview),
+        ) {
             (_, Asleep) => self.shut(Asleep, None).await,
             (Running, Frozen) => self.freeze().await,
             _ => {}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error, Result};
-use redstone_proto::sandboxd::SandboxConfig;
+
 use redstone_workspace::Project;
 
 use super::Log;
@@ -77,16 +77,8 @@ impl Keeper {
             return Err(error);
         }
         self.failed_install = None;
-        let (survey, entry) = (&reading.survey, reading.survey.dev_server());
-        let recipe = Recipe {
-            operation: entry.operation.into(),
-            framework: survey.framework.id.to_owned(),
-            package_manager: survey.manager.into(),
-            layer: prepared.layer.as_deref().cloned(),
-            copy_layer: self.shared.copies_layer(project.id(), survey).await?,
-            app_folder: survey.app_folder.clone(),
-            at_root: entry.at_root,
-        };
+        let copy_layer = self.shared.copies_layer(project.id(), &reading.survey).await?;
+        let recipe = Recipe::new(&reading.survey, prepared.layer.as_deref(), copy_layer);
         Ok(Planned { recipe, layer: prepared.layer })
     }
 
@@ -117,22 +109,8 @@ impl Keeper {
         }
         let slot = shared.previews.make_room(&handle.log).await?;
         handle.log.push(Event::Step("Starting the dev server".into()));
-        let sandbox = shared
-            .create_sandbox(SandboxConfig {
-                project_id: project.id().to_string(),
-                operation: recipe.operation,
-                framework: recipe.framework.clone(),
-                package_manager: recipe.package_manager,
-                layer_id: recipe.layer.as_ref().map(ToString::to_string),
-                copy_layer: recipe.copy_layer,
-                ..Default::default()
-            })
-            .await?;
-        let started = Started {
-            sandbox: sandbox.id.clone(),
-            recipe: recipe.clone(),
-            at_ms: redstone_store::now(),
-        };
+        let sandbox = shared.create_sandbox(recipe.config(Some(project.id()))).await?;
+        let started = Started::now(&sandbox.id, recipe.clone());
         let server = self.server.insert(Server::attend(
             sandbox,
             started,

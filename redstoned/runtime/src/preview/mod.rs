@@ -3,27 +3,33 @@
 mod keeper;
 mod launch;
 mod log;
+mod pool;
 mod record;
+mod room;
 mod routes;
 mod server;
 mod state;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use redstone_common::ids::{PreviewId, ProjectId};
 use redstone_common::{Code, Error, Result, request_id, rpc};
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use self::keeper::{Command, Keeper};
 pub use self::log::Log;
-use self::record::Record;
+use self::pool::{Pool, Spare};
+use self::record::{Record, Started};
 use self::routes::Routes;
 pub use self::state::PreviewState;
+use crate::project::Files;
+use crate::sandboxes::Sandbox;
 use crate::turns::{Turns, lock};
-use crate::{Event, Progress, Shared};
+use crate::{Progress, Shared, blocking};
 
 const TICK: Duration = Duration::from_secs(1);
 
@@ -68,20 +74,23 @@ impl Handle {
 
 pub struct Previews {
     pub routes: Routes,
+    pub pool: Pool,
     handles: Mutex<HashMap<ProjectId, Arc<Handle>>>,
     /// Orders the making and ending of each project's keeper.
     turns: Turns<ProjectId>,
     slots: Arc<Semaphore>,
+    short_of_memory: AtomicBool,
 }
 
 impl Previews {
-    pub fn new(previewd: rpc::Channel, max_live: u32) -> Self {
-        let slots = Arc::new(Semaphore::new(max_live as usize));
+    pub fn new(previewd: rpc::Channel, max_live: u32, starter: Files) -> Self {
         Self {
             routes: Routes::new(previewd),
+            pool: Pool::new(starter),
             handles: Mutex::default(),
             turns: Turns::new(1),
-            slots,
+            slots: Arc::new(Semaphore::new(max_live as usize)),
+            short_of_memory: AtomicBool::new(false),
         }
     }
 
@@ -91,6 +100,10 @@ impl Previews {
 
     fn handles(&self) -> Vec<Arc<Handle>> {
         lock(&self.handles).values().cloned().collect()
+    }
+
+    fn live(&self) -> Vec<Arc<Handle>> {
+        lock(&self.handles).values().filter(|handle| handle.is_live()).cloned().collect()
     }
 
     pub fn log(&self, project: &ProjectId) -> Option<Arc<Log>> {
@@ -113,34 +126,10 @@ impl Previews {
         Ok(())
     }
 
-    /// A slot for one more sandbox. If none is free, the least recently used preview sleeps.
-    async fn make_room(&self, log: &Log) -> Result<OwnedSemaphorePermit> {
-        if let Ok(slot) = self.slots.clone().try_acquire_owned() {
-            return Ok(slot);
-        }
-        log.push(Event::Step("Waiting for another preview to go to sleep".into()));
-        let mut slot = std::pin::pin!(self.slots.clone().acquire_owned());
-        loop {
-            let activities = self.routes.activities().await?;
-            let unused = |handle: &Arc<Handle>| {
-                activities.get(handle.id.as_str()).map(|seen| (seen.open == 0, seen.quiet_ms))
-            };
-            if let Some(handle) =
-                self.handles().into_iter().filter(|handle| handle.is_live()).max_by_key(unused)
-            {
-                let _ = handle.commands.try_send(Command::Sleep);
-            }
-            if let Ok(slot) = tokio::time::timeout(5 * TICK, &mut slot).await {
-                return slot.map_err(|cause| Error::internal("find room for a preview", cause));
-            }
-        }
-    }
-
     /// Tells keepers how idle their previews are, and sends previewd a table that it has missed.
     pub async fn tick(&self) {
         loop {
-            let live: Vec<_> =
-                self.handles().into_iter().filter(|handle| handle.is_live()).collect();
+            let live = self.live();
             let activities = match (self.routes.is_published(), live.is_empty()) {
                 (true, true) => Ok(HashMap::new()),
                 (true, false) => self.routes.activities().await,
@@ -170,15 +159,41 @@ impl Previews {
 
 /// Tracks every stored preview's sandbox, which must happen before anything is reaped.
 pub async fn adopt(shared: &Arc<Shared>) -> Result<()> {
-    for record in record::load(&shared.db).await? {
-        spawn_keeper(shared, record);
+    for Record { project, id, started } in record::load(&shared.db).await? {
+        let adopted =
+            started.map(|started| (shared.sandboxes.adopt(started.sandbox.clone()), started));
+        spawn_keeper(shared, project, id, adopted);
     }
     Ok(())
 }
 
-fn spawn_keeper(shared: &Arc<Shared>, Record { project, id, started }: Record) -> Arc<Handle> {
-    let state = if started.is_some() { PreviewState::Starting } else { PreviewState::Asleep };
-    shared.previews.routes.set(&id, state, started.as_ref().map(|started| &started.sandbox));
+/// Gives a project a URL, and with it a spare from the pool if one fits.
+async fn open(shared: Arc<Shared>, project: ProjectId) -> Result<Arc<Handle>> {
+    let _turn = shared.previews.turns.wait(&project).await;
+    if let Some(handle) = shared.previews.handle(&project) {
+        return Ok(handle);
+    }
+    let files = shared.project(&project).await?;
+    let tree =
+        blocking(move || Ok(files.secret_files()?.is_empty().then_some(files.tree()?))).await?;
+    let (id, adopted) = match tree.and_then(|tree| shared.previews.pool.take_for(&tree)) {
+        Some(Spare { id, sandbox, started, .. }) => (id, Some((sandbox, started))),
+        None => (PreviewId::random(), None),
+    };
+    let saved =
+        record::save(&shared.db, &project, &id, adopted.as_ref().map(|(_, started)| started)).await;
+    saved.inspect_err(|_| shared.previews.routes.set(&id, PreviewState::Stopped, None))?;
+    Ok(spawn_keeper(&shared, project, id, adopted))
+}
+
+fn spawn_keeper(
+    shared: &Arc<Shared>,
+    project: ProjectId,
+    id: PreviewId,
+    adopted: Option<(Sandbox, Started)>,
+) -> Arc<Handle> {
+    let state = if adopted.is_some() { PreviewState::Starting } else { PreviewState::Asleep };
+    shared.previews.routes.set(&id, state, adopted.as_ref().map(|(sandbox, _)| &sandbox.id));
     let (sender, commands) = mpsc::channel(16);
     let handle = Arc::new(Handle {
         project: project.clone(),
@@ -199,7 +214,6 @@ fn spawn_keeper(shared: &Arc<Shared>, Record { project, id, started }: Record) -
         seen: u64::MAX,
         last_used: Instant::now(),
     };
-    let adopted = started.map(|started| (shared.sandboxes.adopt(started.sandbox.clone()), started));
     tokio::spawn(request_id::carry(keeper.run(adopted)));
     handle
 }
@@ -225,17 +239,7 @@ pub fn status(shared: &Shared, project: &ProjectId) -> PreviewStatus {
 
 /// Returns once the app answers. The start goes on if the caller stops waiting.
 pub async fn start(shared: &Arc<Shared>, project: &ProjectId, progress: &Progress) -> Result<()> {
-    let handle = {
-        let _turn = shared.previews.turns.wait(project).await;
-        match shared.previews.handle(project) {
-            Some(handle) => handle,
-            None => {
-                let id = PreviewId::random();
-                record::save(&shared.db, project, &id, None).await?;
-                spawn_keeper(shared, Record { project: project.clone(), id, started: None })
-            }
-        }
-    };
+    let handle = to_the_end(open(shared.clone(), project.clone())).await?;
     let ended = || match *handle.ending.borrow() {
         Some(Ending::Handover) => Error::unavailable("redstoned"),
         _ => Error::new(Code::Cancelled, "the preview was stopped while it was starting"),
@@ -265,7 +269,19 @@ pub async fn start(shared: &Arc<Shared>, project: &ProjectId, progress: &Progres
 }
 
 /// Idempotent. Once this returns, the URL never resolves again.
-pub async fn stop(shared: Arc<Shared>, project: ProjectId) -> Result<()> {
+pub async fn stop(shared: &Arc<Shared>, project: &ProjectId) -> Result<()> {
+    to_the_end(close(shared.clone(), project.clone())).await
+}
+
+/// A caller that hangs up halfway would leave the record and the keeper at odds.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let finished = tokio::spawn(request_id::carry(work)).await;
+    finished.map_err(|cause| Error::internal("start or stop the preview", cause))?
+}
+
+async fn close(shared: Arc<Shared>, project: ProjectId) -> Result<()> {
     let _turn = shared.previews.turns.wait(&project).await;
     if let Some(handle) = shared.previews.handle(&project) {
         // First, so that a failure leaves a preview that works, and last, in case its keeper wrote again.

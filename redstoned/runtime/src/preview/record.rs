@@ -1,10 +1,15 @@
 //! What is stored of a preview, so that its URL and its sandbox outlive redstoned.
 
+use std::time::Duration;
+
 use redstone_common::Result;
 use redstone_common::ids::{LayerId, PreviewId, ProjectId, SandboxId};
+use redstone_proto::sandboxd::SandboxConfig;
 use redstone_store::Db;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
+
+use crate::project::Survey;
 
 /// All that a dev server was started with. When the project calls for another, it is replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,11 +23,48 @@ pub struct Recipe {
     pub at_root: bool,
 }
 
+impl Recipe {
+    pub fn new(survey: &Survey, layer: Option<&LayerId>, copy_layer: bool) -> Self {
+        let entry = survey.dev_server();
+        Self {
+            operation: entry.operation.into(),
+            framework: survey.framework.id.to_owned(),
+            package_manager: survey.manager.into(),
+            layer: layer.cloned(),
+            copy_layer,
+            app_folder: survey.app_folder.clone(),
+            at_root: entry.at_root,
+        }
+    }
+
+    pub fn config(&self, project: Option<&ProjectId>) -> SandboxConfig {
+        SandboxConfig {
+            project_id: project.map(ToString::to_string),
+            operation: self.operation,
+            framework: self.framework.clone(),
+            package_manager: self.package_manager,
+            layer_id: self.layer.as_ref().map(ToString::to_string),
+            copy_layer: self.copy_layer,
+            ..Default::default()
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Started {
     pub sandbox: SandboxId,
     pub recipe: Recipe,
     pub at_ms: i64,
+}
+
+impl Started {
+    pub fn now(sandbox: &SandboxId, recipe: Recipe) -> Self {
+        Self { sandbox: sandbox.clone(), recipe, at_ms: redstone_store::now() }
+    }
+
+    pub fn age(&self) -> Duration {
+        Duration::from_millis((redstone_store::now() - self.at_ms).max(0) as u64)
+    }
 }
 
 pub struct Record {

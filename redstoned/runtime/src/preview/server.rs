@@ -73,10 +73,6 @@ impl Server {
         }));
     }
 
-    pub fn age(&self) -> Duration {
-        Duration::from_millis((redstone_store::now() - self.started.at_ms).max(0) as u64)
-    }
-
     /// Cancel-safe.
     pub async fn ended(&self) -> End {
         self.end

@@ -22,11 +22,15 @@ impl View {
         Ok(Self { project: Some(project.clone()), tree: project.tree()?, changes: Files::new() })
     }
 
+    pub fn of_files(files: Files) -> Self {
+        Self { changes: files, ..Self::default() }
+    }
+
     #[cfg(test)]
     pub fn from_files(files: &[(&str, &str)]) -> Self {
         let changes =
             files.iter().map(|(path, text)| ((*path).to_owned(), text.as_bytes().to_vec()));
-        Self { changes: changes.collect(), ..Self::default() }
+        Self::of_files(changes.collect())
     }
 
     pub fn has(&self, path: &str) -> bool {

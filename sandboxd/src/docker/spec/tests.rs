@@ -31,8 +31,8 @@ fn id(prefix: &str) -> impl Strategy<Value = String> + use<> {
 prop_compose! {
     fn config()(
         sandbox_id in id("sb"),
-        project_id in id("pr"),
         operation in -1..15,
+        project_id in prop::option::of(id("pr")),
         framework in prop::sample::select(FRAMEWORKS.iter().map(|row| row.id).chain(["sh"]).collect::<Vec<_>>()),
         package_manager in prop_oneof![9 => 1..3, 1 => -1..4],
         layer_id in prop::option::of(id("ly")),
@@ -101,7 +101,7 @@ proptest! {
 fn a_config_outside_the_table_is_an_unsupported_operation() {
     let build = SandboxConfig {
         sandbox_id: "sb0123456789abcdef".into(),
-        project_id: "pr0123456789abcdef".into(),
+        project_id: None,
         operation: Operation::Build.into(),
         framework: "vite".into(),
         package_manager: PackageManager::Npm.into(),
