@@ -12,8 +12,6 @@ use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::wait::within;
-
 /// Longer than the longest operation that Redstone allows by default.
 const DEADLINE: Duration = Duration::from_secs(420);
 

@@ -1,7 +1,7 @@
 //! Adds and removes packages. The project changes only once the install has passed.
 
 use redstone_common::{Code, Error, Result};
-use redstone_frameworks::STATIC;
+
 use redstone_workspace::{Edit, Project};
 
 use super::{Installer, Reading};
@@ -28,8 +28,8 @@ pub async fn change_packages(
     let _turn = shared.installs.wait(project.id()).await;
     let source = project.clone();
     let survey = blocking(move || Survey::of(View::of(&source)?)).await?;
-    let Some(mut app) = survey.app().filter(|_| survey.framework != &STATIC).cloned() else {
-        let message = "this project is plain files, with nothing to load packages; give it a package.json with a dev script first";
+    let Some(mut app) = survey.app().cloned() else {
+        let message = "this project is plain files; to use packages, give it a package.json with a bundler and a dev script";
         return Err(Error::new(Code::UnsupportedOperation, message));
     };
     for name in &remove {
