@@ -3,7 +3,6 @@
 mod findings;
 
 use redstone_common::Result;
-use redstone_common::ids::ProjectId;
 use redstone_frameworks::{NODE, Operation, PackageManager};
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::SandboxConfig;
@@ -23,7 +22,6 @@ impl Runtime {
 
     async fn probe(&self, operation: Operation) -> Result<Outcome> {
         let config = SandboxConfig {
-            project_id: ProjectId::random().to_string(),
             operation: operation.into(),
             framework: NODE.id.into(),
             package_manager: PackageManager::Npm.into(),
