@@ -25,12 +25,18 @@ own_tools() {
             die "grpcurl is missing; put it on PATH, as with: go install github.com/fullstorydev/grpcurl/cmd/grpcurl@latest"
         ln -sf "$state/grpcurl/bin/grpcurl" "$state/tools/bin/"
     fi
+    if ! has cargo-deny; then
+        from_conda "$state/cargo-deny" cargo-deny ||
+            die "cargo-deny is missing; put it on PATH, as with: cargo install --locked cargo-deny"
+        ln -sf "$state/cargo-deny/bin/cargo-deny" "$state/tools/bin/"
+    fi
 }
 
 tools() {
     need_rust
     need_engine_programs
     need_packages git:git openssl:openssl runsc:runsc shellcheck:shellcheck ip:iproute2
+    need_packages mmdebstrap:mmdebstrap systemd-nspawn:systemd-container
     # Newer Debian packages the client apart from the engine.
     need_packages docker:docker-cli
     has chromium-browser || has google-chrome || need_packages chromium:chromium
@@ -41,9 +47,11 @@ tools() {
 
 lint() {
     local scripts
-    mapfile -t scripts < <(git ls-files --cached --others --exclude-standard '*.sh' .ci/run)
+    mapfile -t scripts < <(git ls-files --cached --others --exclude-standard '*.sh' .ci/run 'deploy/debian/p*')
     step cargo fmt --all --check
     step shellcheck --external-sources "${scripts[@]}"
+    step cargo deny --locked check licenses bans sources
+    step cargo deny --locked --manifest-path redstoned/agent/Cargo.toml check bans
     step npm run --silent lint
     step npm run --silent typecheck
     step cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -13,6 +13,7 @@ use redstone_tests::{
 };
 
 const KEY: &str = "sk-installed-7be1";
+const SETTINGS: &str = "/etc/redstone/redstone.toml";
 const ORDINARY_USER: u32 = 60951;
 
 const APP: [(&str, &str); 2] = [
@@ -36,8 +37,8 @@ impl World {
     }
 
     /// Everything but the key, and nothing that set-up finds out by itself.
-    fn settings(&self, ca_file: &Path) -> String {
-        let settings = json!({
+    fn settings(&self, ca_file: &Path) -> Value {
+        json!({
             "sandbox": {"image_source": "host"},
             "registry": {"url": self.registry.url()},
             "egress": {"ca_file": ca_file, "mirrors": {self.registry.authority(): ["127.0.0.1"]}},
@@ -46,8 +47,7 @@ impl World {
                 "model": "scripted",
                 "base_url": self.model.base_url(),
             },
-        });
-        toml::to_string(&settings).unwrap()
+        })
     }
 
     /// The model adds a package to the app in `folder` and uses it, and the preview shows that.
@@ -79,7 +79,8 @@ fn main_job_from(folder: &Path, user: Option<u32>) {
     let (programs, ca_file) = (folder.join("bin"), folder.join("ca.pem"));
     redstone.home = folder.join(".local/share/redstone");
     host::write_files(&folder.join("app"), &APP);
-    host::write_files(&redstone.home, &[("redstone.toml", &world.settings(&ca_file))]);
+    let settings = toml::to_string(&world.settings(&ca_file)).unwrap();
+    host::write_files(&redstone.home, &[("redstone.toml", &settings)]);
     // With pnpm at hand, set-up does not ask the host's resolver for the test's registry.
     Run::of(host::command("cp").arg("-r").arg(tools).arg(&redstone.home)).succeeded();
     fs::copy(&world.registry.certificates.ca_file, ca_file).unwrap();
@@ -132,7 +133,9 @@ fn the_package_installs_serves_recovers_upgrades_and_purges_under_systemd() {
 
     machine.on_loopback(|| {
         let world = World::start();
-        install(&machine, &world);
+        install(&machine);
+        configure(&machine, &world);
+        host::write_files(&machine.path("/root/app"), &APP);
         world.main_job(&|| machine.command("redstone"), "/root/app");
         assert_eq!(redstone(&machine, &["doctor"])["ok"], true);
         redstone(&machine, &["new", "page", "--starter", "static"]);
@@ -163,23 +166,23 @@ fn shows_the_starter(url: &str) {
     });
 }
 
-fn install(machine: &Machine, world: &World) {
-    let settings = world.settings("/etc/redstone/ca.pem".as_ref());
-    let ca = fs::read_to_string(&world.registry.certificates.ca_file).unwrap();
-    let files = [("redstone.toml", settings.as_str()), ("ca.pem", &ca), ("ai-api-key", KEY)];
-    host::write_files(&machine.path("/etc/redstone"), &files);
-    host::write_files(&machine.path("/root/app"), &APP);
-    // Only so that the test need not wait as long.
-    let sooner = [("watchdog.conf", "[Service]\nWatchdogSec=10\n")];
-    host::write_files(&machine.path("/etc/systemd/system/redstone.service.d"), &sooner);
-
+fn install(machine: &Machine) {
+    let drop_ins = [
+        // The engine must not ask a container registry.
+        (
+            "redstone-setup.service.d/test.conf",
+            "[Service]\nEnvironment=REDSTONE_SANDBOX_IMAGE_SOURCE=host\n",
+        ),
+        // Only so that the test need not wait as long.
+        ("redstone.service.d/test.conf", "[Service]\nWatchdogSec=10\n"),
+    ];
+    host::write_files(&machine.path("/etc/systemd/system"), &drop_ins);
     machine.sh("dpkg --force-unsafe-io --install /root/redstone.deb");
     assert_eq!(machine.sh("systemctl is-active redstone redstone-setup"), "active\nactive");
     assert_eq!(unit(machine, "UnitFileState"), "enabled");
     let status = redstone(machine, &["status"]);
     assert!(status["ready"] == true && status["warnings"] == json!([]), "{status}");
     assert_eq!(status["daemons"][0]["uid"].to_string(), machine.sh("id -u redstoned"));
-    machine.sh("systemctl reload redstone");
 
     let listed = machine.sh("dpkg --listfiles redstone");
     assert!(listed.contains("man1/redstone.1.gz") && listed.contains("completions/redstone"));
@@ -187,12 +190,26 @@ fn install(machine: &Machine, world: &World) {
     assert!(stranger.failed_with("PERMISSION_DENIED").contains("/var/lib/redstone"));
 }
 
+/// The key comes with a restart, and must then outlast a reload.
+fn configure(machine: &Machine, world: &World) {
+    machine.sh(&format!("echo {KEY} > /etc/redstone/ai-api-key && systemctl restart redstone"));
+    let written: Value = toml::from_str(&machine.sh(&format!("cat {SETTINGS}"))).unwrap();
+    let mut settings = world.settings("/etc/redstone/ca.pem".as_ref());
+    settings["sandbox"]["image"] = written["sandbox"]["image"].clone();
+    fs::copy(&world.registry.certificates.ca_file, machine.path("/etc/redstone/ca.pem")).unwrap();
+
+    fs::write(machine.path(SETTINGS), "[api").unwrap();
+    assert_ne!(machine.run("systemctl reload redstone").status, 0);
+    fs::write(machine.path(SETTINGS), toml::to_string(&settings).unwrap()).unwrap();
+    machine.sh("systemctl reload redstone");
+}
+
 fn is_hardened_as_documented(machine: &Machine) {
     let guide = fs::read_to_string(host::repository().join("docs/operating.md")).unwrap();
     let (_, figure) = guide.split_once("exposure level of ").unwrap();
     // Newer versions of systemd weigh a little differently.
     let most = figure[..3].replace('.', "").parse::<u32>().unwrap() + 2;
-    machine.sh(&format!("systemd-analyze security --threshold={most} redstone"));
+    println!("{}", machine.sh(&format!("systemd-analyze security --threshold={most} redstone")));
 
     for daemon in ["redstoned", "redstone-egressd"] {
         let read = |file| machine.run(&format!("setpriv --reuid={daemon} cat {file}")).status;
@@ -230,17 +247,20 @@ fn an_upgrade_keeps_the_projects_and_the_settings(machine: &Machine) {
     machine.sh("dpkg --force-unsafe-io --install /root/redstone.deb");
     assert_ne!(unit(machine, "MainPID"), supervisor);
     assert_eq!(settings(), before);
+    assert_eq!(machine.sh("systemctl is-active redstone-setup"), "active");
     let built = redstone(machine, &["run", "app", "build"]);
     assert!(built["status"] == "passed" && built["installed"] == false, "{built}");
     shows_the_starter(redstone(machine, &["preview", "page"])["url"].as_str().unwrap());
 }
 
 fn removal_keeps_the_data_and_a_purge_does_not(machine: &Machine) {
-    let [data, settings] = ["/var/lib/redstone/data/redstone.db", "/etc/redstone/redstone.toml"];
     machine.sh("dpkg --remove redstone");
     assert_eq!(unit(machine, "ActiveState"), "inactive");
     assert_eq!(machine.engine.docker(&["ps", "--all", "--quiet"]), "");
-    assert!(machine.path(data).exists() && machine.path(settings).exists());
+    assert!(
+        machine.path("/var/lib/redstone/data/redstone.db").exists()
+            && machine.path(SETTINGS).exists()
+    );
     assert_ne!(machine.engine.docker(&["volume", "ls", "--quiet"]), "");
 
     let client = Run::of(host::command("sh").args(["-c", "command -v docker"])).succeeded().stdout;
