@@ -6,6 +6,15 @@ use std::path::PathBuf;
 use prost::Message;
 use tonic_prost_build::Builder;
 
+/// Messages with a key or a password. `src/lib.rs` gives each a `Debug` that shows no field.
+const HOLD_SECRETS: [&str; 5] = [
+    "ModelChoice",
+    "SignInRequest",
+    "AcceptInviteRequest",
+    "ChangePasswordRequest",
+    "CreateUserRequest",
+];
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=redstone");
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
@@ -34,5 +43,5 @@ fn with_json(builder: Builder) -> Builder {
         .field_attribute("data", r#"#[serde(with = "crate::base64_field")]"#)
         .field_attribute("api_key", "#[serde(skip_serializing)]")
         .field_attribute("Task.error", r#"#[serde(skip_serializing_if = "Option::is_none")]"#)
-        .skip_debug([".redstone.v1.ModelChoice"])
+        .skip_debug(HOLD_SECRETS.map(|name| format!(".redstone.v1.{name}")))
 }

@@ -36,6 +36,13 @@ codes! {
     /// The object changed since the caller read it, or is busy with other work.
     Conflict = "CONFLICT", Aborted;
     LimitExceeded = "LIMIT_EXCEEDED", ResourceExhausted;
+    QuotaExceeded = "QUOTA_EXCEEDED", ResourceExhausted;
+    RateLimited = "RATE_LIMITED", ResourceExhausted;
+    /// Nobody is signed in, and the first admin has no password yet.
+    SetupRequired = "SETUP_REQUIRED", Unauthenticated;
+    MethodNotAllowed = "METHOD_NOT_ALLOWED", Unimplemented;
+    /// The body of a request stopped arriving.
+    TooSlow = "TOO_SLOW", DeadlineExceeded;
     Cancelled = "CANCELLED", Cancelled;
     /// The service, a helper daemon or the engine does not answer.
     Unavailable = "UNAVAILABLE", Unavailable;

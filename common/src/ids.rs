@@ -67,6 +67,8 @@ ids! {
     SnapshotId: "a snapshot", "sn", 6;
     TaskId: "a task", "tk", 8;
     UserId: "a user", "us", 8;
+    /// Names a session, a token or a link, and is no secret.
+    CredentialId: "a credential", "cr", 8;
     /// One container, and the name of its door folders.
     SandboxId: "a sandbox", "sb", 8;
     /// One sealed set of dependencies.

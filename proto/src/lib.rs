@@ -12,12 +12,23 @@ pub const V1_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("v1");
 pub mod v1 {
     tonic::include_proto!("redstone.v1");
 
-    /// Leaves the key out.
-    impl std::fmt::Debug for ModelChoice {
-        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.debug_struct("ModelChoice").field("model", &self.model).finish_non_exhaustive()
-        }
+    macro_rules! opaque {
+        ($($message:ident),*) => {$(
+            impl std::fmt::Debug for $message {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    f.debug_struct(stringify!($message)).finish_non_exhaustive()
+                }
+            }
+        )*};
     }
+
+    opaque!(
+        ModelChoice,
+        SignInRequest,
+        AcceptInviteRequest,
+        ChangePasswordRequest,
+        CreateUserRequest
+    );
 }
 
 pub mod egressd {

@@ -4,16 +4,18 @@
 //! exists only while its row says `ready`. So all that a crash can leave is a row in another state,
 //! which [`Catalog::open`] clears away. Every call blocks.
 
-use redstone_common::ids::ProjectId;
+use redstone_common::ids::{ProjectId, UserId};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 use redstone_store::Db;
 use redstone_workspace::Workspaces;
 use rusqlite::{Connection, OptionalExtension, params};
 
+use crate::accounts::id_at;
+use crate::accounts::users::FIRST_ADMIN;
 use crate::names::{Name, quoted};
 
-const READY: &str = "SELECT id, name, created_at, rowid FROM projects WHERE state = 'ready'";
+const READY: &str = "SELECT id, name, created_at, rowid, owner FROM projects WHERE state = 'ready'";
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -24,6 +26,8 @@ pub struct Catalog {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub id: ProjectId,
+    pub owner: UserId,
+    /// Unique among its owner's projects.
     pub name: String,
     pub created_at: i64,
     /// Rises with each new project.
@@ -51,7 +55,7 @@ impl Catalog {
         let catalog = Self { db, workspaces };
         let all = "SELECT id, state = 'ready' FROM projects";
         let rows: Vec<(ProjectId, bool)> = catalog.db.call_blocking(|db| {
-            db.prepare(all)?.query_map([], |row| Ok((id_in(row)?, row.get(1)?)))?.collect()
+            db.prepare(all)?.query_map([], |row| Ok((id_at(row, 0)?, row.get(1)?)))?.collect()
         })?;
         for (id, _) in rows.iter().filter(|(_, ready)| !ready) {
             catalog.discard(id);
@@ -62,7 +66,7 @@ impl Catalog {
             tracing::warn!(project = %id, "a project's folder is not in the database; adding it");
             catalog.db.call_blocking(|db| {
                 let transaction = db.transaction()?;
-                begin(&transaction, id)?;
+                begin(&transaction, id, FIRST_ADMIN)?;
                 publish(&transaction, id, &Naming::Like(Name::like("recovered")))?;
                 transaction.commit()
             })?;
@@ -70,12 +74,15 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// The project with this id or name.
-    pub fn find(&self, project: &str) -> Result<Record> {
-        let sql = format!("{READY} AND id = ?1 UNION ALL {READY} AND name = ?1");
-        let found = self.db.call_blocking(|db| {
-            db.prepare_cached(&sql)?.query_row([project.trim()], record).optional()
-        })?;
+    /// The project of `owner` with this id or name. With `any_id`, anyone's with this id.
+    pub fn find(&self, owner: &UserId, any_id: bool, project: &str) -> Result<Record> {
+        let sql = format!(
+            "{READY} AND id = ?1 AND (owner = ?2 OR ?3) UNION ALL {READY} AND name = ?1 AND owner = ?2"
+        );
+        let keys = params![project.trim(), owner.as_str(), any_id];
+        let found = self
+            .db
+            .call_blocking(|db| db.prepare_cached(&sql)?.query_row(keys, record).optional())?;
         found.ok_or_else(|| {
             let message = format!("there is no project {}; see `redstone ls`", quoted(project));
             Error::new(Code::NotFound, message)
@@ -83,26 +90,27 @@ impl Catalog {
     }
 
     /// Newest first.
-    pub fn list(&self, before: Option<i64>, most: usize) -> Result<Vec<Record>> {
-        let sql = format!("{READY} AND rowid < ?1 ORDER BY rowid DESC LIMIT ?2");
-        let bounds = [before.unwrap_or(i64::MAX), i64::try_from(most).unwrap_or(i64::MAX)];
+    pub fn list(&self, owner: &UserId, before: Option<i64>, most: usize) -> Result<Vec<Record>> {
+        let sql = format!("{READY} AND owner = ?3 AND rowid < ?1 ORDER BY rowid DESC LIMIT ?2");
+        let bounds = (before.unwrap_or(i64::MAX), most as i64, owner.as_str());
         self.db.call_blocking(|db| db.prepare_cached(&sql)?.query_map(bounds, record)?.collect())
     }
 
     /// Adds a project whose folder `fill` makes.
     pub fn add<T>(
         &self,
+        owner: &UserId,
         naming: &Naming,
         fill: impl FnOnce(&Workspaces, &ProjectId) -> Result<T>,
     ) -> Result<(Record, T)> {
         // The index decides. This only spares an upload that is bound to fail.
         if let Naming::Exactly(name) = naming
-            && self.find(name.as_str()).is_ok()
+            && self.find(owner, false, name.as_str()).is_ok()
         {
             return Err(taken(name));
         }
         let id = ProjectId::random();
-        self.db.call_blocking(|db| begin(db, &id))?;
+        self.db.call_blocking(|db| begin(db, &id, owner.as_str()))?;
         let made = fill(&self.workspaces, &id).and_then(|filled| {
             let (Naming::Exactly(name) | Naming::Like(name)) = naming;
             let published = self.db.call_blocking(|db| publish(db, &id, naming));
@@ -111,11 +119,11 @@ impl Catalog {
         made.inspect_err(|_| self.discard(&id))
     }
 
-    pub fn rename(&self, id: &ProjectId, name: &Name) -> Result<Record> {
+    pub fn rename(&self, Record { id, owner, .. }: &Record, name: &Name) -> Result<Record> {
         let sql = "UPDATE projects SET name = ?2 WHERE id = ?1";
         let renamed = self.db.call_blocking(|db| db.execute(sql, [id.as_str(), name.as_str()]));
         renamed.map_err(or_taken(name))?;
-        self.find(id.as_str())
+        self.find(owner, false, id.as_str())
     }
 
     /// From here on the project is not found, and a restart would finish deleting it.
@@ -141,16 +149,18 @@ impl Catalog {
     }
 }
 
-fn begin(db: &Connection, id: &ProjectId) -> rusqlite::Result<()> {
-    let sql = "INSERT INTO projects (id, name, state, created_at) VALUES (?1, '', 'creating', ?2)";
-    db.execute(sql, params![id.as_str(), redstone_store::now()]).map(drop)
+fn begin(db: &Connection, id: &ProjectId, owner: &str) -> rusqlite::Result<()> {
+    let sql = "INSERT INTO projects (id, name, state, created_at, owner)
+        VALUES (?1, '', 'creating', ?2, ?3)";
+    db.execute(sql, params![id.as_str(), redstone_store::now(), owner]).map(drop)
 }
 
 fn publish(db: &Connection, id: &ProjectId, naming: &Naming) -> rusqlite::Result<Record> {
     let (Naming::Exactly(wanted) | Naming::Like(wanted)) = naming;
     let (mut name, mut number) = (wanted.as_str().to_owned(), 1);
-    let mut named = db.prepare_cached(&format!("{READY} AND name = ?1"))?;
-    while matches!(naming, Naming::Like(_)) && named.exists([&name])? {
+    let sibling = "name = ?1 AND owner = (SELECT owner FROM projects WHERE id = ?2)";
+    let mut named = db.prepare_cached(&format!("{READY} AND {sibling}"))?;
+    while matches!(naming, Naming::Like(_)) && named.exists([&name, id.as_str()])? {
         number += 1;
         name = format!("{}-{number}", wanted.as_str());
     }
@@ -158,21 +168,33 @@ fn publish(db: &Connection, id: &ProjectId, naming: &Naming) -> rusqlite::Result
         "UPDATE projects SET state = 'ready', name = ?2 WHERE id = ?1",
         [id.as_str(), &name],
     )?;
-    named.query_row([&name], record)
+    named.query_row([&name, id.as_str()], record)
+}
+
+/// Gives a user's projects to the first admin, under free names. Call it in a transaction.
+pub fn bequeath(db: &Connection, user: &UserId) -> rusqlite::Result<Vec<ProjectId>> {
+    const HAND_OVER: &str =
+        "UPDATE projects SET owner = ?2, state = replace(state, 'ready', 'creating')
+        WHERE owner = ?1";
+    let mut owned = db.prepare(&format!("{READY} AND owner = ?1"))?;
+    let owned: Vec<_> = owned.query_map([user.as_str()], record)?.collect::<Result<_, _>>()?;
+    db.execute(HAND_OVER, [user.as_str(), FIRST_ADMIN])?;
+    let again = |old: Record| publish(db, &old.id, &Naming::Like(Name::like(&old.name)));
+    owned.into_iter().map(|old| again(old).map(|new| new.id)).collect()
 }
 
 pub fn ready_ids(db: &Connection) -> rusqlite::Result<Vec<ProjectId>> {
-    db.prepare(READY)?.query_map([], id_in)?.collect()
-}
-
-/// The project id in a row's first column.
-fn id_in(row: &rusqlite::Row) -> rusqlite::Result<ProjectId> {
-    let parsed = ProjectId::try_from(row.get::<_, String>(0)?);
-    parsed.map_err(|cause| rusqlite::types::FromSqlError::Other(cause.into()).into())
+    db.prepare(READY)?.query_map([], |row| id_at(row, 0))?.collect()
 }
 
 fn record(row: &rusqlite::Row) -> rusqlite::Result<Record> {
-    Ok(Record { id: id_in(row)?, name: row.get(1)?, created_at: row.get(2)?, order: row.get(3)? })
+    Ok(Record {
+        id: id_at(row, 0)?,
+        owner: id_at(row, 4)?,
+        name: row.get(1)?,
+        created_at: row.get(2)?,
+        order: row.get(3)?,
+    })
 }
 
 fn taken(name: &Name) -> Error {
@@ -205,12 +227,22 @@ mod tests {
         Catalog::open(Db::open(folder.join("db")).unwrap(), workspaces).unwrap()
     }
 
+    fn admin() -> UserId {
+        FIRST_ADMIN.parse().unwrap()
+    }
+
+    fn find(catalog: &Catalog, project: &str) -> Record {
+        catalog.find(&admin(), false, project).unwrap()
+    }
+
     fn add(catalog: &Catalog, naming: Naming) -> Result<Record> {
-        catalog.add(&naming, |workspaces, id| workspaces.create(id, [])).map(|(record, _)| record)
+        catalog
+            .add(&admin(), &naming, |workspaces, id| workspaces.create(id, []))
+            .map(|(record, _)| record)
     }
 
     fn names(catalog: &Catalog) -> Vec<String> {
-        catalog.list(None, 100).unwrap().into_iter().map(|record| record.name).collect()
+        catalog.list(&admin(), None, 100).unwrap().into_iter().map(|record| record.name).collect()
     }
 
     #[test]
@@ -220,21 +252,21 @@ mod tests {
         let first = add(&catalog, Naming::Exactly(shop())).unwrap();
         assert_eq!(add(&catalog, Naming::Exactly(shop())).unwrap_err().code, Code::AlreadyExists);
         let second = add(&catalog, Naming::Like(shop())).unwrap();
-        assert_eq!(catalog.rename(&second.id, &shop()).unwrap_err().code, Code::AlreadyExists);
+        assert_eq!(catalog.rename(&second, &shop()).unwrap_err().code, Code::AlreadyExists);
         assert_eq!(names(&catalog), ["shop-2", "shop"]);
-        assert_eq!(catalog.find("shop").unwrap(), first);
-        assert_eq!(catalog.find(second.id.as_str()).unwrap(), second);
+        assert_eq!(find(&catalog, "shop"), first);
+        assert_eq!(find(&catalog, second.id.as_str()), second);
     }
 
     #[test]
     fn losing_a_race_for_a_name_leaves_nothing_behind() {
         let folder = tempfile::tempdir().unwrap();
         let (catalog, shop) = (open(folder.path()), || Naming::Exactly(Name::like("shop")));
-        let loser = catalog.add(&shop(), |workspaces, id| {
+        let loser = catalog.add(&admin(), &shop(), |workspaces, id| {
             add(&catalog, shop()).and_then(|_| workspaces.create(id, []))
         });
         assert_eq!(loser.unwrap_err().code, Code::AlreadyExists);
-        assert_eq!(catalog.workspaces.ids().unwrap(), [catalog.find("shop").unwrap().id]);
+        assert_eq!(catalog.workspaces.ids().unwrap(), [find(&catalog, "shop").id]);
     }
 
     #[test]
@@ -244,7 +276,7 @@ mod tests {
         let kept = add(&catalog, Naming::Like(Name::like("kept"))).unwrap();
         for has_folder in [false, true] {
             let half_made = ProjectId::random();
-            catalog.db.call_blocking(|db| begin(db, &half_made)).unwrap();
+            catalog.db.call_blocking(|db| begin(db, &half_made, FIRST_ADMIN)).unwrap();
             let half_gone = add(&catalog, Naming::Like(Name::like("gone"))).unwrap().id;
             catalog.withdraw(&half_gone).unwrap();
             match has_folder {
@@ -262,6 +294,6 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let id = ProjectId::random();
         open(folder.path()).workspaces.create(&id, []).unwrap();
-        assert_eq!(open(folder.path()).find("recovered").unwrap().id, id);
+        assert_eq!(find(&open(folder.path()), "recovered").id, id);
     }
 }

@@ -3,6 +3,7 @@
 //! [`service::Service`] is all that Redstone can be asked to do. `grpc` and `http` are its faces:
 //! they find out who is calling, and decide nothing else.
 
+mod accounts;
 mod blocking;
 mod caller;
 mod catalog;
@@ -24,7 +25,7 @@ use redstone_common::{Daemon, Listener, Result};
 use service::Service;
 
 pub fn main() -> std::process::ExitCode {
-    daemon::run(Daemon::Redstoned, serve)
+    daemon::run_checked(Daemon::Redstoned, http::check, serve)
 }
 
 async fn serve(context: Context<RedstonedSettings>) -> Result<()> {
@@ -38,7 +39,7 @@ async fn serve(context: Context<RedstonedSettings>) -> Result<()> {
     tokio::try_join!(
         context.serve_api(grpc::public(&service)?),
         context.serve_rpc(grpc::internal(&service)),
-        http::serve(tcp, service.clone(), context.shutdown.clone()),
+        http::serve(tcp, service.clone(), &context.settings, &context.shutdown),
         wind_down,
     )
     .map(drop)

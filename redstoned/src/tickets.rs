@@ -14,8 +14,8 @@ use crate::blocking::hold;
 
 /// Long enough to carry a printed URL to a browser.
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
-/// Past this, the oldest is void.
-const MAX_UNSPENT: usize = 4096;
+/// For one preview. Past this, its oldest is void.
+const MAX_UNSPENT: usize = 256;
 
 #[derive(Default)]
 pub struct Tickets(Mutex<VecDeque<Ticket>>);
@@ -24,19 +24,21 @@ struct Ticket {
     secret: String,
     preview: PreviewId,
     expires: Instant,
-    stay: Duration,
+    leave: Instant,
 }
 
 impl Tickets {
-    /// A ticket whose bearer may then stay for `stay`.
+    /// A ticket whose bearer may stay for `stay`, counted from now.
     pub fn issue(&self, preview: &PreviewId, stay: Duration, now: Instant) -> String {
         let (secret, mut unspent) = (random_hex(24), hold(&self.0));
         unspent.retain(|ticket| now < ticket.expires);
-        if unspent.len() == MAX_UNSPENT {
-            unspent.pop_front();
+        let own: Vec<_> =
+            (0..unspent.len()).filter(|at| unspent[*at].preview == *preview).collect();
+        if own.len() == MAX_UNSPENT {
+            unspent.remove(own[0]);
         }
-        let (preview, expires) = (preview.clone(), now + LIFETIME);
-        unspent.push_back(Ticket { secret: secret.clone(), preview, expires, stay });
+        let (preview, expires) = (preview.clone(), now + LIFETIME.min(stay));
+        unspent.push_back(Ticket { secret: secret.clone(), preview, expires, leave: now + stay });
         secret
     }
 
@@ -47,9 +49,14 @@ impl Tickets {
             ticket.preview == *preview && ticket.secret.as_bytes().ct_eq(secret.as_bytes()).into()
         });
         let ticket = found.and_then(|index| unspent.remove(index));
-        ticket.filter(|ticket| now < ticket.expires).map(|ticket| ticket.stay).ok_or_else(|| {
-            Error::new(Code::PermissionDenied, "this link is used up or too old; ask for a new one")
-        })
+        ticket.filter(|ticket| now < ticket.expires).map(|ticket| ticket.leave - now).ok_or_else(
+            || {
+                Error::new(
+                    Code::PermissionDenied,
+                    "this link is used up or too old; ask for a new one",
+                )
+            },
+        )
     }
 }
 

@@ -16,8 +16,9 @@ pub struct Ports {
 }
 
 pub fn origins(config: &Config, ports: Ports) -> Result<Origins> {
+    let scheme = if config.api.cert_file.is_empty() { "http" } else { "https" };
     let console = match config.api.public_url.as_str() {
-        "" => format!("http://{}", SocketAddr::new(reachable(config.api.listen), ports.api)),
+        "" => format!("{scheme}://{}", SocketAddr::new(reachable(config.api.listen), ports.api)),
         url => url.to_owned(),
     };
     let console = Url::parse(&console).ok().filter(is_bare_origin).ok_or_else(|| {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use redstone_common::config::{
-    Config, EgressdSettings, Loaded, Log, Origins, Preview, PreviewdSettings, RedstonedSettings,
+    Config, EgressdSettings, Loaded, Log, Origins, PreviewdSettings, RedstonedSettings,
     SandboxdSettings, TlsPem,
 };
 use redstone_common::ids::InstanceId;
@@ -42,6 +42,10 @@ impl Plan {
         let Loaded { config, api_key, mut warnings } = loaded;
         let origins = origins(&config, ports)?;
         let redstoned = RedstonedSettings {
+            api: config.api.clone(),
+            tls: tls("api", &config.api.cert_file, &config.api.key_file)?,
+            accounts: config.accounts.clone(),
+            quota: config.quota.clone(),
             origins: origins.clone(),
             preview: config.preview.clone(),
             sandbox: config.sandbox.clone(),
@@ -71,7 +75,7 @@ impl Plan {
         let previewd = PreviewdSettings {
             preview: config.preview.clone(),
             origins: origins.clone(),
-            tls: tls(&config.preview)?,
+            tls: tls("preview", &config.preview.cert_file, &config.preview.key_file)?,
             pass_key: *PASS_KEY,
         };
         let log = log(&config);
@@ -115,17 +119,17 @@ fn stderr_is_the_journal() -> bool {
     stderr.is_ok_and(|stderr| std::env::var("JOURNAL_STREAM") == Ok(stderr))
 }
 
-fn tls(preview: &Preview) -> Result<Option<TlsPem>> {
+fn tls(section: &str, cert_file: &str, key_file: &str) -> Result<Option<TlsPem>> {
     let read = |setting: &str, path: &str| {
         std::fs::read_to_string(path).map_err(|cause| {
-            misconfigured(format!("preview.{setting}: cannot read {path}: {cause}"))
+            misconfigured(format!("{section}.{setting}: cannot read {path}: {cause}"))
         })
     };
-    match (preview.cert_file.as_str(), preview.key_file.as_str()) {
+    match (cert_file, key_file) {
         ("", "") => Ok(None),
-        ("", _) | (_, "") => {
-            Err(misconfigured("set both preview.cert_file and preview.key_file, or neither"))
-        }
+        ("", _) | (_, "") => Err(misconfigured(format!(
+            "set both {section}.cert_file and {section}.key_file, or neither"
+        ))),
         (certificates, key) => Ok(Some(TlsPem {
             certificates: read("cert_file", certificates)?,
             key: read("key_file", key)?,

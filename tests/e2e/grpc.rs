@@ -8,7 +8,8 @@ use redstone_tests::{Redstone, Run, block_on, host};
 fn the_grpcurl_examples_in_the_manual_work() {
     let redstone = Redstone::start();
     let manual = std::fs::read_to_string(host::repository().join("docs/api.md")).unwrap();
-    let blocks = manual.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let section = manual.split_once("## With grpcurl").unwrap().1;
+    let blocks = section.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     let script: String = blocks.take(2).collect();
     let printed = Run::of(redstone.program("bash").args(["-ec", &script])).succeeded().stdout;
     for expected in ["redstone.v1.Tasks", r#""name": "demo""#, r#""status": "passed""#] {

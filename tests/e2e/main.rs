@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod access;
+mod accounts;
 mod daemons;
 mod frameworks;
 mod grpc;
 mod history;
+mod http_api;
 mod image_pull;
 mod installed;
 mod installs;

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a harness fails its test by panicking")]
 
+pub mod api;
 pub mod browser;
 pub mod certificates;
 pub mod engine;
@@ -18,6 +19,7 @@ pub mod wait;
 
 use std::sync::LazyLock;
 
+pub use api::Api;
 pub use browser::{Browser, Page};
 pub use engine::Engine;
 pub use instance::Redstone;

@@ -1,15 +1,42 @@
 //! The connection to redstoned, and its answers as Redstone's own results.
 
-use redstone_common::rpc::Channel;
-use redstone_common::{Code, Error, Home, Result};
+use redstone_common::{Code, Error, Home, Result, rpc};
 use redstone_proto::v1;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
 
 const PEER: &str = "redstoned";
 const PAGE_SIZE: u32 = 1000;
 /// A list of changes is never cut, and a project may have very many files.
 const ANSWER_BYTES: usize = 256 << 20;
 
+type Channel = InterceptedService<rpc::Channel, Identity>;
+
 pub struct Api(Channel);
+
+/// With `REDSTONE_TOKEN`, a command acts as that token's user rather than as an operator.
+#[derive(Clone)]
+pub struct Identity(Option<AsciiMetadataValue>);
+
+impl Identity {
+    fn from_environment() -> Result<Self> {
+        let Some(token) = std::env::var_os("REDSTONE_TOKEN") else { return Ok(Self(None)) };
+        let header = format!("Bearer {}", token.to_string_lossy().trim()).parse();
+        header
+            .map(|header| Self(Some(header)))
+            .map_err(|_| Error::invalid("REDSTONE_TOKEN does not hold a token"))
+    }
+}
+
+impl Interceptor for Identity {
+    fn call(&mut self, mut request: tonic::Request<()>) -> tonic::Result<tonic::Request<()>> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}
 
 macro_rules! clients {
     ($($name:ident: $client:ty;)*) => {$(
@@ -21,11 +48,14 @@ macro_rules! clients {
 
 impl Api {
     pub async fn connect() -> Result<Self> {
-        Home::locate_service()?.connect_api().await.map(Self)
+        let channel = Home::locate_service()?.connect_api().await?;
+        Ok(Self(InterceptedService::new(channel, Identity::from_environment()?)))
     }
 
     clients! {
         projects: v1::projects_client::ProjectsClient<Channel>;
+        accounts: v1::accounts_client::AccountsClient<Channel>;
+        shares: v1::shares_client::SharesClient<Channel>;
         files: v1::files_client::FilesClient<Channel>;
         runtime: v1::runtime_client::RuntimeClient<Channel>;
         history: v1::history_client::HistoryClient<Channel>;

@@ -1,5 +1,6 @@
 //! The commands that are only calls to the public API.
 
+mod accounts;
 mod api;
 mod archives;
 mod files;
@@ -8,8 +9,10 @@ mod history;
 mod projects;
 mod receipt;
 mod runtime;
+mod shares;
 mod show;
 mod tasks;
+mod tokens;
 mod transfer;
 
 use redstone_common::Result;
@@ -32,6 +35,14 @@ pub enum Command {
     History(history::Command),
     #[command(flatten)]
     Archives(archives::Command),
+    /// Let someone without an account open a project's preview
+    #[command(subcommand)]
+    Share(shares::Command),
+    #[command(flatten)]
+    Accounts(accounts::Command),
+    /// Make, list and revoke tokens for the HTTP API
+    #[command(subcommand)]
+    Token(tokens::Command),
 }
 
 pub fn run(command: Command, out: &Output) -> Result<Exit> {
@@ -44,6 +55,9 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Files(command) => files::run(command, &api, out).await,
             Command::History(command) => history::run(command, &api, out).await,
             Command::Archives(command) => archives::run(command, &api, out).await,
+            Command::Share(command) => shares::run(command, &api, out).await,
+            Command::Accounts(command) => accounts::run(command, &api, out).await,
+            Command::Token(command) => tokens::run(command, &api, out).await,
         }
     })
 }

@@ -18,7 +18,11 @@ pub enum Command {
         starter: String,
     },
     /// List the projects, newest first
-    Ls,
+    Ls {
+        /// Another user's. Every command takes the id of one of those
+        #[arg(long)]
+        user: Option<String>,
+    },
     /// Show a project's framework and size
     Show { project: String },
     /// Give a project another name
@@ -37,9 +41,10 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let made = made.await?;
             out.result(&made, format!("Created {} ({})", made.name, made.id))
         }
-        Command::Ls => {
+        Command::Ls { user } => {
             let all = all_pages(async |page_size, page_token| {
-                let request = v1::ListProjectsRequest { page_size, page_token };
+                let user = user.clone().unwrap_or_default();
+                let request = v1::ListProjectsRequest { page_size, page_token, user };
                 let page = answer(projects.list_projects(request)).await?;
                 Ok((page.projects, page.next_page_token))
             });

@@ -91,7 +91,8 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             Ok(out.result(&preview, "The preview is stopped"))
         }
         Command::Logs { project, follow } => {
-            logs(answer(runtime.get_logs(v1::GetLogsRequest { project, follow })).await?, out).await
+            let request = v1::GetLogsRequest { project, follow, masked: false };
+            logs(answer(runtime.get_logs(request)).await?, out).await
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use redstone_proto::v1::{self, progress::Event};
 
-use crate::output::Output;
+use crate::output::{Output, table};
 use crate::terminal::Filter;
 
 pub fn size(bytes: u64) -> String {
@@ -12,6 +12,23 @@ pub fn size(bytes: u64) -> String {
 /// `2026-03-01T09:30:05.123Z` as `2026-03-01 09:30:05 UTC`.
 pub fn time(rfc3339: &str) -> String {
     format!("{} UTC", rfc3339.get(..19).unwrap_or(rfc3339).replace('T', " "))
+}
+
+/// Like [`time`], with a word for a time that is not set.
+pub fn time_or(rfc3339: &str, otherwise: &str) -> String {
+    if rfc3339.is_empty() { otherwise.into() } else { time(rfc3339) }
+}
+
+/// `rows` under `heading`, or `otherwise` if there are none.
+pub fn list<const N: usize>(
+    heading: [&str; N],
+    rows: impl ExactSizeIterator<Item = [String; N]>,
+    otherwise: &str,
+) -> String {
+    match rows.len() {
+        0 => otherwise.into(),
+        _ => table([heading.map(String::from)].into_iter().chain(rows)),
+    }
 }
 
 pub fn count(number: usize, noun: &str) -> String {

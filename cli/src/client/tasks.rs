@@ -98,7 +98,13 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                     .map_err(|cause| Error::invalid(format!("cannot read the prompt: {cause}")))?;
             }
             let model = model.choice()?;
-            let request = v1::StartTaskRequest { project, prompt, model, new_conversation };
+            let request = v1::StartTaskRequest {
+                project,
+                prompt,
+                model,
+                new_conversation,
+                browser_errors: Vec::new(),
+            };
             let ctrl_c = interrupted();
             let task = answer(tasks.start_task(request)).await?;
             if detach {

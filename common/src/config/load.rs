@@ -44,9 +44,11 @@ fn load_with(file: &Path, environment: &Environment) -> Result<Loaded> {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
         _ => file.parent().unwrap_or(file).join(path.strip_prefix("unix://").unwrap_or(path)),
     };
-    let Config { sandbox, preview, egress, .. } = &mut config;
+    let Config { api, sandbox, preview, egress, .. } = &mut config;
     for path in [
         &mut sandbox.docker_socket,
+        &mut api.cert_file,
+        &mut api.key_file,
         &mut preview.cert_file,
         &mut preview.key_file,
         &mut egress.ca_file,

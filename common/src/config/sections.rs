@@ -56,6 +56,30 @@ sections! {
         /// Where browsers find the console and the API, if not at the listener's own address:
         /// `https://redstone.example.com`. It must be on another site than `preview.domain`.
         public_url: String = String::new();
+        /// A PEM file with the listener's certificate and its chain. It turns TLS on.
+        cert_file: String = String::new();
+        /// A PEM file with that certificate's key.
+        key_file: String = String::new();
+        /// How long a client may take over a request's headers or its JSON, stay idle, or stall a transfer.
+        stall_s: u32 = 30, 1..=600;
+        /// Open connections. One address, unless it is loopback, may have a quarter of them.
+        max_connections: u32 = 1024, 16..=65536;
+    }
+
+    accounts: Accounts {
+        /// How long a session lasts after signing in.
+        session_hours: u32 = 336, 1..=8760;
+        /// How long the audit log keeps an entry.
+        audit_days: u32 = 365, 1..=3650;
+    }
+
+    quota: Quota {
+        /// Projects of one member.
+        projects: u32 = 50, 1..=100000;
+        /// The files and the history of all of one member's projects.
+        storage_mb: u32 = 4096, 1..=4194304;
+        /// One member's previews that are not stopped.
+        previews: u32 = 8, 1..=1024;
     }
 
     preview: Preview {

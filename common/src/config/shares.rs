@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Ai, Egress, History, Preview, Project, Registry, Sandbox, Timeout};
+use super::{
+    Accounts, Agent, Ai, Api, Egress, History, Preview, Project, Quota, Registry, Sandbox, Timeout,
+};
 use crate::ids::{InstanceId, PreviewId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +39,7 @@ pub struct PreviewdSettings {
     pub pass_key: [u8; 32],
 }
 
-/// The contents of `preview.cert_file` and `preview.key_file`.
+/// The contents of a listener's `cert_file` and `key_file`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TlsPem {
     pub certificates: String,
@@ -52,6 +54,10 @@ impl std::fmt::Debug for TlsPem {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RedstonedSettings {
+    pub api: Api,
+    pub tls: Option<TlsPem>,
+    pub accounts: Accounts,
+    pub quota: Quota,
     pub origins: Origins,
     pub preview: Preview,
     pub sandbox: Sandbox,

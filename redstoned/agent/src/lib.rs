@@ -40,4 +40,5 @@ pub use project::{
     SearchHit, Verdict,
 };
 pub use task::{Limits, Task};
+pub use toolbox::call_tool;
 pub use tools::{Tool, ToolSpec};

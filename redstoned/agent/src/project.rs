@@ -22,8 +22,9 @@ pub trait Project: Send + Sync {
     async fn search(&self, query: &str) -> Result<Vec<SearchHit>>;
     /// Makes a file, and its folders. Fails if it exists.
     async fn create(&self, path: &str, content: &str) -> Result<()>;
-    /// Makes or replaces a file.
-    async fn write(&self, path: &str, content: &str) -> Result<()>;
+    /// Makes or replaces a file. If `content` was worked out from what `read` gave, that is `seen`,
+    /// and the write fails unless the file still reads the same.
+    async fn write(&self, path: &str, content: &str, seen: Option<&str>) -> Result<()>;
     async fn delete(&self, path: &str) -> Result<()>;
     async fn rename(&self, source: &str, destination: &str) -> Result<()>;
 

@@ -77,10 +77,22 @@ tools! {
 }
 
 impl Tool {
-    pub(crate) fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         // Some models repeat the namespace under which their chat template lists tools.
         let name = name.trim().trim_start_matches("functions.");
         Self::ALL.iter().copied().find(|tool| tool.as_str() == name)
+    }
+
+    /// It neither changes the project nor runs its code.
+    pub fn only_looks(self) -> bool {
+        matches!(self, Self::ListFiles | Self::ReadFile | Self::SearchFiles)
+    }
+
+    /// It changes the project's files.
+    pub fn edits(self) -> bool {
+        use Tool::{CheckPreview, RunBuild, RunLint, RunTests, RunTypecheck};
+        !self.only_looks()
+            && !matches!(self, RunTypecheck | RunLint | RunBuild | RunTests | CheckPreview)
     }
 
     /// Every tool, as it is offered to a model.

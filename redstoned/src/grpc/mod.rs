@@ -11,7 +11,8 @@ use redstone_proto::v1::*;
 use tonic::service::Routes;
 use tonic::{Request, Response, Streaming};
 
-use crate::caller::Caller;
+use crate::accounts::credentials::Kind;
+use crate::caller::{Caller, bearer};
 use crate::service::Service;
 use crate::streams::Events;
 
@@ -26,6 +27,9 @@ pub fn public(service: &Service) -> Result<Routes> {
     let broken = |cause| Error::internal("describe the API", cause);
     let face = Grpc(service.clone());
     Ok(Routes::new(projects_server::ProjectsServer::new(face.clone()))
+        .add_service(accounts_server::AccountsServer::new(face.clone()))
+        .add_service(shares_server::SharesServer::new(face.clone()))
+        .add_service(tools_server::ToolsServer::new(face.clone()))
         .add_service(files_server::FilesServer::new(face.clone()))
         .add_service(runtime_server::RuntimeServer::new(face.clone()))
         .add_service(history_server::HistoryServer::new(face.clone()))
@@ -41,10 +45,22 @@ pub fn internal(service: &Service) -> Routes {
     Routes::new(PreviewOwnerServer::new(Grpc(service.clone())))
 }
 
-/// The socket admits only operators, so a peer that the kernel names is one.
-fn caller<T>(request: &Request<T>) -> Result<Caller> {
-    let unknown = || Error::new(Code::Unauthenticated, "the kernel does not say who is calling");
-    rpc::peer_uid(request.extensions()).map(|uid| Caller::Operator { uid }).ok_or_else(unknown)
+impl Grpc {
+    /// The socket admits only operators. One who sends a token has that token's rights instead.
+    async fn open<T>(&self, request: Request<T>) -> Result<(Caller, T)> {
+        let (metadata, extensions, message) = request.into_parts();
+        let unknown =
+            || Error::new(Code::Unauthenticated, "the kernel does not say who is calling");
+        let uid = rpc::peer_uid(&extensions).ok_or_else(unknown)?;
+        let caller = match metadata.get("authorization") {
+            None => self.0.operator(uid).await?,
+            Some(header) => {
+                let token = bearer(header.as_bytes()).unwrap_or_default();
+                self.0.authenticate(Kind::Token, token, None).await?
+            }
+        };
+        Ok((caller, message))
+    }
 }
 
 fn incoming<T: 'static>(messages: Streaming<T>) -> Events<T> {
@@ -63,18 +79,20 @@ macro_rules! serve {
         #[tonic::async_trait]
         impl $service for Grpc {
             $(async fn $unary(&self, request: Request<$unary_in>) -> Answer<$unary_out> {
-                Ok(Response::new(self.0.$unary(&caller(&request)?, request.into_inner()).await?))
+                let (caller, message) = self.open(request).await?;
+                Ok(Response::new(self.0.$unary(&caller, message).await?))
             })*
 
             $(async fn $upload(&self, request: Request<Streaming<$upload_in>>) -> Answer<$upload_out> {
-                let (caller, messages) = (caller(&request)?, incoming(request.into_inner()));
+                let (caller, messages) = self.open(request.map(incoming)).await?;
                 Ok(Response::new(self.0.$upload(&caller, messages).await?))
             })*
 
             $(type $name = BoxStream<'static, tonic::Result<$event>>;
 
             async fn $stream(&self, request: Request<$stream_in>) -> Answer<Self::$name> {
-                let events = self.0.$stream(&caller(&request)?, request.into_inner()).await?;
+                let (caller, message) = self.open(request).await?;
+                let events = self.0.while_admitted(&caller, self.0.$stream(&caller, message).await?);
                 Ok(Response::new(events.map(|event| Ok(event?)).boxed()))
             })*
         }
@@ -93,6 +111,30 @@ serve!(projects_server::Projects {
     unary delete_project(ProjectRequest) -> Project;
     upload import_project(ImportProjectRequest) -> ImportedProject;
     stream export_project(ExportProjectRequest) -> ExportProjectStream<DownloadEvent>;
+});
+
+serve!(accounts_server::Accounts {
+    unary get_self(GetSelfRequest) -> User;
+    unary change_password(ChangePasswordRequest) -> User;
+    unary create_user(CreateUserRequest) -> User;
+    unary list_users(ListUsersRequest) -> UserList;
+    unary update_user(UpdateUserRequest) -> User;
+    unary delete_user(UserRequest) -> User;
+    unary create_token(CreateTokenRequest) -> Token;
+    unary list_tokens(ListTokensRequest) -> TokenList;
+    unary revoke_token(RevokeTokenRequest) -> Token;
+    unary list_audit(ListAuditRequest) -> AuditList;
+});
+
+serve!(shares_server::Shares {
+    unary create_share(CreateShareRequest) -> Share;
+    unary list_shares(ListSharesRequest) -> ShareList;
+    unary revoke_share(RevokeShareRequest) -> Share;
+});
+
+serve!(tools_server::Tools {
+    unary list_tools(ListToolsRequest) -> ToolList;
+    unary call_tool(CallToolRequest) -> ToolResult;
 });
 
 serve!(files_server::Files {

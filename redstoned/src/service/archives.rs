@@ -9,6 +9,7 @@ use redstone_workspace::{Workspaces, ZipBuilder};
 use tokio::sync::mpsc;
 
 use super::Service;
+use crate::accounts::audit::Target;
 use crate::caller::Caller;
 use crate::catalog::Naming;
 use crate::streams::{Events, Upload, download, produce, relay, send};
@@ -22,7 +23,7 @@ impl Service {
         let (request, upload) = Upload::begin(messages).await?;
         let naming = Naming::choose(&request.name, &request.suggested_name)?;
         let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.import(id, upload);
-        let (record, imported) = self.add(caller, naming, fill).await?;
+        let (record, imported) = self.add(caller, "project.import", naming, fill).await?;
         let (framework, doubts) = self.framework(&record.id).await;
         let warnings = [imported.warnings, doubts].concat();
         let v1::Project { id, name, created_at } = record.into();
@@ -35,6 +36,7 @@ impl Service {
         request: v1::ExportProjectRequest,
     ) -> Result<Events<v1::DownloadEvent>> {
         let (service, project) = (self.clone(), self.open(caller, &request.project).await?);
+        self.audit(caller, "project.export", Target::Project(project.id())).await;
         Ok(produce(|to| async move {
             if request.build && service.export_build(project.id(), &to).await? {
                 return Ok(());

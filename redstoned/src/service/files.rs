@@ -89,13 +89,17 @@ impl Service {
             }
             content.extend(data);
         }
-        blocking(move || {
+        let (quotas, size) = (self.quotas.clone(), content.len());
+        let action = if path.is_secret() { "secret.write" } else { "file.write" };
+        self.change(caller, action, project, move |project| {
             if path.is_secret() {
-                return project.set_secret_file(&path, content).map(|()| describe(&path, None));
+                quotas.write(project, &path, size, || project.set_secret_file(&path, content))?;
+                return Ok(describe(&path, None));
             }
-            let (hash, size) = (Hash::of(&content), content.len());
-            project.apply(vec![Edit::Write { path: path.clone(), content, expect }])?;
-            Ok(with_content(look_up(&project, &path)?, hash, size))
+            let hash = Hash::of(&content);
+            let edit = Edit::Write { path: path.clone(), content, expect };
+            quotas.write(project, &path, size, || project.apply(vec![edit]))?;
+            Ok(with_content(look_up(project, &path)?, hash, size))
         })
         .await
     }
@@ -107,9 +111,9 @@ impl Service {
     ) -> Result<v1::File> {
         let project = self.open(caller, &request.project).await?;
         let (from, to): (_, ProjectPath) = (request.source.parse()?, request.destination.parse()?);
-        blocking(move || {
+        self.change(caller, "file.move", project, move |project| {
             project.apply(vec![Edit::Rename { from, to: to.clone() }])?;
-            look_up(&project, &to)
+            look_up(project, &to)
         })
         .await
     }
@@ -121,8 +125,9 @@ impl Service {
     ) -> Result<v1::File> {
         let project = self.open(caller, &request.project).await?;
         let path: ProjectPath = request.path.parse()?;
-        blocking(move || {
-            let file = look_up(&project, &path)?;
+        let action = if path.is_secret() { "secret.delete" } else { "file.delete" };
+        self.change(caller, action, project, move |project| {
+            let file = look_up(project, &path)?;
             match path.is_secret() {
                 true => project.remove_secret_file(&path)?,
                 false => project.apply(vec![Edit::Delete { path, expect: Expect::Any }])?,

@@ -21,7 +21,9 @@ impl Service {
             "" => Reason::Requested,
             name => Reason::Named(Name::parse(name)?.as_str().into()),
         };
-        blocking(move || project.snapshot(reason)).await.map(describe)
+        let quotas = self.quotas.clone();
+        let take = move |project: &Project| quotas.store(project.id(), || project.snapshot(reason));
+        self.change(caller, "snapshot.create", project, take).await.map(describe)
     }
 
     pub async fn list_snapshots(
@@ -46,7 +48,7 @@ impl Service {
         request: v1::SnapshotRequest,
     ) -> Result<v1::Snapshot> {
         let project = self.open(caller, &request.project).await?;
-        blocking(move || {
+        self.change(caller, "snapshot.delete", project, move |project| {
             let snapshot = project.find_snapshot(&request.snapshot)?;
             project.delete_snapshot(&snapshot.id).map(|()| describe(snapshot))
         })
@@ -75,25 +77,28 @@ impl Service {
         request: v1::SnapshotRequest,
     ) -> Result<v1::Restored> {
         let project = self.open(caller, &request.project).await?;
-        self.go_back(project, move |project| {
+        self.go_back(caller, "project.restore", project, move |project| {
             project.restore(&project.find_snapshot(&request.snapshot)?.id)
         })
         .await
     }
 
     pub async fn undo(&self, caller: &Caller, request: v1::ProjectRequest) -> Result<v1::Restored> {
-        self.go_back(self.open(caller, &request.project).await?, Project::undo).await
+        let project = self.open(caller, &request.project).await?;
+        self.go_back(caller, "project.undo", project, Project::undo).await
     }
 
     async fn go_back(
         &self,
+        caller: &Caller,
+        action: &'static str,
         project: Project,
         restore: impl FnOnce(&Project) -> Result<Restored> + Send + 'static,
     ) -> Result<v1::Restored> {
         let no_task = self.tasks.exclude(project.id())?;
-        let restored = blocking(move || {
+        let restored = self.change(caller, action, project, move |project| {
             let _no_task = no_task;
-            restore(&project)
+            restore(project)
         });
         let Restored { to, saved, changes } = restored.await?;
         let changes = wire::changes(&changes);

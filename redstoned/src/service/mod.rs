@@ -10,17 +10,24 @@ mod monitoring;
 mod projects;
 mod runtime;
 mod server;
+mod sessions;
 mod tasks;
+mod tokens;
+mod tools;
+mod users;
 
 use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
-use redstone_common::{Error, Result, home};
+use redstone_common::{Error, Result, home, request_id};
 use redstone_runtime::{Parts, Runtime};
 use redstone_store::Db;
 use redstone_workspace::{Limits, Project, Workspaces};
 use tokio::sync::RwLock;
 
+pub use self::sessions::Session;
+use crate::accounts::audit::{Audit, Target};
+use crate::accounts::{Passwords, Quotas, Throttle};
 use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Record};
@@ -29,12 +36,16 @@ use crate::tickets::Tickets;
 
 #[derive(Clone)]
 pub struct Service {
-    settings: Arc<RedstonedSettings>,
+    pub settings: Arc<RedstonedSettings>,
     db: Db,
     workspaces: Workspaces,
     catalog: Catalog,
     models: Arc<Models>,
     tasks: Tasks,
+    quotas: Quotas,
+    log: Audit,
+    passwords: Passwords,
+    throttle: Arc<Throttle>,
     /// A backup holds this alone, so that each project in its database is also in its archive.
     deleting: Arc<RwLock<()>>,
     pub runtime: Runtime,
@@ -64,9 +75,30 @@ impl Service {
             starter,
         };
         let runtime = Runtime::start(parts).await?;
-        let tasks = Tasks::start(db.clone(), &workspaces, runtime.clone(), &settings).await?;
-        let (settings, deleting, tickets) = (Arc::new(settings), Arc::default(), Arc::default());
-        Ok(Self { settings, db, workspaces, catalog, models, tasks, deleting, runtime, tickets })
+        let quotas =
+            Quotas::new(db.clone(), workspaces.clone(), runtime.clone(), settings.quota.clone());
+        let tasks =
+            Tasks::start(db.clone(), &workspaces, runtime.clone(), quotas.clone(), &settings)
+                .await?;
+        let service = Self {
+            log: Audit { db: db.clone(), keep_days: settings.accounts.audit_days },
+            settings: Arc::new(settings),
+            db,
+            workspaces,
+            catalog,
+            models,
+            tasks,
+            quotas,
+            passwords: Passwords::default(),
+            throttle: Arc::default(),
+            deleting: Arc::default(),
+            runtime,
+            tickets: Arc::default(),
+        };
+        if let Err(error) = service.offer_setup().await {
+            tracing::warn!("cannot make the admin's link: {error}");
+        }
+        Ok(service)
     }
 
     pub async fn shutdown(&self) {
@@ -78,14 +110,36 @@ impl Service {
         self.settings.sandbox.provider != "local"
     }
 
-    /// The project that `caller` means by an id or a name.
+    /// The project that `caller` means by an id or a name. Another user's is not found (U3).
     async fn find(&self, caller: &Caller, project: &str) -> Result<Record> {
-        let Caller::Operator { .. } = caller;
         if project.is_empty() {
             return Err(Error::invalid("say which project, by its id or its name"));
         }
         let (catalog, project) = (self.catalog.clone(), project.to_owned());
-        blocking(move || catalog.find(&project)).await
+        let (owner, any_id) = (caller.user.id.clone(), caller.is_operator());
+        blocking(move || catalog.find(&owner, any_id, &project)).await
+    }
+
+    async fn audit(&self, caller: &Caller, action: &'static str, target: Target<'_>) {
+        self.log.record(&caller.user.name, &caller.via, action, target).await;
+    }
+
+    /// Runs `work` on a project off the async threads, and notes its success in the audit log even if
+    /// the caller has hung up by then.
+    async fn change<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        action: &'static str,
+        project: Project,
+        work: impl FnOnce(&Project) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (service, caller, id) = (self.clone(), caller.clone(), project.id().clone());
+        let changing = tokio::spawn(request_id::carry(async move {
+            let done = blocking(move || work(&project)).await?;
+            service.audit(&caller, action, Target::Project(&id)).await;
+            Ok(done)
+        }));
+        changing.await.map_err(|cause| Error::internal("finish the request", cause))?
     }
 
     /// That project's files and history.

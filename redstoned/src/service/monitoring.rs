@@ -47,7 +47,7 @@ impl Service {
         caller: &Caller,
         _: v1::GetMetricsRequest,
     ) -> Result<v1::Metrics> {
-        let Caller::Operator { .. } = caller;
+        caller.require_admin()?;
         let mut daemons = Vec::new();
         for (daemon, seen) in observe_all().await {
             let up = Metric::Up.sample("", seen.is_some().into());
@@ -80,7 +80,7 @@ impl Service {
         caller: &Caller,
         _: v1::ProbeSandboxesRequest,
     ) -> Result<v1::Findings> {
-        let Caller::Operator { .. } = caller;
+        caller.require_admin()?;
         if self.is_isolated() {
             return Ok(v1::Findings { checks: self.runtime.probe_sandboxes().await? });
         }

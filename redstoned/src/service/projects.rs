@@ -1,11 +1,12 @@
 //! Making, listing, renaming and deleting projects.
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Error, Result, request_id};
+use redstone_common::{Code, Error, Result, request_id};
 use redstone_proto::v1;
 use redstone_workspace::Workspaces;
 
 use super::Service;
+use crate::accounts::audit::Target;
 use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::catalog::{Naming, Record};
@@ -29,7 +30,7 @@ impl Service {
         let name = Name::parse(&request.name)?;
         let files = starters::files(&request.starter, &name)?;
         let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.create(id, files);
-        Ok(self.add(caller, Naming::Exactly(name), fill).await?.0.into())
+        Ok(self.add(caller, "project.create", Naming::Exactly(name), fill).await?.0.into())
     }
 
     pub async fn fork_project(
@@ -40,18 +41,24 @@ impl Service {
         let original = self.find(caller, &request.project).await?;
         let naming = Naming::choose(&request.name, &original.name)?;
         let fill = move |workspaces: &Workspaces, id: &ProjectId| workspaces.fork(&original.id, id);
-        Ok(self.add(caller, naming, fill).await?.0.into())
+        Ok(self.add(caller, "project.fork", naming, fill).await?.0.into())
     }
 
     /// Every new project comes through here.
     pub(super) async fn add<T: Send + 'static>(
         &self,
         caller: &Caller,
+        action: &'static str,
         naming: Naming,
         fill: impl FnOnce(&Workspaces, &ProjectId) -> Result<T> + Send + 'static,
     ) -> Result<(Record, T)> {
-        let catalog = self.catalog.clone();
-        let (record, filled) = blocking(move || catalog.add(&naming, fill)).await?;
+        let (catalog, quotas, owner) =
+            (self.catalog.clone(), self.quotas.clone(), caller.user.id.clone());
+        let fill = move |workspaces: &Workspaces, id: &ProjectId| {
+            quotas.create(id, || fill(workspaces, id))
+        };
+        let (record, filled) = blocking(move || catalog.add(&owner, &naming, fill)).await?;
+        self.audit(caller, action, Target::Project(&record.id)).await;
         tracing::info!(%caller, project = %record.id, "made a project");
         Ok((record, filled))
     }
@@ -61,10 +68,17 @@ impl Service {
         caller: &Caller,
         request: v1::ListProjectsRequest,
     ) -> Result<v1::ProjectList> {
-        let Caller::Operator { .. } = caller;
+        let owner = match request.user.as_str() {
+            "" => caller.user.id.clone(),
+            user if caller.is_operator() => self.user(user).await?.id,
+            _ => {
+                let message = "only root and the home's owner may list another user's projects";
+                return Err(Error::new(Code::PermissionDenied, message));
+            }
+        };
         let (after, size) = (paging::after(&request.page_token)?, paging::size(request.page_size));
         let catalog = self.catalog.clone();
-        let records = blocking(move || catalog.list(after, size + 1)).await?;
+        let records = blocking(move || catalog.list(&owner, after, size + 1)).await?;
         let keyed = records.into_iter().map(|record| (record.order, record.into()));
         let (projects, next_page_token) = paging::cut(keyed, size);
         Ok(v1::ProjectList { projects, next_page_token })
@@ -97,9 +111,11 @@ impl Service {
         caller: &Caller,
         request: v1::RenameProjectRequest,
     ) -> Result<v1::Project> {
-        let id = self.find(caller, &request.project).await?.id;
+        let record = self.find(caller, &request.project).await?;
         let (catalog, name) = (self.catalog.clone(), Name::parse(&request.name)?);
-        blocking(move || catalog.rename(&id, &name)).await.map(Record::into)
+        let renamed = blocking(move || catalog.rename(&record, &name)).await?;
+        self.audit(caller, "project.rename", Target::Project(&renamed.id)).await;
+        Ok(renamed.into())
     }
 
     pub async fn delete_project(
@@ -108,6 +124,7 @@ impl Service {
         request: v1::ProjectRequest,
     ) -> Result<v1::Project> {
         let record = self.find(caller, &request.project).await?;
+        self.audit(caller, "project.delete", Target::Project(&record.id)).await;
         // On its own, so that it finishes even if the caller hangs up.
         let deleting = tokio::spawn(request_id::carry(self.clone().delete(record.id.clone())));
         deleting.await.map_err(|cause| Error::internal("delete the project", cause))??;

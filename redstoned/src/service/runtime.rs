@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::{StreamExt, stream};
 use redstone_agent::{Package, PackageName};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1::{self, preview_event, run_event};
@@ -9,6 +10,8 @@ use redstone_runtime::{Event, Job, Outcome, PreviewStatus, Progress, Secrets, St
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Service;
+use crate::accounts::audit::Target;
+use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
@@ -35,6 +38,7 @@ impl Service {
                 return Err(Error::invalid(format!("there is no operation {other}; use {known}")));
             }
         };
+        self.audit(caller, "project.run", Target::Project(&id)).await;
         Ok(run_events(move |news| async move { runtime.run(&id, job, Secrets::Real, &news).await }))
     }
 
@@ -52,6 +56,7 @@ impl Service {
         let add = add.collect::<Result<_, String>>().map_err(Error::invalid)?;
         let mut names = request.remove.iter().map(|name| PackageName::parse(name));
         names.try_for_each(|name| name.map(drop)).map_err(Error::invalid)?;
+        self.audit(caller, "project.packages", Target::Project(&id)).await;
         Ok(run_events(|news| async move {
             runtime.change_packages(&id, add, request.remove, &news).await
         }))
@@ -63,11 +68,12 @@ impl Service {
         request: v1::ProjectRequest,
     ) -> Result<Events<v1::PreviewEvent>> {
         let (service, id) = (self.clone(), self.find(caller, &request.project).await?.id);
+        self.audit(caller, "preview.start", Target::Project(&id)).await;
         Ok(produce(|to| async move {
             let progress =
                 |news| v1::PreviewEvent { event: Some(preview_event::Event::Progress(news)) };
-            let runtime = service.runtime.clone();
-            let starting = |news| async move { runtime.start_preview(&id, &news).await };
+            let quotas = service.quotas.clone();
+            let starting = |news| async move { quotas.start_preview(&id, &news).await };
             let preview = service.describe_preview(relay(&to, progress, starting).await?);
             if preview.state == "failed" {
                 return Err(Error::new(Code::PreviewFailed, preview.failure));
@@ -92,6 +98,7 @@ impl Service {
     ) -> Result<v1::Preview> {
         let id = self.find(caller, &request.project).await?.id;
         self.runtime.stop_preview(&id).await?;
+        self.audit(caller, "preview.stop", Target::Project(&id)).await;
         Ok(self.describe_preview(self.runtime.preview(&id)))
     }
 
@@ -102,6 +109,15 @@ impl Service {
     ) -> Result<Events<v1::Progress>> {
         let id = self.find(caller, &request.project).await?.id;
         let (backlog, mut news) = self.runtime.logs(&id);
+        if request.masked {
+            if request.follow {
+                return Err(Error::invalid("a masked log cannot be followed"));
+            }
+            let project = self.open(caller, id.as_str()).await?;
+            let masking = blocking(move || Ok(project.masker()?.mask(&whole_text(backlog)).text));
+            let event = Some(v1::progress::Event::Stdout(masking.await?));
+            return Ok(stream::iter([Ok(v1::Progress { event })]).boxed());
+        }
         Ok(produce(|to| async move {
             let mut decoder = Decoder::default();
             for event in backlog {
@@ -121,22 +137,34 @@ impl Service {
         }))
     }
 
-    fn describe_preview(&self, status: PreviewStatus) -> v1::Preview {
-        let address = status.url;
-        let url = match &status.id {
+    /// A URL that opens the preview, or nothing while it is stopped.
+    pub(super) fn entrance(&self, status: &PreviewStatus, stay: Duration) -> String {
+        match &status.id {
             Some(id) if self.settings.preview.is_private() => {
-                let ticket = self.tickets.issue(id, OWNERS_STAY, Instant::now());
-                format!("{address}.redstone/enter?ticket={ticket}")
+                let ticket = self.tickets.issue(id, stay, Instant::now());
+                format!("{}.redstone/enter?ticket={ticket}", status.url)
             }
-            _ => address.clone(),
-        };
-        v1::Preview {
-            state: status.state.as_str().into(),
-            url,
-            failure: status.error.unwrap_or_default(),
-            origin: address.trim_end_matches('/').into(),
+            _ => status.url.clone(),
         }
     }
+
+    fn describe_preview(&self, status: PreviewStatus) -> v1::Preview {
+        v1::Preview {
+            state: status.state.as_str().into(),
+            url: self.entrance(&status, OWNERS_STAY),
+            failure: status.error.unwrap_or_default(),
+            origin: status.url.trim_end_matches('/').into(),
+        }
+    }
+}
+
+/// A secret may be split between two events, so only the whole can be masked.
+fn whole_text(log: Vec<Event>) -> String {
+    let bytes = log.into_iter().flat_map(|event| match event {
+        Event::Stdout(bytes) | Event::Stderr(bytes) => bytes,
+        Event::Step(line) | Event::Notice(line) => format!("[redstone] {line}\n").into_bytes(),
+    });
+    String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
 }
 
 fn run_events<Work: Future<Output = Result<Outcome>> + Send>(

@@ -10,6 +10,7 @@ use redstone_proto::v1;
 use redstone_store::Db;
 
 use super::Service;
+use crate::accounts::audit::Target;
 use crate::caller::Caller;
 use crate::catalog;
 use crate::streams::{Events, download, produce};
@@ -38,7 +39,8 @@ impl Service {
         caller: &Caller,
         _: v1::BackupRequest,
     ) -> Result<Events<v1::DownloadEvent>> {
-        let Caller::Operator { .. } = caller;
+        caller.require_admin()?;
+        self.audit(caller, "server.backup", Target::Server).await;
         tracing::info!(%caller, "making a backup");
         let service = self.clone();
         Ok(produce(|to| async move {

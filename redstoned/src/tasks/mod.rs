@@ -10,7 +10,7 @@ mod workbench;
 
 use std::time::Duration;
 
-use redstone_agent::{Limits, Message, Model, Task};
+use redstone_agent::{Limits, Message, Model, Task, ToolCall};
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{ProjectId, TaskId};
 use redstone_common::metrics::Metric;
@@ -18,7 +18,7 @@ use redstone_common::{Error, Result, request_id};
 use redstone_proto::v1;
 use redstone_runtime::Runtime;
 use redstone_store::Db;
-use redstone_workspace::{Project, Workspaces};
+use redstone_workspace::{Project, Reason, Workspaces};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -28,6 +28,7 @@ pub use self::models::Models;
 use self::records::Records;
 use self::workbench::Workbench;
 pub use self::workbench::for_runtime;
+use crate::accounts::Quotas;
 use crate::blocking::blocking;
 use crate::streams::{Events, produce, send};
 use crate::wire;
@@ -39,6 +40,7 @@ const STORE_AGAIN: Duration = Duration::from_secs(5);
 pub struct Tasks {
     pub records: Records,
     runtime: Runtime,
+    quotas: Quotas,
     limits: Limits,
     claims: Claims,
     running: TaskTracker,
@@ -48,6 +50,7 @@ pub struct Tasks {
 pub struct Assignment {
     pub project: Project,
     pub prompt: String,
+    pub browser_errors: Vec<String>,
     pub model: Box<dyn Model>,
     pub new_conversation: bool,
 }
@@ -58,6 +61,7 @@ impl Tasks {
         db: Db,
         workspaces: &Workspaces,
         runtime: Runtime,
+        quotas: Quotas,
         settings: &RedstonedSettings,
     ) -> Result<Self> {
         let records = Records(db);
@@ -81,7 +85,7 @@ impl Tasks {
             ..Limits::default()
         };
         let (claims, running, stopping) = Default::default();
-        Ok(Self { records, runtime, limits, claims, running, stopping })
+        Ok(Self { records, runtime, quotas, limits, claims, running, stopping })
     }
 
     /// Interrupts every task, and waits for their receipts.
@@ -122,19 +126,22 @@ impl Tasks {
         &self,
         id: &TaskId,
         mut task: v1::Task,
-        Assignment { project, prompt, model, .. }: Assignment,
+        Assignment { project, prompt, mut browser_errors, model, .. }: Assignment,
         conversation: Vec<Message>,
         claim: &Claim,
     ) -> v1::Task {
-        let (records, runtime) = (self.records.clone(), self.runtime.clone());
-        let bench = Workbench::new(id.clone(), project.clone(), runtime, records);
+        let bench = Workbench::new(self, project.clone(), Some(Reason::BeforeTask(id.clone())));
+        for error in &mut browser_errors {
+            *error = bench.mask(std::mem::take(error)).await;
+        }
         let (sender, published) = mpsc::unbounded_channel();
         let agent = async {
             // Both go as soon as the agent is done: the one holds a key, the other ends `store`.
             let (model, host) =
                 (model, events::Host { events: sender, cancel: claim.cancel.clone() });
             let task = Task { model: &*model, project: &bench, host: &host, limits: self.limits };
-            self.stopping.run_until_cancelled(task.run(conversation, &prompt)).await
+            let working = task.run_with_errors(conversation, &prompt, &browser_errors);
+            self.stopping.run_until_cancelled(working).await
         };
         match tokio::join!(agent, events::store(&self.records, id, published, &claim.news)).0 {
             Some(outcome) => receipt::add_outcome(&mut task, outcome),
@@ -154,6 +161,28 @@ impl Tasks {
                 () = claim.cancel.cancelled() => return,
                 () = self.stopping.cancelled() => return,
             }
+        }
+    }
+
+    /// Runs one tool for an agent elsewhere. Like a person's edit, it may happen during a task.
+    pub async fn call_tool(
+        &self,
+        project: Project,
+        call: &ToolCall,
+        undo_point: bool,
+    ) -> v1::ToolResult {
+        let bench = Workbench::new(self, project, undo_point.then_some(Reason::BeforeEdits));
+        let host =
+            events::Host { events: mpsc::unbounded_channel().0, cancel: self.stopping.clone() };
+        let result = redstone_agent::call_tool(&bench, &host, self.limits, call).await;
+        let mut facts = v1::Task::default();
+        bench.add_facts(&mut facts);
+        v1::ToolResult {
+            content: result.content,
+            is_error: result.is_error,
+            note: result.note.unwrap_or_default(),
+            snapshot: facts.snapshot,
+            masked_files: facts.masked_files,
         }
     }
 

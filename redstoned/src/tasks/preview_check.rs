@@ -15,6 +15,8 @@ use redstone_runtime::{Event, Progress, Runtime};
 use regex::Regex;
 use url::Url;
 
+use crate::accounts::Quotas;
+
 const MAX_REQUESTS: usize = 300;
 const MAX_FAILURES: usize = 5;
 const LOG_BYTES: usize = 16 * 1024;
@@ -24,9 +26,14 @@ const BEFORE_RELOAD: Duration = Duration::from_millis(500);
 /// Stands for the app's own origin while addresses are resolved. It is never dialled.
 const ORIGIN: &str = "http://app.invalid";
 
-pub async fn run(runtime: &Runtime, project: &ProjectId, path: &str) -> PreviewReport {
+pub async fn run(
+    runtime: &Runtime,
+    quotas: &Quotas,
+    project: &ProjectId,
+    path: &str,
+) -> PreviewReport {
     let loading = async {
-        runtime.start_preview(project, &Progress::none()).await?;
+        quotas.start_preview(project, &Progress::none()).await?;
         let (_, mut news) = runtime.logs(project);
         let fetch = |path: String, accept| async move {
             runtime.fetch_preview(project, &path, accept).await

@@ -80,6 +80,11 @@ impl Records {
         })
     }
 
+    pub async fn project_of(&self, task: &str) -> Result<Option<String>> {
+        let (sql, task) = ("SELECT project FROM tasks WHERE id = ?1", task.to_owned());
+        self.0.call(move |db| db.query_row(sql, [task], |row| row.get(0)).optional()).await
+    }
+
     /// Newest first, each with its sort key.
     pub async fn list(
         &self,

@@ -9,7 +9,7 @@ use redstone_agent::{
     self as agent, Check, CheckReport, Ending, FileEntry, Message, PackageName, PackageReport,
     PreviewReport, ProjectError, SearchHit, Verdict,
 };
-use redstone_common::ids::{SnapshotId, TaskId};
+use redstone_common::ids::SnapshotId;
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 use redstone_runtime::{Job, Outcome, Package, Progress, Runtime, Secrets, Status};
@@ -17,6 +17,7 @@ use redstone_workspace::{Edit, Expect, Hash, Project, ProjectPath, Reason};
 
 use super::preview_check;
 use super::records::Records;
+use crate::accounts::Quotas;
 use crate::blocking::{blocking, hold};
 
 const FILE_BYTES: usize = 2 << 20;
@@ -25,9 +26,11 @@ const SEARCH_HITS: usize = 200;
 type Answer<T> = Result<T, ProjectError>;
 
 pub struct Workbench {
-    task: TaskId,
+    /// The reason for the snapshot before the first edit, if there is to be one.
+    undo_point: Option<Reason>,
     project: Project,
     runtime: Runtime,
+    quotas: Quotas,
     records: Records,
     facts: Mutex<Facts>,
 }
@@ -42,8 +45,9 @@ struct Facts {
 }
 
 impl Workbench {
-    pub fn new(task: TaskId, project: Project, runtime: Runtime, records: Records) -> Self {
-        Self { task, project, runtime, records, facts: Mutex::default() }
+    pub fn new(tasks: &super::Tasks, project: Project, undo_point: Option<Reason>) -> Self {
+        let super::Tasks { runtime, quotas, records, .. } = tasks.clone();
+        Self { undo_point, project, runtime, quotas, records, facts: Mutex::default() }
     }
 
     pub fn add_facts(&self, task: &mut v1::Task) {
@@ -63,7 +67,7 @@ impl Workbench {
     }
 
     /// Output that cannot be masked is withheld.
-    async fn mask(&self, output: String) -> String {
+    pub async fn mask(&self, output: String) -> String {
         let masked = self.with(move |project| Ok(project.masker()?.mask(&output).text));
         masked.await.unwrap_or_else(|error| format!("The output is withheld: {error}"))
     }
@@ -138,18 +142,23 @@ impl agent::Project for Workbench {
 
     async fn create(&self, path: &str, content: &str) -> Answer<()> {
         let (path, content) = (path.to_owned(), content.to_owned());
-        self.with(move |project| write_text(project, path.parse()?, &content, None)).await
+        let quotas = self.quotas.clone();
+        self.with(move |project| write_text(project, &quotas, path.parse()?, &content, None)).await
     }
 
-    async fn write(&self, path: &str, content: &str) -> Answer<()> {
+    async fn write(&self, path: &str, content: &str, seen: Option<&str>) -> Answer<()> {
         let (path, content) = (path.to_owned(), content.to_owned());
+        let (quotas, seen) = (self.quotas.clone(), seen.map(String::from));
         self.with(move |project| {
             let path = path.parse()?;
             let old = match project.read(&path) {
                 Err(error) if error.code == Code::NotFound => None,
                 old => Some(old?),
             };
-            write_text(project, path, &content, old.as_deref())
+            if let Some(seen) = seen {
+                refuse_if_changed(project, &path, old.as_deref(), &seen)?;
+            }
+            write_text(project, &quotas, path, &content, old.as_deref())
         })
         .await
     }
@@ -187,12 +196,12 @@ impl agent::Project for Workbench {
     }
 
     async fn check_preview(&self, path: &str) -> PreviewReport {
-        let report = preview_check::run(&self.runtime, self.project.id(), path).await;
+        let report = preview_check::run(&self.runtime, &self.quotas, self.project.id(), path).await;
         PreviewReport { output: self.mask(report.output).await, ..report }
     }
 
     async fn before_first_edit(&self) -> Answer<()> {
-        let reason = Reason::BeforeTask(self.task.clone());
+        let Some(reason) = self.undo_point.clone() else { return Ok(()) };
         let snapshot = self.with(|project| project.snapshot(reason)).await?;
         hold(&self.facts).snapshot = Some(snapshot.id);
         Ok(())
@@ -200,7 +209,7 @@ impl agent::Project for Workbench {
 
     async fn checks_passed(&self) {
         if let Err(error) = self.with(|project| project.snapshot(Reason::Passed)).await {
-            tracing::warn!(task = %self.task, "cannot save a state that passed: {error}");
+            tracing::warn!(project = %self.project.id(), "cannot save a state that passed: {error}");
         }
     }
 
@@ -252,11 +261,60 @@ fn read_text(project: &Project, path: &ProjectPath) -> Result<String> {
     text.ok_or_else(|| Error::invalid(format!("{path} is not a UTF-8 text file")))
 }
 
+/// `write_text` then expects the hash of `old`, so no save by the user can slip in at any point.
+fn refuse_if_changed(
+    project: &Project,
+    path: &ProjectPath,
+    old: Option<&[u8]>,
+    seen: &str,
+) -> Result<()> {
+    let masker = project.masker()?;
+    if old.is_none_or(|old| masker.mask(&String::from_utf8_lossy(old)).text != seen) {
+        let message =
+            format!("{path} changed during this edit, so nothing was written; read it again");
+        return Err(Error::new(Code::Conflict, message));
+    }
+    Ok(())
+}
+
 /// Replaces `old`, or makes a new file. Values that were masked in `old` get their real form back.
-fn write_text(project: &Project, path: ProjectPath, text: &str, old: Option<&[u8]>) -> Result<()> {
+fn write_text(
+    project: &Project,
+    quotas: &Quotas,
+    path: ProjectPath,
+    text: &str,
+    old: Option<&[u8]>,
+) -> Result<()> {
     check_size(&path, text.len())?;
     let original = String::from_utf8_lossy(old.unwrap_or_default());
     let content = project.masker()?.unmask(text, &original)?.into_bytes();
     let expect = old.map_or(Expect::Absent, |old| Expect::Hash(Hash::of(old)));
-    project.apply(vec![Edit::Write { path, content, expect }])
+    let bytes = content.len();
+    let edit = Edit::Write { path: path.clone(), content, expect };
+    quotas.write(project, &path, bytes, || project.apply(vec![edit]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_does_not_overwrite_a_save_that_came_after_its_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let dir =
+            cap_std::fs::Dir::open_ambient_dir(&folder, cap_std::ambient_authority()).unwrap();
+        let workspaces = redstone_workspace::Workspaces::open(dir, Default::default()).unwrap();
+        let secrets = [(".env".parse().unwrap(), b"KEY=a-long-secret-value-1234".to_vec())];
+        let project =
+            workspaces.create(&redstone_common::ids::ProjectId::random(), secrets).unwrap();
+        let (path, text) = ("a.js".parse().unwrap(), "use('a-long-secret-value-1234')");
+        let seen = project.masker().unwrap().mask(text).text;
+        assert_ne!(seen, text);
+        let judge = |now: Option<&str>| {
+            refuse_if_changed(&project, &path, now.map(str::as_bytes), &seen).map_err(|e| e.code)
+        };
+        assert_eq!(judge(Some(text)), Ok(()));
+        assert_eq!(judge(Some(&format!("{text} // saved"))), Err(Code::Conflict));
+        assert_eq!(judge(None), Err(Code::Conflict));
+    }
 }

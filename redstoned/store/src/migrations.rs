@@ -7,6 +7,7 @@ use rusqlite::Connection;
 const STEPS: &[&str] = &[
     include_str!("../migrations/001_projects.sql"),
     include_str!("../migrations/002_runtimes.sql"),
+    include_str!("../migrations/003_accounts.sql"),
 ];
 
 /// The newest format that this build can read.

@@ -69,7 +69,7 @@ impl<'a> Dialogue<'a> {
     }
 
     pub fn max_result_bytes(&self) -> usize {
-        (self.budget / 3).clamp(2000, 60_000)
+        (self.budget / 3).clamp(2000, crate::toolbox::MAX_RESULT_BYTES)
     }
 
     pub fn has_steps_left(&self) -> bool {

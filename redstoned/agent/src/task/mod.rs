@@ -15,6 +15,7 @@ use crate::{
 };
 
 const MAX_CALLS_PER_STEP: usize = 64;
+const MAX_ERROR_BYTES: usize = 4000;
 const MAX_INVALID_REPLIES: u32 = 3;
 const REPEAT_WARNING: &str = "Warning: you are repeating yourself, with the same result. \
                               Do something different, or the task will be stopped.";
@@ -60,9 +61,25 @@ impl Task<'_> {
     /// Works on `prompt` until it is done, stuck, cancelled or at a limit. `history` is what earlier
     /// tasks gave to [`Project::record`], or any tail of that.
     pub async fn run(self, history: Vec<Message>, prompt: &str) -> Outcome {
+        self.run_with_errors(history, prompt, &[]).await
+    }
+
+    /// The app wrote `browser_errors`, so they follow the prompt as untrusted data.
+    pub async fn run_with_errors(
+        self,
+        history: Vec<Message>,
+        prompt: &str,
+        browser_errors: &[String],
+    ) -> Outcome {
         let deadline = Deadline::start(self.host, self.limits.time);
         let dialogue = Dialogue::new(self, deadline, history);
-        let toolbox = Toolbox::new(self, deadline, dialogue.max_result_bytes());
+        let toolbox = Toolbox::new(
+            self.project,
+            self.host,
+            self.limits,
+            deadline,
+            dialogue.max_result_bytes(),
+        );
         let mut run = Run {
             task: self,
             dialogue,
@@ -71,7 +88,7 @@ impl Task<'_> {
             invalid_replies: 0,
             check_failures: Vec::new(),
         };
-        let ending = run.work(prompt).await;
+        let ending = run.work(prompt, browser_errors).await;
         run.outcome(ending, deadline.elapsed_millis())
     }
 }
@@ -106,8 +123,15 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    async fn work(&mut self, prompt: &str) -> Result<String, Abort> {
+    async fn work(&mut self, prompt: &str, browser_errors: &[String]) -> Result<String, Abort> {
         self.dialogue.open(prompt).await?;
+        if !browser_errors.is_empty() {
+            let share =
+                (self.dialogue.max_result_bytes() / browser_errors.len()).min(MAX_ERROR_BYTES);
+            let errors: Vec<_> = browser_errors.iter().map(|e| excerpt::start(e, share)).collect();
+            let notice = "The app reported these errors in the user's browser.";
+            self.dialogue.notify(notice.into(), Some(errors.join("\n\n"))).await?;
+        }
         loop {
             let Completion { reply, stop, .. } = self.dialogue.ask().await?;
             self.toolbox.max_bytes = self.dialogue.max_result_bytes();

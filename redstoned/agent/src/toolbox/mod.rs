@@ -8,14 +8,34 @@ use self::look::Answer;
 use crate::deadline::{Deadline, Halt, millis_since};
 use crate::tools::{Action, Change};
 use crate::{
-    Check, CheckRecord, CheckReport, Ending, Event, Label, PackageReport, ProjectError, Task, Tool,
-    ToolResult, Verdict, check_config, edit, excerpt,
+    Check, CheckRecord, CheckReport, Ending, Event, Host, Label, Limits, PackageReport, Project,
+    ProjectError, Tool, ToolCall, ToolResult, Verdict, check_config, edit, excerpt,
 };
 
 const MAX_OUTPUT_BYTES: usize = 12_000;
+pub(crate) const MAX_RESULT_BYTES: usize = 60_000;
+
+/// Runs one call outside any task, as a task would.
+pub async fn call_tool(
+    project: &dyn Project,
+    host: &dyn Host,
+    limits: Limits,
+    call: &ToolCall,
+) -> ToolResult {
+    let (tool, action) = match Action::parse(call) {
+        Ok(parsed) => parsed,
+        Err(error) => return ToolResult::error(&call.id, error.code, &error.message),
+    };
+    let deadline = Deadline::start(host, limits.time);
+    let mut toolbox = Toolbox::new(project, host, limits, deadline, MAX_RESULT_BYTES);
+    let done = toolbox.run(&call.id, tool, &action).await;
+    done.unwrap_or_else(|_| crate::context::interrupted(&call.id))
+}
 
 pub(crate) struct Toolbox<'a> {
-    task: Task<'a>,
+    project: &'a dyn Project,
+    host: &'a dyn Host,
+    limits: Limits,
     deadline: Deadline<'a>,
     /// The most that one result may hold.
     pub max_bytes: usize,
@@ -38,9 +58,17 @@ pub(crate) struct CheckRun {
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(task: Task<'a>, deadline: Deadline<'a>, max_bytes: usize) -> Self {
+    pub fn new(
+        project: &'a dyn Project,
+        host: &'a dyn Host,
+        limits: Limits,
+        deadline: Deadline<'a>,
+        max_bytes: usize,
+    ) -> Self {
         Self {
-            task,
+            project,
+            host,
+            limits,
             deadline,
             max_bytes,
             revision: 0,
@@ -56,7 +84,7 @@ impl<'a> Toolbox<'a> {
     pub async fn run(&mut self, id: &str, tool: Tool, action: &Action) -> Result<ToolResult, Halt> {
         self.deadline.remaining()?;
         let (started, target) = (Instant::now(), action.target());
-        self.task.host.event(Event::ToolStarted { tool, target: target.clone() });
+        self.host.event(Event::ToolStarted { tool, target: target.clone() });
         let done = self.dispatch(action).await;
         let error = match &done {
             Ok(Ok(answer)) => answer.failed.then_some("CHECK_FAILED"),
@@ -64,7 +92,7 @@ impl<'a> Toolbox<'a> {
             Err(_) => Some("INTERRUPTED"),
         };
         let (error, millis) = (error.map(Label::new), millis_since(started));
-        self.task.host.event(Event::ToolFinished { tool, target, error, millis });
+        self.host.event(Event::ToolFinished { tool, target, error, millis });
         Ok(match done? {
             Ok(Answer { content, note, failed }) => {
                 ToolResult { call_id: id.into(), content, is_error: failed, note }
@@ -74,7 +102,7 @@ impl<'a> Toolbox<'a> {
     }
 
     async fn dispatch(&mut self, action: &Action) -> Result<Result<Answer, ProjectError>, Halt> {
-        let (project, limits, deadline) = (self.task.project, self.task.limits, self.deadline);
+        let (project, limits, deadline) = (self.project, self.limits, self.deadline);
         let done = match action {
             Action::Look(look) => {
                 deadline.run(limits.file_call, look::look(project, look, self.max_bytes)).await?
@@ -107,7 +135,7 @@ impl<'a> Toolbox<'a> {
     }
 
     async fn change(&mut self, change: &Change) -> Result<Answer, ProjectError> {
-        let (project, path) = (self.task.project, change.path());
+        let (project, path) = (self.project, change.path());
         let before = project.read(path).await;
         let after = match (change, &before) {
             (Change::Edit { old, new, all, .. }, _) => {
@@ -124,8 +152,10 @@ impl<'a> Toolbox<'a> {
         self.prepare_undo().await?;
         let done = match change {
             Change::Create { .. } => project.create(path, &after).await.map(|()| "Created"),
-            Change::Write { .. } => project.write(path, &after).await.map(|()| "Wrote"),
-            Change::Edit { .. } => project.write(path, &after).await.map(|()| "Edited"),
+            Change::Write { .. } => project.write(path, &after, None).await.map(|()| "Wrote"),
+            Change::Edit { .. } => {
+                project.write(path, &after, before.as_deref().ok()).await.map(|()| "Edited")
+            }
             Change::Delete { .. } => project.delete(path).await.map(|()| "Deleted"),
             Change::Rename { destination, .. } => {
                 project.rename(path, destination).await.map(|()| "Renamed")
@@ -145,7 +175,7 @@ impl<'a> Toolbox<'a> {
     }
 
     async fn flag_if_check_config(&mut self, path: &str) {
-        let manifest = self.task.project.read("package.json").await.unwrap_or_default();
+        let manifest = self.project.read("package.json").await.unwrap_or_default();
         if (check_config::is_manifest(path) || check_config::configures_checks(path, &manifest))
             && !self.check_config_edits.iter().any(|known| known == path)
         {
@@ -173,14 +203,14 @@ impl<'a> Toolbox<'a> {
 
     async fn prepare_undo(&mut self) -> Result<(), ProjectError> {
         if !self.undo_prepared {
-            self.task.project.before_first_edit().await?;
+            self.project.before_first_edit().await?;
             self.undo_prepared = true;
         }
         Ok(())
     }
 
     async fn check(&mut self, check: Check, automatic: bool) -> Result<CheckRun, Halt> {
-        let Task { project, host, limits, .. } = self.task;
+        let Self { project, host, limits, .. } = *self;
         self.deadline.remaining()?;
         let started = Instant::now();
         host.event(Event::CheckStarted { check, automatic });

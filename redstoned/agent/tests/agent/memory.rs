@@ -102,11 +102,11 @@ impl Project for Memory {
     async fn create(&self, path: &str, content: &str) -> Result<()> {
         match self.read(path).await {
             Ok(_) => Err(ProjectError::new("ALREADY_EXISTS", "the file exists")),
-            Err(_) => self.write(path, content).await,
+            Err(_) => self.write(path, content, None).await,
         }
     }
 
-    async fn write(&self, path: &str, content: &str) -> Result<()> {
+    async fn write(&self, path: &str, content: &str, _: Option<&str>) -> Result<()> {
         allowed(path)?;
         self.state().files.insert(path.into(), content.into());
         Ok(())

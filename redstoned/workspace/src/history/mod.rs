@@ -32,6 +32,8 @@ pub enum Reason {
     /// Asked for, without a name.
     Requested,
     BeforeTask(TaskId),
+    /// Before a series of edits by an agent that runs elsewhere.
+    BeforeEdits,
     /// Holds the snapshot that was restored.
     BeforeRestore(SnapshotId),
     /// Holds the snapshot that the undo went back to.
@@ -46,6 +48,7 @@ impl Reason {
             Self::Named(_) => "named",
             Self::Requested => "requested",
             Self::BeforeTask(_) => "before_task",
+            Self::BeforeEdits => "before_edits",
             Self::BeforeRestore(_) => "before_restore",
             Self::BeforeUndo(_) => "before_undo",
             Self::Passed => "passed",
@@ -53,7 +56,10 @@ impl Reason {
     }
 
     fn is_undo_point(&self) -> bool {
-        matches!(self, Self::BeforeTask(_) | Self::BeforeRestore(_) | Self::BeforeUndo(_))
+        matches!(
+            self,
+            Self::BeforeTask(_) | Self::BeforeEdits | Self::BeforeRestore(_) | Self::BeforeUndo(_)
+        )
     }
 }
 

@@ -1,0 +1,181 @@
+//! The secrets that Redstone hands out: sessions, tokens, invitations and share links (U2).
+//!
+//! A secret is `rs_<id>_<256 random bits>`. The id finds its row, which holds only a hash of the
+//! whole. Nobody can guess that many bits, so a fast hash is enough.
+
+use std::time::Duration;
+
+use redstone_common::ids::{CredentialId, ProjectId, UserId, random_hex};
+use redstone_store::now;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use super::id_at;
+
+/// Noting every use would make every request wait for the disk.
+const USE_NOTED_EVERY_MS: i64 = 60_000;
+const LIVE: &str = "SELECT id, user, project, name, created_at, used_at, expires_at, number, hash
+    FROM credentials WHERE kind = ?1 AND coalesce(expires_at > ?2, 1)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Session,
+    Token,
+    Invite,
+    Share,
+}
+
+impl Kind {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Session => "session",
+            Self::Token => "token",
+            Self::Invite => "invite",
+            Self::Share => "share",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Credential {
+    pub id: CredentialId,
+    pub user: UserId,
+    pub project: Option<ProjectId>,
+    pub name: String,
+    pub created_at: i64,
+    pub used_at: Option<i64>,
+    pub expires_at: Option<i64>,
+    /// Rises with each new credential.
+    pub order: i64,
+    hash: blake3::Hash,
+}
+
+pub struct Wanted {
+    pub kind: Kind,
+    pub user: UserId,
+    pub project: Option<ProjectId>,
+    pub name: String,
+    /// `None` lasts until it is revoked.
+    pub valid: Option<Duration>,
+}
+
+impl Wanted {
+    pub fn new(kind: Kind, user: &UserId, valid: Option<Duration>) -> Self {
+        Self { kind, user: user.clone(), project: None, name: String::new(), valid }
+    }
+}
+
+/// Gives the secret, which can never be had again.
+pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, String)> {
+    const INSERT: &str = "INSERT INTO credentials
+        (id, kind, hash, user, project, name, created_at, expires_at)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        RETURNING id, user, project, name, created_at, used_at, expires_at, number, hash";
+    let (id, now) = (CredentialId::random(), now());
+    let secret = format!("rs_{id}_{}", random_hex(32));
+    let hash = blake3::hash(secret.as_bytes());
+    let values = params![
+        id.as_str(),
+        wanted.kind.as_str(),
+        hash.as_bytes(),
+        wanted.user.as_str(),
+        wanted.project.as_ref().map(ProjectId::as_str),
+        wanted.name,
+        now,
+        wanted.valid.map(|valid| now + valid.as_millis() as i64),
+    ];
+    db.execute("DELETE FROM credentials WHERE expires_at <= ?1", [now])?;
+    let issued: Vec<_> = db.prepare(INSERT)?.query_map(values, read)?.collect::<Result<_, _>>()?;
+    let issued = issued.into_iter().next().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+    Ok((issued, secret))
+}
+
+/// The credential that `secret` proves, unless it has expired or was revoked.
+pub fn verify(db: &Connection, kind: Kind, secret: &str) -> rusqlite::Result<Option<Credential>> {
+    let found = get(db, kind, secret.split('_').nth(1).unwrap_or_default())?;
+    // Hashes compare in constant time.
+    let found = found.filter(|found| found.hash == blake3::hash(secret.as_bytes()));
+    if let Some(found) = &found
+        && found.used_at.is_none_or(|then| now() - then >= USE_NOTED_EVERY_MS)
+    {
+        // A full disk must not lock anybody out: deleting a project is how it is mended.
+        let sql = "UPDATE credentials SET used_at = ?2 WHERE id = ?1";
+        db.execute(sql, params![found.id.as_str(), now()]).ok();
+    }
+    Ok(found)
+}
+
+pub fn get(db: &Connection, kind: Kind, id: &str) -> rusqlite::Result<Option<Credential>> {
+    let mut query = db.prepare_cached(&format!("{LIVE} AND id = ?3"))?;
+    query.query_row(params![kind.as_str(), now(), id], read).optional()
+}
+
+/// Whether it would still be accepted.
+pub fn holds(db: &Connection, id: &CredentialId) -> rusqlite::Result<bool> {
+    let sql = "SELECT 1 FROM credentials JOIN users ON users.id = user
+        WHERE credentials.id = ?1 AND coalesce(expires_at > ?2, 1) AND NOT disabled";
+    db.prepare_cached(sql)?.exists(params![id.as_str(), now()])
+}
+
+/// All of one kind that belong to a user or to a project, newest first.
+pub fn list(db: &Connection, kind: Kind, holder: &str) -> rusqlite::Result<Vec<Credential>> {
+    let sql = format!("{LIVE} AND (user = ?3 OR project = ?3) ORDER BY number DESC");
+    db.prepare_cached(&sql)?.query_map(params![kind.as_str(), now(), holder], read)?.collect()
+}
+
+pub fn revoke(db: &Connection, id: &CredentialId) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM credentials WHERE id = ?1", [id.as_str()]).map(drop)
+}
+
+pub fn revoke_all(
+    db: &Connection,
+    kind: Kind,
+    user: &UserId,
+    spared: Option<&CredentialId>,
+) -> rusqlite::Result<()> {
+    let sql = "DELETE FROM credentials WHERE kind = ?1 AND user = ?2 AND id IS NOT ?3";
+    let spared = spared.map(CredentialId::as_str);
+    db.execute(sql, params![kind.as_str(), user.as_str(), spared]).map(drop)
+}
+
+fn read(row: &Row) -> rusqlite::Result<Credential> {
+    Ok(Credential {
+        id: id_at(row, 0)?,
+        user: id_at(row, 1)?,
+        project: row.get::<_, Option<String>>(2)?.map(|_| id_at(row, 2)).transpose()?,
+        name: row.get(3)?,
+        created_at: row.get(4)?,
+        used_at: row.get(5)?,
+        expires_at: row.get(6)?,
+        order: row.get(7)?,
+        hash: blake3::Hash::from_bytes(row.get(8)?),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use redstone_store::Db;
+
+    use super::*;
+    use crate::accounts::users::FIRST_ADMIN;
+
+    #[test]
+    fn a_secret_proves_only_its_own_kind_whole_and_in_time() {
+        let admin = FIRST_ADMIN.parse().unwrap();
+        let test = |db: &mut Connection| {
+            let (token, secret) = issue(db, Wanted::new(Kind::Token, &admin, None))?;
+            assert_eq!(verify(db, Kind::Token, &secret)?.unwrap().id, token.id);
+            assert!(verify(db, Kind::Session, &secret)?.is_none());
+            let guessed = format!("rs_{}_{}", token.id, random_hex(32));
+            for wrong in ["", token.id.as_str(), &secret[..secret.len() - 1], &guessed] {
+                assert!(verify(db, Kind::Token, wrong)?.is_none(), "{wrong}");
+            }
+            let (_, expired) = issue(db, Wanted::new(Kind::Token, &admin, Some(Duration::ZERO)))?;
+            assert!(verify(db, Kind::Token, &expired)?.is_none());
+            assert!(holds(db, &token.id)?);
+            revoke(db, &token.id)?;
+            assert!(verify(db, Kind::Token, &secret)?.is_none() && !holds(db, &token.id)?);
+            Ok(())
+        };
+        Db::open(":memory:").unwrap().call_blocking(test).unwrap();
+    }
+}

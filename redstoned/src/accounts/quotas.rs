@@ -1,0 +1,201 @@
+//! Holds each project's owner to their quotas of projects, storage and previews (U7).
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use redstone_common::config::Quota;
+use redstone_common::ids::{ProjectId, UserId};
+use redstone_common::{Code, Error, Result};
+use redstone_runtime::{PreviewState, PreviewStatus, Progress, Runtime};
+use redstone_store::Db;
+use redstone_workspace::{Project, ProjectPath, Workspaces};
+
+use super::id_at;
+use super::users::{self, Allowance};
+use crate::blocking::{blocking, hold};
+
+/// How long the size of a project that is not being written is trusted.
+const MEASURE_AGAIN: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Quotas {
+    db: Db,
+    workspaces: Workspaces,
+    runtime: Runtime,
+    defaults: Quota,
+    ledgers: Arc<Mutex<HashMap<UserId, Arc<Ledger>>>>,
+}
+
+/// One user's. Its locks keep racing requests from passing a quota together.
+#[derive(Default)]
+struct Ledger {
+    sizes: Mutex<HashMap<ProjectId, (u64, Instant)>>,
+    admitting: tokio::sync::Mutex<()>,
+    /// Admitted, and perhaps not yet known to the runtime.
+    starting: Mutex<Vec<ProjectId>>,
+}
+
+struct Owner {
+    id: UserId,
+    allowance: Allowance,
+    ledger: Arc<Ledger>,
+}
+
+/// Counts a project's preview for as long as it lives.
+struct Place(Arc<Ledger>, ProjectId);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut starting = hold(&self.0.starting);
+        if let Some(index) = starting.iter().position(|project| *project == self.1) {
+            starting.swap_remove(index);
+        }
+    }
+}
+
+impl Quotas {
+    pub fn new(db: Db, workspaces: Workspaces, runtime: Runtime, defaults: Quota) -> Self {
+        Self { db, workspaces, runtime, defaults, ledgers: Arc::default() }
+    }
+
+    /// Runs `fill` for a project that has a row and no folder yet. Blocks.
+    pub fn create<T>(&self, project: &ProjectId, fill: impl FnOnce() -> Result<T>) -> Result<T> {
+        let owner = self.owner(project)?;
+        if let Some(most) = owner.allowance.projects {
+            // Of racing newcomers, the first to have had a row win.
+            let place = self.projects(&owner)?.iter().position(|other| other == project);
+            if place.is_none_or(|place| place >= most as usize) {
+                return Err(exceeded(format!("{most} projects"), "delete one"));
+            }
+        }
+        let filled = fill()?;
+        self.store(project, || Ok(filled))
+    }
+
+    /// Runs `work`, which stores an unknown amount, unless the owner is out of storage. Blocks.
+    pub fn store<T>(&self, project: &ProjectId, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.grow(project, 1, work)
+    }
+
+    /// Runs `write`, which makes `path` this many `bytes` long, if the owner has room. Blocks.
+    pub fn write(
+        &self,
+        project: &Project,
+        path: &ProjectPath,
+        bytes: usize,
+        write: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let old = project.tree()?.get(path).map_or(0, |entry| entry.size);
+        self.grow(project.id(), (bytes as u64).saturating_sub(old), write)
+    }
+
+    fn grow<T>(
+        &self,
+        project: &ProjectId,
+        growth: u64,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let owner = self.owner(project)?;
+        let Some(mebibytes) = owner.allowance.storage_mb.filter(|_| growth > 0) else {
+            return work();
+        };
+        let mut sizes = hold(&owner.ledger.sizes);
+        sizes.retain(|other, (_, at)| other != project && at.elapsed() < MEASURE_AGAIN);
+        let fits = |sizes: &mut HashMap<_, _>| -> Result<bool> {
+            Ok(self.used(&owner, sizes)? + growth <= u64::from(mebibytes) << 20)
+        };
+        // Only fresh figures may refuse: the user may just have made room in another project.
+        if !fits(&mut sizes)? {
+            sizes.clear();
+            if !fits(&mut sizes)? {
+                let advice = "delete files, snapshots or projects";
+                return Err(exceeded(format!("{mebibytes} MiB of storage"), advice));
+            }
+        }
+        sizes.remove(project);
+        work()
+    }
+
+    fn used(&self, owner: &Owner, sizes: &mut HashMap<ProjectId, (u64, Instant)>) -> Result<u64> {
+        let mut total = 0;
+        for id in self.projects(owner)? {
+            if !sizes.contains_key(&id) {
+                match self.workspaces.project(&id).and_then(|project| project.disk_usage()) {
+                    Ok(usage) => sizes.insert(id.clone(), (usage.total_bytes(), Instant::now())),
+                    // It is being made or deleted.
+                    Err(error) if error.code == Code::NotFound => continue,
+                    Err(error) => return Err(error),
+                };
+            }
+            total += sizes[&id].0;
+        }
+        Ok(total)
+    }
+
+    /// The only way to start a preview.
+    pub async fn start_preview(
+        &self,
+        project: &ProjectId,
+        news: &Progress,
+    ) -> Result<PreviewStatus> {
+        let _place = self.admit_preview(project).await?;
+        self.runtime.start_preview(project, news).await
+    }
+
+    /// Any request wakes a sleeping preview, so those count too, and one is stopped to make room.
+    async fn admit_preview(&self, project: &ProjectId) -> Result<Option<Place>> {
+        let (quotas, id) = (self.clone(), project.clone());
+        let found = blocking(move || {
+            let owner = quotas.owner(&id)?;
+            let most = owner.allowance.previews;
+            most.map(|most| Ok((most, quotas.projects(&owner)?, owner.ledger))).transpose()
+        });
+        let Some((most, projects, ledger)) = found.await? else { return Ok(None) };
+        let turn = ledger.admitting.lock().await;
+        let starting = hold(&ledger.starting).clone();
+        let state = |id: &ProjectId| match starting.contains(id) {
+            true => PreviewState::Starting,
+            false => self.runtime.preview(id).state,
+        };
+        if state(project) == PreviewState::Stopped {
+            let live: Vec<_> =
+                projects.iter().filter(|id| state(id) != PreviewState::Stopped).collect();
+            let excess = (live.len() + 1).saturating_sub(most as usize);
+            let is_idle =
+                |id: &&ProjectId| matches!(state(id), PreviewState::Asleep | PreviewState::Failed);
+            let idle: Vec<_> = live.into_iter().filter(is_idle).take(excess).collect();
+            if idle.len() < excess {
+                return Err(exceeded(format!("{most} live previews"), "stop one"));
+            }
+            for id in idle {
+                self.runtime.stop_preview(id).await?;
+            }
+        }
+        hold(&ledger.starting).push(project.clone());
+        drop(turn);
+        Ok(Some(Place(ledger, project.clone())))
+    }
+
+    fn owner(&self, project: &ProjectId) -> Result<Owner> {
+        let user = self.db.call_blocking(|db| users::owner_of(db, project))?;
+        let user =
+            user.ok_or_else(|| Error::new(Code::NotFound, "the project has been deleted"))?;
+        let ledger = hold(&self.ledgers).entry(user.id.clone()).or_default().clone();
+        Ok(Owner { allowance: user.allowance(&self.defaults), id: user.id, ledger })
+    }
+
+    /// Oldest first, with those that are being made.
+    fn projects(&self, owner: &Owner) -> Result<Vec<ProjectId>> {
+        let sql = "SELECT id FROM projects WHERE owner = ?1 AND state != 'deleting' ORDER BY rowid";
+        self.db.call_blocking(|db| {
+            db.prepare_cached(sql)?.query_map([owner.id.as_str()], |row| id_at(row, 0))?.collect()
+        })
+    }
+}
+
+fn exceeded(quota: String, advice: &str) -> Error {
+    let message =
+        format!("this would pass the quota of {quota}; {advice}, or ask an admin for more");
+    Error::new(Code::QuotaExceeded, message)
+}

@@ -1,0 +1,143 @@
+//! The HTTP face, on TCP: the API under `/api/v1`, share links, and the console's files.
+
+mod call;
+mod console;
+mod listener;
+#[cfg(test)]
+mod openapi;
+mod reply;
+mod routes;
+mod session;
+mod site;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodFilter, get, on};
+use axum::{Extension, Json, Router};
+use redstone_common::config::RedstonedSettings;
+use redstone_common::{Code, Error, Result, request_id};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use self::call::Call;
+use self::routes::{Handler, Route};
+use self::site::Site;
+use crate::service::Service;
+
+const PREFIX: &str = "/api/v1";
+const HEALTH: &str = "/api/health";
+
+/// On every answer that does not set its own. Only the console's page may run or load anything.
+const HEADERS: [(&str, &str); 6] = [
+    ("content-security-policy", "default-src 'none'; frame-ancestors 'none'; sandbox"),
+    ("cache-control", "no-store"),
+    ("x-content-type-options", "nosniff"),
+    // Not `no-referrer`, under which a browser may send `Origin: null` for the console's own calls.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+];
+
+#[derive(Clone)]
+struct Http {
+    service: Service,
+    site: Arc<Site>,
+}
+
+/// The address at the other end of the connection. No forwarding header is believed.
+#[derive(Clone, Copy)]
+struct Peer(IpAddr);
+
+pub fn check(settings: &RedstonedSettings) -> Result<()> {
+    listener::tls(settings).map(drop)
+}
+
+pub async fn serve(
+    tcp: TcpListener,
+    service: Service,
+    settings: &RedstonedSettings,
+    shutdown: &CancellationToken,
+) -> Result<()> {
+    let site = Site::new(&settings.origins, settings.tls.is_some());
+    let http = Http { service, site: Arc::new(site) };
+    let mut router = Router::new().route(HEALTH, get(health)).route("/share/{secret}", get(visit));
+    for route in routes::ALL {
+        let method = MethodFilter::try_from(route.method.clone());
+        let method = method.map_err(|cause| Error::internal("set up the routes", cause))?;
+        let handler = move |State(http): State<Http>, request: Request| async move {
+            answer(route, http, request).await.unwrap_or_else(reply::failure)
+        };
+        router = router.route(&format!("{PREFIX}{}", route.path), on(method, handler));
+    }
+    let router = console::add(router, &settings.origins)
+        .fallback(async || {
+            refuse(Code::NotFound, "there is no such route; see /api/v1/openapi.json")
+        })
+        .method_not_allowed_fallback(async || {
+            refuse(Code::MethodNotAllowed, "this route does not take that method")
+        })
+        .layer(from_fn_with_state(http.clone(), guard))
+        .with_state(http);
+    listener::serve(tcp, router, settings, shutdown).await
+}
+
+/// Every request comes through here first, and every answer last.
+async fn guard(State(http): State<Http>, request: Request, next: Next) -> Response {
+    let id = request_id::from_headers(request.headers());
+    let mut response = match http.site.admit(request.headers(), request.uri().path() == HEALTH) {
+        Ok(()) => request_id::scope(id.clone(), next.run(request)).await,
+        Err(error) => reply::failure(error),
+    };
+    let headers = response.headers_mut();
+    for (name, value) in HEADERS {
+        headers.entry(HeaderName::from_static(name)).or_insert(HeaderValue::from_static(value));
+    }
+    if let Ok(id) = id.as_str().parse() {
+        headers.insert(request_id::HEADER, id);
+    }
+    response
+}
+
+async fn answer(route: &Route, http: Http, request: Request) -> Result<Response> {
+    let call = Call::new(http, request);
+    match route.handler {
+        Handler::Open(handle) => handle(call).await,
+        Handler::Guarded(handle) => match session::caller(&call.http, &call.head).await {
+            Ok(caller) => handle(call, caller).await,
+            // The console asks this first, and then knows which form to show.
+            Err(error) if error.code == Code::Unauthenticated && route.name == "get_self" => {
+                Err(session::or_setup_required(&call.http, error).await)
+            }
+            Err(error) => Err(error),
+        },
+    }
+}
+
+fn refuse(code: Code, message: &str) -> Response {
+    reply::failure(Error::new(code, message))
+}
+
+async fn health(State(http): State<Http>) -> Response {
+    Json(json!({"status": "ok", "isolated": http.service.is_isolated()})).into_response()
+}
+
+/// A person reads this answer, so a failure is a sentence.
+async fn visit(
+    State(http): State<Http>,
+    Extension(Peer(address)): Extension<Peer>,
+    secret: Result<Path<String>, axum::extract::rejection::PathRejection>,
+) -> Response {
+    match http.service.visit(secret.map(|secret| secret.0).unwrap_or_default(), address).await {
+        Ok(url) => ([(header::REFERRER_POLICY, "no-referrer")], Redirect::to(&url)).into_response(),
+        Err(error) if error.code == Code::Unauthenticated => {
+            (StatusCode::FORBIDDEN, format!("Sorry, {error}.\n")).into_response()
+        }
+        Err(error) => (reply::status(error.code), format!("Sorry, {error}.\n")).into_response(),
+    }
+}

@@ -1,0 +1,255 @@
+//! Walks the API's schema, over HTTP and gRPC, to show who is let in and what they can reach.
+
+use prost::Message;
+use redstone_model_server::{ModelServer, Protocol, Step};
+use redstone_tests::{Api, Redstone, Run, Value, http::Response, json};
+
+use crate::tasks::{KEY, with_model};
+
+const PROJECT_NAME: &str = "hidden-plans";
+const MISSING: [(&str, &str); 2] =
+    [("project", "pr0123456789abcdef"), ("task", "tk0123456789abcdef")];
+
+struct Operation {
+    id: String,
+    method: String,
+    path: String,
+    schema: Value,
+}
+
+impl Operation {
+    fn all(api: &Api) -> Vec<Self> {
+        let document = api.get("/openapi.json").ok();
+        let mut all = Vec::new();
+        for (path, methods) in document["paths"].as_object().unwrap() {
+            for (method, schema) in methods.as_object().unwrap() {
+                all.push(Self {
+                    id: schema["operationId"].as_str().unwrap().into(),
+                    method: method.to_uppercase(),
+                    path: path.strip_prefix("/api/v1").unwrap().into(),
+                    schema: schema.clone(),
+                });
+            }
+        }
+        assert!(all.len() > 50);
+        all
+    }
+
+    fn is_about_a_project(&self) -> bool {
+        self.path.contains("{project}") || self.path.contains("{task}")
+    }
+
+    /// Fills in each parameter and field for which `values` has a value.
+    fn call(&self, api: &Api, values: &Value) -> Response {
+        let (mut path, mut query) = (self.path.clone(), String::new());
+        for parameter in self.schema["parameters"].as_array().into_iter().flatten() {
+            let name = parameter["name"].as_str().unwrap();
+            match (parameter["in"].as_str(), values[name].as_str()) {
+                (Some("path"), value) => {
+                    path = path.replace(&format!("{{{name}}}"), value.unwrap_or("x"))
+                }
+                (_, Some(value)) => query += &format!("&{name}={value}"),
+                _ => {}
+            }
+        }
+        let fields =
+            &self.schema["requestBody"]["content"]["application/json"]["schema"]["properties"];
+        let mut body = values.as_object().unwrap().clone();
+        body.retain(|name, _| fields.get(name).is_some());
+        let body = if self.schema["requestBody"].is_null() {
+            String::new()
+        } else {
+            json!(body).to_string()
+        };
+        api.send(&self.method, &(path + &query.replacen('&', "?", 1)), body)
+    }
+}
+
+/// Gives a user one of everything, and returns values for any request about those things.
+fn furnish(owner: &Api, model: &ModelServer) -> Value {
+    let project = owner.new_site(PROJECT_NAME);
+    owner.send("PUT", &format!("{project}/files/a.txt"), "a").ok();
+    model.script([Step::say("Nothing to do.")]);
+    let task = owner.post(&format!("{project}/tasks"), json!({"prompt": "look"})).ok();
+    owner.get(&format!("/tasks/{}/events", task["id"].as_str().unwrap())).events();
+    json!({
+        "project": task["project_id"],
+        "task": task["id"],
+        "snapshot": owner.post(&format!("{project}/snapshots"), json!({})).ok()["id"],
+        "share": owner.post(&format!("{project}/shares"), json!({})).ok()["id"],
+        "id": owner.post("/tokens", json!({})).ok()["id"],
+        "user": owner.get("/session").ok()["name"],
+        "path": "index.html", "source": "a.txt", "destination": "b.txt", "query": "html",
+        "operation": "lint", "tool": "list_files", "prompt": "go", "name": "other",
+    })
+}
+
+fn with(values: &Value, changes: &[(&str, &str)]) -> Value {
+    let mut values = values.clone();
+    changes.iter().for_each(|(name, value)| values[name] = json!(value));
+    values
+}
+
+#[test]
+fn every_route_but_signing_in_needs_a_session_or_a_token() {
+    let redstone = Redstone::start();
+    let (admin, nobody) = (Api::admin(&redstone), Api::anonymous(&redstone));
+    let revoked = redstone.ok(&["token", "create"]);
+    nobody.with_token(&revoked).get("/projects").ok();
+    redstone.ok(&["token", "revoke", revoked["id"].as_str().unwrap()]);
+    let invite = redstone.ok(&["user", "reset"])["invite_url"].take();
+    let code = invite.as_str().unwrap().split_once('=').unwrap().1;
+    let strangers = [
+        nobody.clone(),
+        nobody.with("x-forwarded-for", "127.0.0.1"),
+        nobody.with_token(&revoked),
+        nobody.with_token(&json!({"token": code})),
+        nobody.with("cookie", &format!("redstone-session={code}")).with("origin", &nobody.origin),
+    ];
+    let (open, guarded): (Vec<_>, Vec<_>) =
+        Operation::all(&admin).into_iter().partition(|one| one.schema["security"] == json!([]));
+    assert_eq!(open.iter().map(|one| &one.id).collect::<Vec<_>>(), ["SignIn", "AcceptInvite"]);
+    for operation in guarded {
+        let code = if operation.id == "GetSelf" { "SETUP_REQUIRED" } else { "UNAUTHENTICATED" };
+        for stranger in &strangers {
+            operation.call(stranger, &json!({})).refused(401, code);
+        }
+    }
+    for password in ["", "admin", "password", "redstone"] {
+        nobody.sign_in("admin", password).refused(401, "UNAUTHENTICATED");
+    }
+}
+
+#[test]
+fn no_route_shows_or_touches_what_is_another_users() {
+    let model = ModelServer::start(Protocol::Chat, KEY);
+    let redstone = with_model(Redstone::prepare(), &model);
+    let (ada, bob) = (Api::member(&redstone, "ada"), Api::member(&redstone, "bob"));
+    let adas = furnish(&ada, &model);
+    let [project, task] = ["project", "task"].map(|name| adas[name].as_str().unwrap());
+    let (mut owned, others): (Vec<_>, Vec<_>) =
+        Operation::all(&ada).into_iter().partition(Operation::is_about_a_project);
+
+    for stranger in [&bob, &Api::admin(&redstone)] {
+        for operation in &owned {
+            let refusal = |values| operation.call(stranger, values).refused(404, "NOT_FOUND");
+            let (missing, by_name) =
+                (with(&adas, &MISSING), with(&adas, &[("project", PROJECT_NAME)]));
+            let disguised =
+                refusal(&adas).replace(project, MISSING[0].1).replace(task, MISSING[1].1);
+            assert_eq!(disguised, refusal(&missing), "{}", operation.id);
+            refusal(&by_name);
+        }
+        assert_eq!(stranger.get("/projects").ok()["projects"], json!([]));
+    }
+    // Nor through a project of one's own.
+    let own = bob.new_site(PROJECT_NAME);
+    bob.send("DELETE", &format!("{own}/shares/{}", adas["share"].as_str().unwrap()), "")
+        .refused(404, "NOT_FOUND");
+    bob.get(&format!("{own}/diff?from={}", adas["snapshot"].as_str().unwrap()))
+        .refused(404, "NOT_FOUND");
+
+    let for_anyone = [
+        "SignIn",
+        "AcceptInvite",
+        "GetSelf",
+        "SignOut",
+        "ChangePassword",
+        "GetServer",
+        "TestModel",
+        "GetOpenapi",
+        "ListStarters",
+        "CreateProject",
+        "ImportProject",
+        "ListTools",
+    ];
+    for operation in others.iter().filter(|one| !for_anyone.contains(&one.id.as_str())) {
+        let answer = operation.call(&bob, &adas);
+        match operation.id.as_str() {
+            "RevokeToken" => answer.refused(404, "NOT_FOUND"),
+            _ => answer.refused(403, "PERMISSION_DENIED"),
+        };
+    }
+
+    // The same calls work for the owner, who deletes from the inside out.
+    model.script([Step::say("Again nothing.")]);
+    owned.sort_by_key(|one| (one.method == "DELETE").then(|| std::cmp::Reverse(one.path.len())));
+    for operation in owned {
+        let answer = match operation.id.as_str() {
+            "ForkProject" => operation.call(&ada, &with(&adas, &[("name", "copy")])),
+            _ => operation.call(&ada, &adas),
+        };
+        let expected = if operation.id == "ChangePackages" { 400 } else { 200 };
+        assert_eq!(answer.status, expected, "{}: {}", operation.id, answer.text());
+    }
+}
+
+#[test]
+fn no_rpc_takes_a_bad_token_or_reaches_another_users_project() {
+    let model = ModelServer::start(Protocol::Chat, KEY);
+    let redstone = with_model(Redstone::prepare(), &model);
+    let [ada, bob] = ["ada", "bob"].map(|name| redstone.ok(&["user", "add", name]));
+    let adas = furnish(&Api::anonymous(&redstone).with_token(&ada), &model).to_string();
+    let call = |made: &Value, rpc: &str| {
+        let header = format!("authorization: Bearer {}", made["token"].as_str().unwrap());
+        let socket = format!("unix://{}/run/api.sock", redstone.home.display());
+        let mut grpcurl = redstone.program("grpcurl");
+        Run::of(grpcurl.args([
+            "-plaintext",
+            "-allow-unknown-fields",
+            "-H",
+            &header,
+            "-d",
+            &adas,
+            &socket,
+            rpc,
+        ]))
+    };
+    let schema = prost_types::FileDescriptorSet::decode(redstone_proto::V1_DESCRIPTORS).unwrap();
+    let names_a_project = |request: &str| {
+        let mut messages = schema.file.iter().flat_map(|file| &file.message_type);
+        let request = messages.find(|message| request.ends_with(&format!(".{}", message.name())));
+        request.unwrap().field.iter().any(|field| field.name() == "project")
+    };
+    let mut hidden = 0;
+    for service in schema.file.iter().flat_map(|file| &file.service) {
+        for method in &service.method {
+            let rpc = format!("redstone.v1.{}/{}", service.name(), method.name());
+            let refusal = call(&json!({"token": "wrong"}), &rpc).stderr;
+            assert!(refusal.contains("Code: Unauthenticated"), "{rpc}: {refusal}");
+            if names_a_project(method.input_type()) {
+                let refusal = call(&bob, &rpc).stderr;
+                assert!(refusal.contains("there is no project"), "{rpc}: {refusal}");
+                hidden += 1;
+            }
+        }
+    }
+    assert!(hidden > 30);
+    assert!(
+        call(&ada, "redstone.v1.Projects/GetProject").succeeded().stdout.contains(PROJECT_NAME)
+    );
+}
+
+#[test]
+fn the_socket_admits_only_root_and_the_homes_owner() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::CommandExt;
+
+    const STRANGER: u32 = 54_321;
+    let redstone = Redstone::start();
+    redstone.ok(&["ls"]);
+    let copy = redstone.scratch("redstone");
+    std::fs::copy(redstone_tests::host::binary("redstone"), &copy).unwrap();
+    let open_up =
+        |path: &std::path::Path| std::fs::set_permissions(path, PermissionsExt::from_mode(0o777));
+    open_up(copy.parent().unwrap()).unwrap();
+    let refusal = || {
+        let mut stranger = redstone.program(&copy);
+        Run::of(stranger.args(["--json", "ls"]).uid(STRANGER).gid(STRANGER))
+            .failed_with("PERMISSION_DENIED")
+    };
+    assert!(refusal().contains("answers only to root"));
+    // redstoned asks the kernel too, and does not rely on the socket's mode.
+    open_up(&redstone.home.join("run/api.sock")).unwrap();
+    assert!(refusal().contains("may not call"));
+}
