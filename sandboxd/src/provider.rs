@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use redstone_common::Result;
 use redstone_common::ids::{LayerId, SandboxId};
+use redstone_common::{Error, Result};
 use redstone_proto::sandboxd::{Description, Exit, SandboxState};
 
 use crate::sandbox::Sandbox;
@@ -39,6 +39,10 @@ pub trait SandboxProvider: Send + Sync {
     /// Ends every process in the sandbox. This and all below are idempotent.
     async fn kill(&self, id: &SandboxId) -> Result<()>;
     async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()>;
+    /// Returns only once the provider has stopped answering, which a stream that waits cannot tell.
+    async fn lost(&self) -> Error {
+        std::future::pending().await
+    }
     async fn destroy(&self, id: &SandboxId) -> Result<()>;
     async fn remove_layer(&self, id: &LayerId) -> Result<()>;
     /// What this instance has, after removing whatever of it bears no valid id.

@@ -41,6 +41,11 @@ pub async fn run(
         exit = to_the_end => Some(exit),
         () = tokio::time::sleep(time_limit) => None,
         () = events.closed() => None,
+        error = provider.lost() => {
+            // The caller hears first, since the kill will have to wait for the same engine.
+            let _ = events.send(Err(error.clone().into())).await;
+            Some(Err(error))
+        }
     };
     // The engine does not report an exit while output waits to be read.
     drop(output);

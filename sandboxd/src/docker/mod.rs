@@ -31,6 +31,7 @@ use crate::provider::{Holdings, Output, OutputStream, SandboxProvider};
 use crate::sandbox::{Sandbox, Storage};
 
 const LOG_TAIL_LINES: &str = "1000";
+const PING_EVERY: Duration = Duration::from_secs(2);
 
 pub struct DockerProvider {
     settings: Arc<SandboxdSettings>,
@@ -237,6 +238,16 @@ impl SandboxProvider for DockerProvider {
     async fn kill(&self, id: &SandboxId) -> Result<()> {
         let killed = self.docker().await?.kill_container(&self.name(id), None).await;
         unless(&[404, 409], "kill a sandbox", killed)
+    }
+
+    async fn lost(&self) -> Error {
+        loop {
+            tokio::time::sleep(PING_EVERY).await;
+            let Ok(docker) = self.docker().await else { continue };
+            if let Err(cause) = docker.ping().await {
+                return failure("answer a ping", cause);
+            }
+        }
     }
 
     async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()> {
