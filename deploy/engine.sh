@@ -22,6 +22,8 @@ engine_keep() {
     run=/run/$name
     exec 8<"$folder/lease"
     install -d -m 755 "$run"
+    # dockerd would take a killed predecessor's containerd, while that is a zombie, for a live one.
+    rm -f "$run/pid" "$run/exec/containerd/containerd.pid"
     if has runsc; then
         runtimes="\"runsc\": {\"path\": \"$(command -v runsc)\", \"runtimeArgs\": [\"--network=none\", \"--host-uds=open\"]}"
     fi
@@ -37,6 +39,9 @@ engine_keep() {
     wait -n || true
     kill "$dockerd" $! 2>/dev/null || true
     wait "$dockerd" || true
+    # An engine that was killed leaves its pid file, and containers that only this state lets the
+    # next one find and end.
+    [[ ! -e $run/pid ]] || return 0
     umount "$run/exec/netns/default" 2>/dev/null || true
     rm -rf --one-file-system "$run"
 }
