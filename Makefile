@@ -1,6 +1,6 @@
-# With BIN=folder, `make run`, `make test` and `make deb` use the programs there, and build none.
+# With BIN=folder, `run`, `test`, `soak`, `eval` and `deb` use the programs there, and build none.
 
-.PHONY: run deb test test-tools lint
+.PHONY: run deb test test-tools lint soak eval
 
 # Builds and starts Redstone, after installing whatever that needs.
 run:
@@ -20,3 +20,7 @@ test-tools:
 
 lint:
 	@deploy/test.sh lint
+
+# Mixed work under 200 random kills; ten apps from the configured model. ARGS=--help lists options.
+soak eval:
+	@BIN=$(BIN) deploy/test.sh example $@ $(ARGS)

@@ -2,6 +2,7 @@
 # `make test`: installs what the tests need, then lints, builds and tests everything.
 #
 #   deploy/test.sh tools | lint | all [FOLDER]    with FOLDER, tests the programs there
+#   deploy/test.sh example NAME [ARGUMENT...]     runs tests/examples/NAME.rs, on those in $BIN if set
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=deploy/host.sh
@@ -75,11 +76,17 @@ all() {
     step cargo "${runner[@]}" test --workspace --locked --no-fail-fast --lib --test '*'
 }
 
+example() {
+    [[ ${BIN:-} ]] || step cargo build --release --locked
+    REDSTONE_TEST_BIN=$(realpath "${BIN:-${CARGO_TARGET_DIR:-target}/release}") \
+        cargo run --locked -p redstone-tests --example "$1" -- "${@:2}"
+}
+
 case ${1:-} in
 tools | own_tools) "$1" ;;
-lint | all)
+lint | all | example)
     tools
     "$@"
     ;;
-*) die "usage: $0 tools | lint | all [FOLDER]" ;;
+*) die "usage: $0 tools | lint | all [FOLDER] | example NAME [ARGUMENT...]" ;;
 esac

@@ -5,6 +5,8 @@
 mod access;
 mod accounts;
 mod daemons;
+mod eval;
+mod faults;
 mod frameworks;
 mod grpc;
 mod history;

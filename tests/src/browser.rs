@@ -75,7 +75,7 @@ impl Browser {
     }
 }
 
-fn chromium() -> PathBuf {
+pub(crate) fn chromium() -> PathBuf {
     let folders = std::env::var_os("PATH").unwrap();
     let mut candidates = ["chromium", "chromium-browser", "google-chrome"]
         .into_iter()

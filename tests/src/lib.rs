@@ -8,12 +8,15 @@ pub mod api;
 pub mod browser;
 pub mod certificates;
 pub mod engine;
+pub mod eval;
 pub mod host;
 pub mod http;
 pub mod instance;
+mod leftovers;
 pub mod machine;
 pub mod registry;
 pub mod run;
+pub mod soak;
 pub mod tls_proxy;
 pub mod wait;
 

@@ -1,0 +1,54 @@
+//! Compares what an instance holds, on the engine and in its home, with what it should hold.
+
+use std::fs;
+
+use redstone_common::doors::Door;
+use redstone_common::home;
+use rusqlite::{Connection, OpenFlags, Params};
+
+use crate::Redstone;
+use crate::wait::{DEADLINE, within};
+
+impl Redstone {
+    /// The first column of a query of the service's database.
+    pub fn query(&self, sql: &str, parameters: impl Params) -> Vec<String> {
+        let file = self.home.join(home::DATABASE);
+        let database = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let mut query = database.prepare(sql).unwrap();
+        query.query_map(parameters, |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// Waits until there is a running container for each of `previews`, with its doors, and a
+    /// volume for each sealed layer, and nothing else.
+    #[track_caller]
+    pub fn assert_no_leftovers(&self, previews: usize) {
+        let mut found = Vec::new();
+        let tidy = within(DEADLINE, || {
+            found = self.leftovers(previews);
+            found.is_empty().then_some(())
+        });
+        assert!(tidy.is_some(), "left over after {DEADLINE:?}: {found:#?}");
+    }
+
+    fn leftovers(&self, previews: usize) -> Vec<String> {
+        let filter = format!("--filter=label={}", self.label());
+        let listed =
+            self.engine.docker(&["ps", "--all", &filter, "--format={{.Names}} {{.State}}"]);
+        let containers: Vec<&str> = listed.lines().collect();
+        if containers.len() != previews || !containers.iter().all(|c| c.ends_with(" running")) {
+            return vec![format!("containers, for {previews} previews: {containers:?}")];
+        }
+        let layers = self.query("SELECT id FROM layers", []);
+        let mut found = self.volumes();
+        found.retain(|volume| !layers.iter().any(|layer| volume.ends_with(layer)));
+        for door in Door::ALL {
+            for entry in fs::read_dir(self.home.join(door.root())).unwrap().flatten() {
+                let sandbox = entry.file_name().into_string().unwrap();
+                if door == Door::Egress || !listed.contains(&sandbox) {
+                    found.push(entry.path().display().to_string());
+                }
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,169 @@
+//! The jobs of a soak. Each may fail because a daemon is away, but in no other way.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+
+use redstone_model_server::{ModelServer, Protocol, Step};
+
+use super::blames_a_helper;
+use crate::{Package, Redstone, Registry, Run, Running, Value, http, json, wait_until};
+
+/// `None` is a failure with a fitting code. The number is one that no other attempt has.
+pub type Job = (&'static str, fn(&Work, u32) -> Option<()>);
+
+pub const JOBS: [Job; 6] = [
+    ("install", Work::install),
+    ("build", Work::build),
+    ("task", Work::task),
+    ("start and stop a preview", Work::brief_preview),
+    ("edit a live preview", Work::live_edit),
+    ("fork, restore and delete", Work::history),
+];
+
+const BUILDABLE: [(&str, &str); 2] =
+    [("package.json", r#"{"scripts": {"build": "cat value.txt"}}"#), ("value.txt", "nothing yet")];
+const PAGE: [(&str, &str); 1] = [("index.html", "<h1>alive</h1>")];
+
+pub struct Work {
+    pub redstone: Redstone,
+    registry: Registry,
+    _model: ModelServer,
+    /// Of the preview that stays up throughout.
+    url: String,
+    attempts: AtomicU32,
+    /// For each job, how often it was done and how often it was cut short.
+    tally: Mutex<BTreeMap<&'static str, [u32; 2]>>,
+    /// Each write that was acknowledged to the project `ledger`.
+    written: Mutex<Vec<String>>,
+}
+
+impl Work {
+    pub fn start(kills: u32) -> Self {
+        let (registry, model) = (Registry::start(), ModelServer::start(Protocol::Chat, ""));
+        // An interrupted task leaves its steps to the next, so any place in the script must do.
+        model.script((0..kills * 20 + 200).flat_map(|n| {
+            let edit = json!({"path": "value.txt", "content": n.to_string()});
+            [Step::call("write_file", edit), Step::say("Done.")]
+        }));
+        let redstone = Redstone::prepare()
+            .registry(&registry)
+            .set("ai.provider", model.provider())
+            .set("ai.base_url", model.base_url())
+            .set("ai.model", "scripted")
+            .started();
+        for name in ["install", "build", "task"] {
+            redstone.import(name, &BUILDABLE);
+        }
+        for name in ["brief", "live", "ledger"] {
+            redstone.import(name, &PAGE);
+        }
+        let url = redstone.preview("live");
+        let (attempts, tally, written) = Default::default();
+        Self { redstone, registry, _model: model, url, attempts, tally, written }
+    }
+
+    pub fn attempt(&self, (name, job): Job) -> bool {
+        let done = job(self, self.attempts.fetch_add(1, Ordering::Relaxed)).is_some();
+        self.tally.lock().unwrap().entry(name).or_default()[usize::from(!done)] += 1;
+        done
+    }
+
+    /// Has every job succeed, and waits until only the live preview's sandbox is left.
+    pub fn come_to_rest(&self) {
+        thread::scope(|scope| {
+            for job in JOBS {
+                scope.spawn(move || wait_until(job.0, || self.attempt(job)));
+            }
+        });
+        self.redstone.assert_no_leftovers(1);
+    }
+
+    pub fn finish(self) {
+        let listed = self.redstone.ok(&["files", "ledger"]);
+        let written = self.written.lock().unwrap();
+        for path in written.iter() {
+            let mut files = listed.as_array().unwrap().iter();
+            assert!(
+                files.any(|file| file["path"] == *path && file["size"] == path.len()),
+                "{path}"
+            );
+        }
+        assert_eq!(self.redstone.preview("live"), self.url);
+        self.redstone.ok(&["stop", "live"]);
+        self.redstone.assert_no_leftovers(0);
+        assert!(!self.redstone.log().contains("panicked"));
+        for (name, [done, cut_short]) in self.tally.lock().unwrap().iter() {
+            println!("{name:<25} {done:>4} done, {cut_short:>4} failed with a code");
+        }
+        println!("all {} acknowledged files are there", written.len());
+    }
+
+    fn install(&self, n: u32) -> Option<()> {
+        let version = format!("1.0.{n}");
+        self.registry.publish(&Package::new("paint", &version));
+        let manifest = json!({"dependencies": {"paint": version}});
+        self.put("install", "package.json", &manifest.to_string())?;
+        assert_eq!(self.call(&["run", "install", "install"])?["installed"], true);
+        Some(())
+    }
+
+    fn build(&self, n: u32) -> Option<()> {
+        let value = format!("build {n}.");
+        self.put("build", "value.txt", &value)?;
+        let built = self.call(&["run", "build", "build"])?;
+        assert!(built["stdout"].to_string().contains(&value), "{built}");
+        Some(())
+    }
+
+    fn task(&self, _: u32) -> Option<()> {
+        self.call(&["ask", "task", "count on"]).map(drop)
+    }
+
+    fn brief_preview(&self, _: u32) -> Option<()> {
+        let started = self.call(&["preview", "brief"])?;
+        let shown = shows(started["url"].as_str().unwrap(), "alive");
+        self.call(&["stop", "brief"]).and(shown)
+    }
+
+    fn live_edit(&self, n: u32) -> Option<()> {
+        let text = format!("<h1>edit {n}</h1>");
+        self.put("live", "index.html", &text)?;
+        assert_eq!(self.call(&["preview", "live"])?["url"], self.url);
+        shows(&self.url, &text)
+    }
+
+    fn history(&self, n: u32) -> Option<()> {
+        let (path, copy) = (format!("{n}.txt"), format!("copy-{n}"));
+        self.put("ledger", &path, &path)?;
+        self.written.lock().unwrap().push(path.clone());
+        self.call(&["fork", "ledger", &copy])?;
+        self.call(&["snapshot", &copy, "whole"])?;
+        self.call(&["rm-file", &copy, &path])?;
+        self.call(&["restore", &copy, "whole"])?;
+        assert_eq!(self.call(&["cat", &copy, &path])?["content"], path);
+        self.call(&["rm", &copy]).map(drop)
+    }
+
+    fn call(&self, arguments: &[&str]) -> Option<Value> {
+        judged(self.redstone.cli(arguments))
+    }
+
+    fn put(&self, project: &str, path: &str, content: &str) -> Option<Value> {
+        let mut command = self.redstone.command();
+        command.args(["--json", "put", project, path]);
+        judged(Running::with_input(&mut command, content.as_bytes()).finish())
+    }
+}
+
+fn judged(run: Run) -> Option<Value> {
+    let result = run.json();
+    let code = result["error"]["code"].as_str().unwrap_or_default();
+    assert!(run.status == 0 || blames_a_helper(code), "no fitting code: {run}");
+    (run.status == 0).then_some(result)
+}
+
+fn shows(url: &str, text: &str) -> Option<()> {
+    http::try_request("GET", url, &[], "").ok()?.text().contains(text).then_some(())
+}
