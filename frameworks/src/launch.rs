@@ -40,6 +40,8 @@ pub struct Places {
     pub kit: PathBuf,
     /// pnpm.
     pub tools: PathBuf,
+    /// Node, npm and a shell, in the form of `PATH`.
+    pub programs: String,
     pub files_door: PathBuf,
     pub egress_door: PathBuf,
     pub preview_door: PathBuf,

@@ -39,7 +39,9 @@ pub fn take_inventory() -> Result<Vec<SandboxId>> {
             let entry = entry.map_err(listing)?;
             match entry.file_name().to_str().and_then(|name| name.parse().ok()) {
                 Some(id) => ids.push(id),
-                None => remove_entry(&entry.path())?,
+                // One that cannot be removed must not keep every real orphan from being found.
+                None => remove_entry(&entry.path())
+                    .unwrap_or_else(|error| tracing::warn!(%error, "a stray door stays")),
             }
         }
     }

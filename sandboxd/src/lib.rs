@@ -7,6 +7,7 @@ mod docker;
 mod door_folders;
 mod excerpt;
 mod host_memory;
+mod local;
 mod provider;
 mod relay;
 mod sandbox;
@@ -18,11 +19,12 @@ use std::time::Duration;
 
 use redstone_common::config::SandboxdSettings;
 use redstone_common::daemon::{self, Context, Health};
-use redstone_common::{Code, Daemon, Error, Result};
+use redstone_common::{Daemon, Result};
 use redstone_proto::sandboxd::sandboxes_server::SandboxesServer;
 use tonic::service::Routes;
 
 use crate::docker::DockerProvider;
+use crate::local::LocalProvider;
 use crate::provider::SandboxProvider;
 use crate::service::Service;
 
@@ -30,24 +32,18 @@ pub fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["image", rest @ ..] => docker::image::main(rest),
-        _ => daemon::run_checked(Daemon::Sandboxd, check, serve),
-    }
-}
-
-fn check(settings: &SandboxdSettings) -> Result<()> {
-    match settings.sandbox.provider.as_str() {
-        "docker" => Ok(()),
-        other => Err(Error::new(
-            Code::InvalidConfig,
-            format!("sandbox.provider is \"{other}\"; it must be \"docker\""),
-        )),
+        _ => daemon::run(Daemon::Sandboxd, serve),
     }
 }
 
 async fn serve(context: Context<SandboxdSettings>) -> Result<()> {
     let settings = Arc::new(context.settings.clone());
-    let provider: Arc<dyn SandboxProvider> = Arc::new(DockerProvider::new(settings.clone()));
+    let provider: Arc<dyn SandboxProvider> = match settings.sandbox.provider.as_str() {
+        "local" => Arc::new(LocalProvider::new(settings.clone())),
+        _ => Arc::new(DockerProvider::new(settings.clone())),
+    };
     let service = Service::new(provider.clone(), settings);
+    context.health.set_problem(Some("the Docker engine has not answered yet".into()));
     // A first look before it is ready, which an engine that hangs must not hold up.
     let _ = tokio::time::timeout(Duration::from_secs(2), check_engine(&*provider, &context.health))
         .await;

@@ -30,8 +30,9 @@ pub trait SandboxProvider: Send + Sync {
     /// Fails if sandboxes cannot be run, or would not be held to their limits.
     async fn describe(&self) -> Result<Description>;
     async fn create(&self, sandbox: &Sandbox) -> Result<()>;
-    /// All the output of a sandbox that has not started yet.
-    async fn attach(&self, id: &SandboxId) -> Result<OutputStream>;
+    /// Starts an install or a check, and gives all of its output.
+    async fn run(&self, sandbox: &Sandbox) -> Result<OutputStream>;
+    /// Starts a dev server.
     async fn start(&self, id: &SandboxId) -> Result<()>;
     /// The recent and the coming output of a dev server.
     async fn logs(&self, id: &SandboxId) -> Result<OutputStream>;

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 
 use crate::excerpt::Excerpt;
 use crate::provider::{Output, OutputStream, SandboxProvider};
+use crate::sandbox::Sandbox;
 
 pub type Events = mpsc::Sender<Result<SandboxEvent, tonic::Status>>;
 
@@ -25,13 +26,12 @@ async fn send(events: &Events, event: Event) -> Result<()> {
 /// Runs a sandbox to its end. However this returns, nothing in the sandbox still runs.
 pub async fn run(
     provider: &dyn SandboxProvider,
-    id: &SandboxId,
+    sandbox: &Sandbox,
     time_limit: Duration,
     output_limit: usize,
     events: &Events,
 ) -> Result<()> {
-    let mut output = provider.attach(id).await?;
-    provider.start(id).await?;
+    let (id, mut output) = (&sandbox.id, provider.run(sandbox).await?);
     let (mut stdout, mut stderr) = (Excerpt::new(output_limit), Excerpt::new(output_limit));
     let to_the_end = async {
         relay_heads(&mut output, &mut stdout, &mut stderr, events).await?;

@@ -138,3 +138,8 @@ impl Sandbox {
         }
     }
 }
+
+/// The shim's one argument.
+pub fn argument(launch: &Launch) -> Result<String> {
+    serde_json::to_string(launch).map_err(|cause| Error::internal("describe a sandbox", cause))
+}

@@ -1,7 +1,7 @@
 //! The `Sandboxes` RPCs. Each checks its request as if redstoned were compromised.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -25,13 +25,15 @@ use crate::{door_folders, relay};
 
 type Reply<T> = Result<Response<T>, Status>;
 type EventStream = ReceiverStream<Result<SandboxEvent, Status>>;
+/// Locked while the sandbox is being made, and empty if that failed.
+type Creation = Arc<tokio::sync::Mutex<Option<Sandbox>>>;
 
 #[derive(Clone)]
 pub struct Service {
     provider: Arc<dyn SandboxProvider>,
     settings: Arc<SandboxdSettings>,
-    /// Made and not yet started. Taking one out is what lets it start only once.
-    unstarted: Arc<Mutex<HashMap<SandboxId, Sandbox>>>,
+    /// Not yet started. Taking one out is what lets it start only once.
+    unstarted: Arc<Mutex<HashMap<SandboxId, Creation>>>,
 }
 
 impl Service {
@@ -58,14 +60,25 @@ impl Service {
     }
 
     async fn remove(&self, id: &SandboxId) -> Result<()> {
-        self.unstarted.lock().unwrap_or_else(PoisonError::into_inner).remove(id);
+        self.take_created(id).await;
         self.provider.destroy(id).await?;
         door_folders::remove(id)
     }
 
-    fn take_unstarted(&self, id: &SandboxId, dev_server: bool) -> Result<Sandbox> {
-        let taken = self.unstarted.lock().unwrap_or_else(PoisonError::into_inner).remove(id);
-        match taken {
+    fn unstarted(&self) -> MutexGuard<'_, HashMap<SandboxId, Creation>> {
+        self.unstarted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for a creation that is under way, so that no container appears after its removal.
+    async fn take_created(&self, id: &SandboxId) -> Option<Sandbox> {
+        let creation = self.unstarted().get(id).cloned()?;
+        let created = creation.lock().await.take();
+        self.unstarted().remove(id);
+        created
+    }
+
+    async fn take_unstarted(&self, id: &SandboxId, dev_server: bool) -> Result<Sandbox> {
+        match self.take_created(id).await {
             Some(sandbox) if serves(sandbox.operation) == dev_server => Ok(sandbox),
             Some(_) => Err(Error::invalid("Start is for dev servers, and Run for all else")),
             // The caller made it, so this process has been restarted since.
@@ -110,33 +123,35 @@ impl Sandboxes for Service {
 
     async fn create(&self, request: Request<SandboxConfig>) -> Reply<Done> {
         let sandbox = Sandbox::try_from(request.into_inner())?;
-        let this = self.clone();
+        let (this, creation) = (self.clone(), Creation::default());
+        let mut created = creation.clone().lock_owned().await;
+        door_folders::make(&sandbox.id, sandbox.doors())?;
+        self.unstarted().insert(sandbox.id.clone(), creation);
         finish(async move {
-            door_folders::make(&sandbox.id, sandbox.doors())?;
             if let Err(error) = this.provider.create(&sandbox).await {
+                this.unstarted().remove(&sandbox.id);
                 let _ = this.provider.destroy(&sandbox.id).await;
                 return door_folders::remove(&sandbox.id).and(Err(error));
             }
             tracing::info!(sandbox = %sandbox.id, project = sandbox.project.as_ref().map(|id| id.as_str()), operation = ?sandbox.operation, "created");
-            let mut unstarted = this.unstarted.lock().unwrap_or_else(PoisonError::into_inner);
-            unstarted.insert(sandbox.id.clone(), sandbox);
+            *created = Some(sandbox);
             Ok(())
         })
         .await
     }
 
     async fn run(&self, request: Request<SandboxRef>) -> Reply<EventStream> {
-        let sandbox = self.take_unstarted(&id_in(request)?, false)?;
+        let sandbox = self.take_unstarted(&id_in(request)?, false).await?;
         let time_limit = Duration::from_secs(sandbox.time_limit_s(&self.settings).into());
         let output_limit = self.settings.sandbox.output_kb as usize * 1024;
         let provider = self.provider.clone();
         stream(|events| async move {
-            relay::run(&*provider, &sandbox.id, time_limit, output_limit, &events).await
+            relay::run(&*provider, &sandbox, time_limit, output_limit, &events).await
         })
     }
 
     async fn start(&self, request: Request<SandboxRef>) -> Reply<Done> {
-        let sandbox = self.take_unstarted(&id_in(request)?, true)?;
+        let sandbox = self.take_unstarted(&id_in(request)?, true).await?;
         let provider = self.provider.clone();
         finish(async move { provider.start(&sandbox.id).await }).await
     }

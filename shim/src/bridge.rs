@@ -1,7 +1,7 @@
 //! Dials doors, and carries bytes between them and loopback.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -43,10 +43,12 @@ async fn relay(mut tcp: TcpStream, mut door: UnixStream) {
     let _ = copy_bidirectional_with_sizes(&mut tcp, &mut door, BUFFER, BUFFER).await;
 }
 
-/// Listens where the package manager expects its proxy.
-pub async fn open_egress(door: &Path) -> io::Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT)).await?;
-    let socket = door.join(SOCKET);
+/// Listens as the package manager's proxy, and returns the port. The usual one can be taken only
+/// under the `local` provider, which shares the host's loopback.
+pub async fn open_egress(door: &Path) -> io::Result<u16> {
+    let addresses = [PROXY_PORT, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    let listener = TcpListener::bind(&addresses[..]).await?;
+    let (socket, port) = (door.join(SOCKET), listener.local_addr()?.port());
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             if let Ok(door) = UnixStream::connect(&socket).await {
@@ -54,7 +56,7 @@ pub async fn open_egress(door: &Path) -> io::Result<()> {
             }
         }
     });
-    Ok(())
+    Ok(port)
 }
 
 /// Once the app listens, keeps offering connections to it at the preview door.

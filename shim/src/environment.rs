@@ -4,12 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use redstone_frameworks::{Operation, PackageManager};
-use redstone_proto::door::{APP_PORT, PROXY_PORT};
+use redstone_proto::door::APP_PORT;
 
 use crate::Plan;
 use crate::source::PRIVATE_FOLDER;
-
-const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 const FIXED: &[(&str, &str)] = &[
     ("CI", "true"),
@@ -64,7 +62,7 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
     let packages = [app, &places.project].map(|folder| folder.join("node_modules/.bin"));
     let folders = packages.into_iter().filter(|_| !installing).chain([places.tools.join("bin")]);
     let path: String = folders.map(|folder| format!("{}:", folder.display())).collect();
-    command.env("PATH", path + SYSTEM_PATH);
+    command.env("PATH", path + &places.programs);
     command.env("HOME", &places.temp).env("TMPDIR", &places.temp).env("PORT", APP_PORT.to_string());
     command.envs(THREAD_POOLS.iter().map(|name| (name, plan.launch.threads.to_string())));
 
@@ -78,13 +76,13 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
         // On the project's filesystem, pnpm links packages from its store instead of copying them.
         command.env("npm_config_store_dir", places.project.join(PRIVATE_FOLDER).join("pnpm"));
     } else if installing {
-        let version = npm_version();
+        let version = npm_version(&places.programs);
         let known =
             NPM_POLICY.iter().filter(|(since, ..)| version.is_none_or(|version| version >= *since));
         command.envs(known.map(|(_, name, value)| (format!("npm_config_{name}"), value)));
     }
-    if installing {
-        let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
+    if let Some(port) = plan.proxy_port.get() {
+        let proxy = format!("http://127.0.0.1:{port}");
         command.envs(
             ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, &proxy)),
         );
@@ -96,10 +94,9 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
 }
 
 /// The major and minor version of the image's npm.
-fn npm_version() -> Option<(u32, u32)> {
-    let program = SYSTEM_PATH
-        .split(':')
-        .find_map(|folder| Path::new(folder).join("npm").canonicalize().ok())?;
+fn npm_version(programs: &str) -> Option<(u32, u32)> {
+    let program =
+        programs.split(':').find_map(|folder| Path::new(folder).join("npm").canonicalize().ok())?;
     let manifest = std::fs::read(program.parent()?.with_file_name("package.json")).ok()?;
     let manifest: serde_json::Value = serde_json::from_slice(&manifest).ok()?;
     let mut numbers = manifest["version"].as_str()?.split('.').map(|number| number.parse().ok());

@@ -24,7 +24,7 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
     let folder = if commit.at_root { &places.project } else { &app };
     layer::place(plan)?;
     if plan.operation == Operation::Install {
-        bridge::open_egress(&places.egress_door).await?;
+        plan.proxy_port.set(Some(bridge::open_egress(&places.egress_door).await?));
     }
     for step in &plan.steps {
         match step {

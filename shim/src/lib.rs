@@ -15,6 +15,7 @@ mod probe;
 mod source;
 mod tree_copy;
 
+use std::cell::Cell;
 use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -34,6 +35,8 @@ struct Plan {
     manager: PackageManager,
     framework: &'static Framework,
     steps: Vec<Step>,
+    /// Set once an install's bridge to the egress door listens.
+    proxy_port: Cell<Option<u16>>,
 }
 
 impl Plan {
@@ -43,7 +46,7 @@ impl Plan {
         let manager = launch.package_manager.try_into().ok()?;
         let framework = Framework::by_id(&launch.framework)?;
         let steps = steps(framework, manager, operation)?;
-        Some(Self { launch, operation, manager, framework, steps })
+        Some(Self { launch, operation, manager, framework, steps, proxy_port: Cell::default() })
     }
 }
 

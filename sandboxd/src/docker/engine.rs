@@ -26,16 +26,18 @@ pub fn status(error: &DockerError) -> Option<u16> {
 
 /// The engine's own words may hold host paths, so they go to the log only.
 pub fn failure(action: &str, cause: DockerError) -> Error {
-    tracing::warn!(%cause, "the engine failed to {action}");
     let (code, what) = match status(&cause) {
         Some(404) => (Code::NotFound, "it does not exist"),
         Some(409) => (Code::Conflict, "it is in use"),
         Some(_) => (Code::Unavailable, "the Docker engine refused; sandboxd's log has its reason"),
         None => {
+            // Callers retry for as long as the engine is away, and `redstone status` shows that.
+            tracing::debug!(%cause, "the engine was not there to {action}");
             let message = "the Docker engine does not answer; start it, or set DOCKER_HOST";
             return Error::new(Code::Unavailable, message);
         }
     };
+    tracing::warn!(%cause, "the engine failed to {action}");
     Error::new(code, format!("cannot {action}: {what}"))
 }
 

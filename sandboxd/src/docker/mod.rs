@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use bollard::Docker;
 use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
-use bollard::models::{ContainerSummaryStateEnum, VolumeCreateRequest};
+use bollard::models::{ContainerSummaryStateEnum, ImageConfig, VolumeCreateRequest};
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, ListContainersOptions, ListVolumesOptions,
     LogsOptions, RemoveContainerOptions, RemoveVolumeOptions,
@@ -122,6 +122,10 @@ impl DockerProvider {
     }
 }
 
+fn declares_volumes(image: &ImageConfig) -> bool {
+    image.volumes.as_ref().is_some_and(|volumes| !volumes.is_empty())
+}
+
 /// `harmless` statuses say that things already are as the call would leave them.
 fn unless(harmless: &[u16], action: &str, result: Result<(), DockerError>) -> Result<()> {
     match result {
@@ -167,6 +171,11 @@ impl SandboxProvider for DockerProvider {
             );
         }
         match docker.inspect_image(&sandbox.image).await {
+            // The engine would make each one on disk, writable and without a limit.
+            Ok(image) if image.config.as_ref().is_some_and(declares_volumes) => refusal(
+                "the pinned image declares a VOLUME, which no limit would cover; use one without"
+                    .into(),
+            ),
             Ok(_) => Ok(Description {
                 isolated: true,
                 engine_version: info.server_version.unwrap_or_default(),
@@ -192,7 +201,7 @@ impl SandboxProvider for DockerProvider {
         }
     }
 
-    async fn attach(&self, id: &SandboxId) -> Result<OutputStream> {
+    async fn run(&self, Sandbox { id, .. }: &Sandbox) -> Result<OutputStream> {
         let options = AttachContainerOptions {
             stream: true,
             stdout: true,
@@ -200,7 +209,9 @@ impl SandboxProvider for DockerProvider {
             ..Default::default()
         };
         let attached = self.docker().await?.attach_container(&self.name(id), Some(options)).await;
-        Ok(output(attached.map_err(|cause| failure("attach to a sandbox", cause))?.output))
+        let attached = attached.map_err(|cause| failure("attach to a sandbox", cause))?;
+        self.start(id).await?;
+        Ok(output(attached.output))
     }
 
     async fn start(&self, id: &SandboxId) -> Result<()> {

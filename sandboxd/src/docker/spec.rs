@@ -7,13 +7,13 @@ use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigCgroupnsModeEnum, HostConfigLogConfig,
     Mount, MountType, MountVolumeOptions, ResourcesUlimits, VolumeCreateRequest,
 };
+use redstone_common::Result;
 use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
 use redstone_common::ids::InstanceId;
-use redstone_common::{Error, Result};
 use redstone_frameworks::{Dependencies, Places, serves};
 
-use crate::sandbox::{BYTES_PER_FILE, Sandbox, Storage};
+use crate::sandbox::{BYTES_PER_FILE, Sandbox, Storage, argument};
 
 /// No account on a usual host has it, so no local user can reach into a sandbox through `/proc`.
 const UID: u32 = 60900;
@@ -60,8 +60,7 @@ pub fn container(sandbox: &Sandbox, settings: &SandboxdSettings) -> Result<Conta
     let settings = &*super::probe::settings_for(sandbox.operation, settings);
     let places = places(sandbox);
     let (mounts, tmpfs) = filesystems(sandbox, settings, &places);
-    let launch = serde_json::to_string(&sandbox.launch(settings, places))
-        .map_err(|cause| Error::internal("describe a sandbox", cause))?;
+    let launch = argument(&sandbox.launch(settings, places))?;
     let shim = [&format!("{KIT}/ld.so"), "--library-path", KIT, &format!("{KIT}/shim")];
     let mut labels = labels(&settings.instance);
     labels.extend(sandbox.project.iter().map(|id| ("redstone.project".into(), id.to_string())));
@@ -124,6 +123,7 @@ fn places(sandbox: &Sandbox) -> Places {
         temp: TEMP.into(),
         kit: KIT.into(),
         tools: TOOLS.into(),
+        programs: "/usr/local/bin:/usr/bin:/bin".into(),
         files_door: door_target(Door::Files).into(),
         egress_door: door_target(Door::Egress).into(),
         preview_door: door_target(Door::Preview).into(),
