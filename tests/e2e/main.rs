@@ -4,6 +4,8 @@
 
 mod access;
 mod accounts;
+mod containment;
+mod controls;
 mod daemons;
 mod eval;
 mod faults;

@@ -207,3 +207,49 @@ fn a_crash_leaves_a_task_interrupted_with_its_events_resumable_and_its_edits_und
     redstone.ok(&["ask", "app", "start over", "--new-conversation"]);
     assert!(!model.last_transcript().user.concat().contains("private"));
 }
+
+#[test]
+fn tasks_and_runs_give_every_kind_of_event() {
+    let model = ModelServer::start(Protocol::Chat, KEY);
+    model.allow_dropped_reasoning();
+    let redstone = Redstone::prepare().set("ai.context_tokens", 16000);
+    let redstone = with_model(redstone.set("ai.tool_protocol", "native"), &model);
+    redstone.import("app", &APP);
+    let read = |name: &str| Step::call("read_file", json!({"path": name}));
+    model.script([read("app.js"), Step::say("Nothing to do.")]);
+    redstone.cli(&["ask", "app", "look"]);
+    let mut all = events(&redstone, 0);
+
+    let long = (0..6).map(|index| write(&format!("{index}.txt"), &"a line of text\n".repeat(800)));
+    let rest = [
+        Step::call("no_such_tool", json!({})),
+        write("app.js", "("),
+        Step::say("Done."),
+        write("app.js", "0"),
+        Step::say("Mended."),
+    ];
+    model.script(Vec::from_iter(long.chain(rest)));
+    redstone.ok(&["ask", "app", "write"]);
+    all.extend(events(&redstone, 0));
+    for kind in [
+        "step_started",
+        "text",
+        "usage",
+        "tool_started",
+        "tool_finished",
+        "call_refused",
+        "check_started",
+        "check_finished",
+        "repair_started",
+        "context_compacted",
+        "warning",
+        "finished",
+    ] {
+        assert!(all.iter().any(|event| !event[kind].is_null()), "no {kind} in {all:?}");
+    }
+
+    let mut runtime = v1::runtime_client::RuntimeClient::new(redstone.channel());
+    let build = v1::RunRequest { project: "app".into(), operation: "build".into() };
+    let first = block_on(async { runtime.run(build).await?.into_inner().message().await });
+    assert!(matches!(first.unwrap().unwrap().event, Some(v1::run_event::Event::Progress(_))));
+}
