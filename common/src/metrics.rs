@@ -35,7 +35,7 @@ metrics! {
     Previews: gauge previews {state} "Previews that are starting, running, dormant or failed.";
     TasksRunning: gauge tasks_running "Agent tasks that are under way.";
     Tasks: counter tasks_total {status} "Agent tasks that have ended.";
-    Sandboxes: counter sandboxes_total {operation} "Sandboxes that were made.";
+    Sandboxes: counter sandboxes_total {operation} "Sandboxes that the engine was asked for.";
     Jobs: counter sandbox_exits_total {outcome} "Ended jobs: passed, failed, timed_out or out_of_memory.";
     Tunnels: counter egress_tunnels_total {decision} "Outbound connections, allowed or denied.";
     EgressBytes: counter egress_bytes_total "Bytes that those connections carried.";

@@ -56,6 +56,12 @@ pub async fn run(
         Some(exit) => exit?,
         None => Exit { timed_out: true, ..provider.wait(id).await? },
     };
+    redstone_common::metrics::Metric::Jobs.count(match exit {
+        Exit { timed_out: true, .. } => "timed_out",
+        Exit { code: 0, .. } => "passed",
+        Exit { out_of_memory: true, .. } => "out_of_memory",
+        _ => "failed",
+    });
     let ((stdout_gap, stdout), (stderr_gap, stderr)) = (stdout.finish(), stderr.finish());
     send(events, Event::StdoutGap(stdout_gap)).await?;
     send(events, Event::Stdout(stdout)).await?;

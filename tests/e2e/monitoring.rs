@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nix::sys::signal::Signal;
 use redstone_proto::v1::{GetServerRequest, server_client::ServerClient};
-use redstone_tests::{Engine, Redstone, Run, Value, block_on, http, wait_until};
+use redstone_tests::{Api, Engine, Redstone, Run, Value, block_on, http, wait_until};
 
 fn checks(report: &Value) -> BTreeMap<&str, &Value> {
     let checks = report["checks"].as_array().unwrap();
@@ -109,6 +109,12 @@ fn metrics_count_each_daemons_work_and_outlast_a_hung_one() {
         assert_eq!(now[&format!("up{{daemon={daemon}}}")], 1.0);
         assert!(now[&format!("peak_memory_bytes{{daemon={daemon}}}")] > 1e6);
     }
+
+    Api::anonymous(&redstone).get("/metrics").refused(401, "UNAUTHENTICATED");
+    Api::member(&redstone, "ada").get("/metrics").refused(403, "PERMISSION_DENIED");
+    let scraped = Api::admin(&redstone).get("/metrics");
+    assert_eq!(scraped.header("content-type"), Some("text/plain; version=0.0.4"));
+    assert!(scraped.text().contains("redstone_up{daemon=\"sandboxd\"} 1\n"), "{scraped:?}");
 
     redstone.signal("egressd", Signal::SIGSTOP);
     let now = metrics(&redstone);

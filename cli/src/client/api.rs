@@ -60,6 +60,7 @@ impl Api {
         runtime: v1::runtime_client::RuntimeClient<Channel>;
         history: v1::history_client::HistoryClient<Channel>;
         tasks: v1::tasks_client::TasksClient<Channel>;
+        monitoring: v1::monitoring_client::MonitoringClient<Channel>;
         server: v1::server_client::ServerClient<Channel>;
     }
 }

@@ -1,7 +1,7 @@
 //! The commands that are only calls to the public API.
 
 mod accounts;
-mod api;
+pub(crate) mod api;
 mod archives;
 mod files;
 mod folder_tar;

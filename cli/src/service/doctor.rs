@@ -1,18 +1,18 @@
 //! `redstone doctor`: which controls hold on this host, as seen in real sandboxes and in `/proc`.
 
-use redstone_common::{Code, Error, Home, Result};
+use redstone_common::{Code, Result};
 use redstone_proto::supervisor::{DaemonStatus, ServiceStatus};
-use redstone_proto::v1::monitoring_client::MonitoringClient;
 use redstone_proto::v1::{Finding, ProbeSandboxesRequest};
 use serde_json::json;
 
+use crate::client::api::{Api, answer};
 use crate::output::{Exit, Output, table};
 
-pub async fn run(home: &Home, status: &ServiceStatus, out: &Output) -> Result<Exit> {
+pub async fn run(status: &ServiceStatus, out: &Output) -> Result<Exit> {
     out.tick("Probing two sandboxes");
     let mut checks: Vec<_> = status.daemons.iter().flat_map(inspect).collect();
     let mut failure = Exit::Failed;
-    match probe(home).await {
+    match probe().await {
         Ok(findings) => drop(checks.splice(..0, findings)),
         Err(error) if error.code == Code::Unavailable => {
             let advice = "mend what `redstone status` shows; until then no project code runs";
@@ -28,10 +28,9 @@ pub async fn run(home: &Home, status: &ServiceStatus, out: &Output) -> Result<Ex
     Ok(if ok { Exit::Done } else { failure })
 }
 
-async fn probe(home: &Home) -> Result<Vec<Finding>> {
-    let mut api = MonitoringClient::new(home.connect_api().await?);
-    let answer = api.probe_sandboxes(ProbeSandboxesRequest {}).await;
-    Ok(answer.map_err(|status| Error::from_peer("redstoned", status))?.into_inner().checks)
+async fn probe() -> Result<Vec<Finding>> {
+    let mut api = Api::connect().await?.monitoring();
+    Ok(answer(api.probe_sandboxes(ProbeSandboxesRequest {})).await?.checks)
 }
 
 fn finding(name: String, control: &str, ok: bool, detail: String, advice: &str) -> Finding {

@@ -11,10 +11,10 @@ use redstone_common::{Code, Daemon, Error, Home, Result, rpc};
 use redstone_proto::supervisor::control_client::ControlClient;
 use redstone_proto::supervisor::{ReloadRequest, RestartRequest, StatusRequest, StopRequest};
 use redstone_proto::v1::GetMetricsRequest;
-use redstone_proto::v1::monitoring_client::MonitoringClient;
 use serde_json::json;
 
 use crate::block_on;
+use crate::client::api;
 use crate::output::{Exit, Output};
 
 /// Longer than the supervisor gives all daemons together.
@@ -64,9 +64,9 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
         }),
         Command::Doctor => block_on(async {
             let status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
-            doctor::run(home, &status, out).await
+            doctor::run(&status, out).await
         }),
-        Command::Metrics => block_on(metrics(home, out)),
+        Command::Metrics => block_on(metrics(out)),
         Command::Restart { daemon } => block_on(async {
             let daemon = answer(control(home).await?.restart(RestartRequest { daemon }).await)?;
             Ok(out.result(&status::daemon_json(&daemon), format!("Restarted {}.", daemon.name)))
@@ -122,10 +122,9 @@ async fn down(home: &Home, out: &Output) -> Result<Exit> {
     Ok(out.result(&json!({"was_running": was_running}), text))
 }
 
-async fn metrics(home: &Home, out: &Output) -> Result<Exit> {
-    let mut api = MonitoringClient::new(home.connect_api().await?);
-    let metrics = api.get_metrics(GetMetricsRequest {}).await;
-    let metrics = metrics.map_err(|status| Error::from_peer("redstoned", status))?.into_inner();
+async fn metrics(out: &Output) -> Result<Exit> {
+    let mut monitoring = api::Api::connect().await?.monitoring();
+    let metrics = api::answer(monitoring.get_metrics(GetMetricsRequest {})).await?;
     Ok(out.result(&metrics, &metrics.text))
 }
 

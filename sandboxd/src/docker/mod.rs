@@ -22,6 +22,7 @@ use bollard::query_parameters::{
 use futures_util::{Stream, StreamExt};
 use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::{LayerId, SandboxId};
+use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result};
 use redstone_proto::sandboxd::{Description, Exit, SandboxState};
 use tokio::sync::OnceCell;
@@ -189,6 +190,8 @@ impl SandboxProvider for DockerProvider {
 
     async fn create(&self, sandbox: &Sandbox) -> Result<()> {
         self.vetted.get_or_try_init(|| self.describe()).await?;
+        let operation = sandbox.operation.as_str_name().trim_start_matches("OPERATION_");
+        Metric::Sandboxes.count(&operation.to_lowercase());
         self.prepare_volumes(sandbox).await?;
         let options =
             CreateContainerOptions { name: Some(self.name(&sandbox.id)), ..Default::default() };
