@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use redstone_common::ids::SandboxId;
+use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result};
 use redstone_proto::sandboxd::sandbox_event::Event;
 use redstone_proto::sandboxd::{Exit, SandboxEvent};
@@ -56,7 +57,7 @@ pub async fn run(
         Some(exit) => exit?,
         None => Exit { timed_out: true, ..provider.wait(id).await? },
     };
-    redstone_common::metrics::Metric::Jobs.count(match exit {
+    Metric::Jobs.count(match exit {
         Exit { timed_out: true, .. } => "timed_out",
         Exit { code: 0, .. } => "passed",
         Exit { out_of_memory: true, .. } => "out_of_memory",
