@@ -1,5 +1,5 @@
 //! Stages `run/kit`, which every sandbox sees: the shim, with the loader and libraries that let it
-//! run in any image, and the certificate authorities to trust.
+//! run in any image, a hosts file, and the certificate authorities to trust.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,6 +12,7 @@ use redstone_common::{Error, Result};
 use crate::layout::replace;
 
 const LOADER: &str = "ld.so";
+const HOSTS: &[u8] = b"127.0.0.1 localhost sandbox\n::1 localhost\n";
 
 /// Files are replaced one by one, because sandboxes that outlived a crash still mount the folder.
 pub fn stage_shim(shim: &Path) -> Result<()> {
@@ -25,6 +26,7 @@ pub fn stage_shim(shim: &Path) -> Result<()> {
             return Err(io::Error::other("it is not dynamically linked against glibc"));
         }
         copy(shim, "shim")?;
+        replace(&Path::new(KIT).join("hosts"), 0o644, |file| file.write_all(HOSTS))?;
         libraries.into_iter().try_for_each(|(name, source)| copy(Path::new(source), name))
     };
     stage().map_err(|cause| Error::io(&format!("prepare {} for sandboxes", shim.display()), cause))

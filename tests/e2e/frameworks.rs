@@ -5,6 +5,8 @@ use redstone_tests::certificates::Certificates;
 use redstone_tests::tls_proxy::TlsProxy;
 use redstone_tests::{Browser, Page, Redstone, Run, host, json, wait_until};
 
+use crate::main_path::{SCRIPT, a_type_error_is_caught, counts};
+
 const HEADING: &str = "Your app starts here";
 const CHECKS: [&str; 4] = ["typecheck", "lint", "build", "test"];
 
@@ -35,27 +37,9 @@ fn shows_an_edit(redstone: &Redstone, page: &Page, path: &str) {
     page.wait_for_text("It has been edited");
 }
 
-/// A server-rendered button does nothing until its page has been hydrated.
-#[track_caller]
-fn counts(page: &Page) {
-    wait_until("the button to count", || {
-        page.click("text=Count is");
-        !page.text("text=Count is").contains("Count is 0")
-    });
-}
-
-#[track_caller]
-fn fails_on_a_type_error(redstone: &Redstone, path: &str) {
-    redstone.put("app", path, "export const wrong: number = \"text\";\n");
-    let result = redstone.cli(&["run", "app", "typecheck"]).json();
-    assert_eq!(result["status"], "failed", "{result:#}");
-    assert!(result["stdout"].as_str().unwrap().contains("not assignable to type"), "{result:#}");
-}
-
 fn starter_works(redstone: &Redstone, framework: &str, path: &str) -> Page {
     redstone.ok(&["new", "app", "--starter", framework]);
-    let page = Browser::launch().open(&redstone.preview("app"));
-    counts(&page);
+    let page = counts(redstone, "app");
     shows_an_edit(redstone, &page, path);
     passes_its_checks(redstone, framework);
     page
@@ -97,18 +81,21 @@ fn the_react_starter_reloads_hot_on_a_real_domain_with_tls() {
     page.wait_for_text("Save 50.");
     redstone.ok(&["restore", "app", snapshot["id"].as_str().unwrap()]);
     page.wait_for_text("It has been edited");
+    a_type_error_is_caught(&redstone, "app", "src/App.tsx", "");
 }
 
 #[test]
 fn the_vue_starter_works() {
-    starter_works(&Redstone::start(), "vue", "src/App.vue");
+    let redstone = Redstone::start();
+    starter_works(&redstone, "vue", "src/App.vue");
+    a_type_error_is_caught(&redstone, "app", "src/App.vue", SCRIPT);
 }
 
 #[test]
 fn the_svelte_starter_works() {
     let redstone = Redstone::start();
     starter_works(&redstone, "svelte", "src/App.svelte");
-    fails_on_a_type_error(&redstone, "src/wrong.ts");
+    a_type_error_is_caught(&redstone, "app", "src/App.svelte", SCRIPT);
 }
 
 #[test]
@@ -137,6 +124,7 @@ fn next_counts_and_runs_a_server_action_on_a_custom_domain() {
     page.click("text=Item seven");
     page.wait_for_text("by the action");
     redstone.ok(&["stop", "app"]);
+    a_type_error_is_caught(&redstone, "app", "app/layout.tsx", "");
 
     let font = "import { Inter } from \"next/font/google\";\nconst inter = Inter({ subsets: [\"latin\"] });\n\
         export default function Page() { return <p className={inter.className}>Hello</p>; }";
@@ -153,11 +141,10 @@ fn sveltekit_works_as_its_own_generator_makes_it() {
     redstone.ok(&["import", "app"]);
     let counter = "<script lang=\"ts\">let count = $state(0);</script>\n<button onclick={() => count++}>Count is {count}</button>";
     redstone.put("app", "src/routes/+page.svelte", format!("{counter}<h1>{HEADING}</h1>"));
-    let page = Browser::launch().open(&redstone.preview("app"));
-    counts(&page);
+    let page = counts(&redstone, "app");
     shows_an_edit(&redstone, &page, "src/routes/+page.svelte");
     passes_its_checks(&redstone, "sveltekit");
-    fails_on_a_type_error(&redstone, "src/wrong.ts");
+    a_type_error_is_caught(&redstone, "app", "src/routes/+page.svelte", SCRIPT);
 }
 
 #[test]

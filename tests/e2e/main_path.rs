@@ -1,9 +1,11 @@
-//! The main job, with the real npm registry: starters and create-vite's projects, from import to preview.
+//! The main job, with the real npm registry: create-vite's projects, from import to preview.
 
 use std::sync::Mutex;
 
 use redstone_tests::{Browser, Page, Redstone, Run, host};
 
+/// Where a component's script begins.
+pub const SCRIPT: &str = "lang=\"ts\">";
 const TYPE_ERROR: &str = "export const broken: number = \"text\";\n";
 const COMPILER_SAYS: &str = "Type 'string' is not assignable to type 'number'";
 
@@ -17,7 +19,7 @@ fn passes(redstone: &Redstone, project: &str, checks: &[&str]) {
 
 /// Puts a type error after `anchor` in a file, sees the check fail, and takes it out again.
 #[track_caller]
-fn a_type_error_is_caught(redstone: &Redstone, project: &str, path: &str, anchor: &str) {
+pub fn a_type_error_is_caught(redstone: &Redstone, project: &str, path: &str, anchor: &str) {
     let original = redstone.cat(project, path);
     assert!(original.contains(anchor), "{original}");
     // A component's script may not export.
@@ -33,7 +35,7 @@ fn a_type_error_is_caught(redstone: &Redstone, project: &str, path: &str, anchor
 
 /// Opens the preview and clicks its counter once.
 #[track_caller]
-fn counts(redstone: &Redstone, project: &str) -> Page {
+pub fn counts(redstone: &Redstone, project: &str) -> Page {
     let page = Browser::launch().open(&redstone.preview(project));
     page.wait_for_text("count is 0");
     // A server-rendered button does nothing until the page's scripts have taken it over.
@@ -43,48 +45,6 @@ fn counts(redstone: &Redstone, project: &str) -> Page {
     page.wait_for_text("count is 1");
     assert_eq!(page.errors(), [""; 0]);
     page
-}
-
-fn starter(name: &str, checks: &[&str], component: &str) -> Redstone {
-    let redstone = Redstone::start();
-    redstone.ok(&["new", "app", "--starter", name]);
-    passes(&redstone, "app", checks);
-    let page = counts(&redstone, "app");
-    redstone.edit("app", component, "Your app starts here", "Edited while open");
-    page.wait_for_text("Edited while open");
-    redstone
-}
-
-const ALL_CHECKS: &[&str] = &["typecheck", "lint", "build", "test"];
-const SCRIPT: &str = "lang=\"ts\">";
-
-#[test]
-fn the_react_starter_passes_its_checks_previews_and_catches_a_type_error() {
-    let redstone = starter("react", ALL_CHECKS, "src/App.tsx");
-    a_type_error_is_caught(&redstone, "app", "src/App.tsx", "");
-}
-
-#[test]
-fn the_vue_starter_passes_its_checks_previews_and_catches_a_type_error() {
-    let redstone = starter("vue", ALL_CHECKS, "src/App.vue");
-    a_type_error_is_caught(&redstone, "app", "src/App.vue", SCRIPT);
-}
-
-#[test]
-fn the_svelte_starter_passes_its_checks_previews_and_catches_a_type_error() {
-    let redstone = starter("svelte", ALL_CHECKS, "src/App.svelte");
-    a_type_error_is_caught(&redstone, "app", "src/App.svelte", SCRIPT);
-}
-
-#[test]
-fn the_next_starter_passes_its_checks_previews_and_catches_a_type_error() {
-    let redstone = starter("next", &["typecheck", "lint", "build"], "app/page.tsx");
-    a_type_error_is_caught(&redstone, "app", "app/layout.tsx", "");
-}
-
-#[test]
-fn the_static_starter_previews() {
-    starter("static", &[], "index.html");
 }
 
 fn import_from_create_vite(redstone: &Redstone, name: &str, template: &str) {

@@ -75,13 +75,13 @@ pub fn container(sandbox: &Sandbox, settings: &SandboxdSettings) -> Result<Conta
         user: Some(format!("{UID}:{UID}")),
         hostname: Some("sandbox".into()),
         working_dir: Some("/".into()),
+        // Still a namespace with only loopback. The engine then skips its slow network set-up, and
+        // copies in neither the host's resolvers nor a hosts file.
+        network_disabled: Some(true),
         labels: Some(labels),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
         host_config: Some(HostConfig {
             network_mode: Some("none".into()),
-            // Otherwise the engine copies in the host's resolvers and search domains.
-            dns: Some(vec!["127.0.0.1".into()]),
-            dns_search: Some(vec![".".into()]),
             // A namespace of its own, and no /dev/shm, which would be storage outside the limit.
             ipc_mode: Some("none".into()),
             cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
@@ -154,7 +154,8 @@ fn filesystems(
         }),
         ..Default::default()
     };
-    let mut mounts = vec![from_home("run/kit".as_ref(), KIT), from_home("tools".as_ref(), TOOLS)];
+    let fixed = [("run/kit", KIT), ("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
+    let mut mounts = Vec::from(fixed.map(|(source, target)| from_home(source.as_ref(), target)));
     let doors = sandbox.doors().iter();
     mounts.extend(doors.map(|door| from_home(&door.folder(&sandbox.id), &door_target(*door))));
 

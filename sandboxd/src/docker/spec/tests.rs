@@ -60,7 +60,7 @@ proptest! {
 
         // Naming the fields that are set also rules out devices, ports, privilege and host namespaces.
         let set = serde_json::to_value(&host).unwrap();
-        let allowed = "NetworkMode Dns DnsSearch IpcMode CgroupnsMode CapDrop SecurityOpt ReadonlyRootfs Init \
+        let allowed = "NetworkMode IpcMode CgroupnsMode CapDrop SecurityOpt ReadonlyRootfs Init \
             Mounts Tmpfs Memory MemorySwap PidsLimit CpuPeriod CpuQuota OomScoreAdj Ulimits LogConfig";
         for field in set.as_object().unwrap().keys() {
             prop_assert!(allowed.split_whitespace().any(|name| name == field), "{field}");
@@ -83,7 +83,7 @@ proptest! {
                 prop_assert!(read_only);
                 match source.strip_prefix("/home/doors/") {
                     Some(door) => doors.push(door.strip_suffix(sandbox.id.as_str()).unwrap().to_owned()),
-                    None => prop_assert!(source == "/home/run/kit" || source == "/home/tools"),
+                    None => prop_assert!(["/home/run/kit", "/home/run/kit/hosts", "/home/tools"].contains(&&*source)),
                 }
             } else if !read_only && sandbox.operation != Operation::Seal {
                 let scratch = name(&settings.instance, &"sb");
