@@ -2,7 +2,9 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use redstone_tests::{Api, Redstone, Run, Running, Value, http, json, wait_for, wait_until};
+use redstone_tests::{
+    Api, Browser, Redstone, Run, Running, Value, http, json, wait_for, wait_until,
+};
 
 use crate::projects::each;
 
@@ -200,6 +202,9 @@ fn a_private_preview_opens_for_its_owner_and_for_a_share_link_while_that_lasts()
         assert!(http::request("GET", &page, &[("cookie", pass)], "").text().contains("Your app"));
         assert_eq!(http::get(entrance).status, 403);
     }
+    let browser = Browser::launch();
+    let tab = browser.open(text(&lasting["url"]));
+    tab.wait_for_text("Your app starts here");
     let secret = text(&lasting["url"]).rsplit('/').next().unwrap();
     bob.with_token(&json!({"token": secret})).get(&site).refused(401, "UNAUTHENTICATED");
     wait_until("the brief link to expire", || visit(&brief).status == 403);
@@ -208,7 +213,8 @@ fn a_private_preview_opens_for_its_owner_and_for_a_share_link_while_that_lasts()
         [text(&lasting["id"])]
     );
     redstone.ok(&["share", "revoke", site.rsplit('/').next().unwrap(), text(&lasting["id"])]);
-    assert_eq!(visit(&lasting).status, 403);
+    assert_eq!(tab.goto(text(&lasting["url"])), 403);
+    tab.wait_for_text("was revoked");
 
     // Revoking a token also ends the streams that it opened.
     let (mut stream, host) = http::connect(&bob.origin);

@@ -1,6 +1,7 @@
 //! Serves the console's own files, under a policy that lets no other script run (U5).
 
 use axum::Router;
+use axum::http::HeaderName;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::routing::get;
 use redstone_common::config::Origins;
@@ -20,6 +21,8 @@ pub fn add(mut router: Router<Http>, origins: &Origins) -> Router<Http> {
             (CONTENT_TYPE, file.content_type.to_owned()),
             (CACHE_CONTROL, cache.to_owned()),
             (CONTENT_SECURITY_POLICY, policy.clone()),
+            // Only here: a browser refuses to navigate to an answer that has this and `sandbox` too.
+            (HeaderName::from_static("cross-origin-opener-policy"), "same-origin".to_owned()),
         ];
         let path = if file.path == "/index.html" { "/" } else { file.path };
         router = router.route(path, get(move || std::future::ready((headers.clone(), file.bytes))));

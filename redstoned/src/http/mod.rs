@@ -34,14 +34,13 @@ const PREFIX: &str = "/api/v1";
 const HEALTH: &str = "/api/health";
 
 /// On every answer that does not set its own. Only the console's page may run or load anything.
-const HEADERS: [(&str, &str); 6] = [
+const HEADERS: [(&str, &str); 5] = [
     ("content-security-policy", "default-src 'none'; frame-ancestors 'none'; sandbox"),
     ("cache-control", "no-store"),
     ("x-content-type-options", "nosniff"),
     // Not `no-referrer`, under which a browser may send `Origin: null` for the console's own calls.
     ("referrer-policy", "same-origin"),
     ("cross-origin-resource-policy", "same-origin"),
-    ("cross-origin-opener-policy", "same-origin"),
 ];
 
 #[derive(Clone)]
