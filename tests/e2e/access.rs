@@ -173,7 +173,7 @@ fn no_route_shows_or_touches_what_is_another_users() {
 
     // The same calls work for the owner, who deletes from the inside out.
     model.script([Step::say("Again nothing.")]);
-    owned.sort_by_key(|one| (one.method == "DELETE").then(|| std::cmp::Reverse(one.path.len())));
+    owned.sort_by_key(|one| (one.method == "DELETE").then_some(std::cmp::Reverse(one.path.len())));
     for operation in owned {
         let answer = match operation.id.as_str() {
             "ForkProject" => operation.call(&ada, &with(&adas, &[("name", "copy")])),

@@ -101,6 +101,27 @@ fn a_tasks_events_resume_and_browser_errors_reach_the_model_as_masked_untrusted_
 }
 
 #[test]
+fn of_racing_edits_to_one_file_each_is_refused_or_kept() {
+    let redstone = Redstone::start();
+    let api = Api::admin(&redstone);
+    let site = api.new_site("site");
+    let lines: Vec<_> = (0..8).map(|number| format!("<{number}>")).collect();
+    redstone.put("site", "lines.txt", lines.join("\n"));
+    let edit = |line: &String| {
+        let arguments = json!({"path": "lines.txt", "old": line, "new": format!("{line}!")});
+        api.post(&format!("{site}/tools/edit_file"), json!({"arguments": arguments.to_string()}))
+            .ok()
+    };
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let racers: Vec<_> = lines.iter().map(|line| scope.spawn(|| edit(line))).collect();
+        racers.into_iter().map(|racer| racer.join().unwrap()).collect()
+    });
+    let made = results.iter().filter(|result| result["is_error"] == false).count();
+    let kept = redstone.cat("site", "lines.txt").matches('!').count();
+    assert!(made > 0 && kept == made, "{kept} kept of {results:?}");
+}
+
+#[test]
 fn neither_a_foreign_page_nor_a_rebound_name_can_use_a_session() {
     let redstone = Redstone::start();
     let (admin, nobody) = (Api::admin(&redstone), Api::anonymous(&redstone));

@@ -86,8 +86,13 @@ impl Quotas {
         bytes: usize,
         write: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let old = project.tree()?.get(path).map_or(0, |entry| entry.size);
-        self.grow(project.id(), (bytes as u64).saturating_sub(old), write)
+        let old = match path.is_secret() {
+            true => {
+                project.secret_paths()?.into_iter().find(|(one, _)| one == path).map(|one| one.1)
+            }
+            false => project.tree()?.get(path).map(|entry| entry.size),
+        };
+        self.grow(project.id(), (bytes as u64).saturating_sub(old.unwrap_or(0)), write)
     }
 
     fn grow<T>(
