@@ -19,6 +19,7 @@ mod installs;
 mod killed_helpers;
 mod main_path;
 mod make_run;
+mod mcp;
 mod monitoring;
 mod previews;
 mod projects;

@@ -56,6 +56,7 @@ impl Api {
         projects: v1::projects_client::ProjectsClient<Channel>;
         accounts: v1::accounts_client::AccountsClient<Channel>;
         shares: v1::shares_client::SharesClient<Channel>;
+        tools: v1::tools_client::ToolsClient<Channel>;
         files: v1::files_client::FilesClient<Channel>;
         runtime: v1::runtime_client::RuntimeClient<Channel>;
         history: v1::history_client::HistoryClient<Channel>;

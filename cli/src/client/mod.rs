@@ -6,6 +6,7 @@ mod archives;
 mod files;
 mod folder_tar;
 mod history;
+mod mcp;
 mod projects;
 mod receipt;
 mod runtime;
@@ -43,6 +44,8 @@ pub enum Command {
     /// Make, list and revoke tokens for the HTTP API
     #[command(subcommand)]
     Token(tokens::Command),
+    /// Serve projects and the agent's tools to another agent, by MCP on standard input and output
+    Mcp,
 }
 
 pub fn run(command: Command, out: &Output) -> Result<Exit> {
@@ -58,6 +61,7 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Share(command) => shares::run(command, &api, out).await,
             Command::Accounts(command) => accounts::run(command, &api, out).await,
             Command::Token(command) => tokens::run(command, &api, out).await,
+            Command::Mcp => mcp::run(api).await,
         }
     })
 }

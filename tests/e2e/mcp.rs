@@ -1,0 +1,117 @@
+//! `redstone mcp`, driven by the official TypeScript client.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use redstone_tests::{Redstone, Value, host, http, json};
+
+const SECRET: &str = "canary-5be1d04c97af";
+const MANIFEST: &str = r#"{"scripts": {"build": "node build.js", "dev": "node server.js"}}"#;
+const BUILD: &str = "console.log(btoa(require('fs').readFileSync('.env', 'utf8').trim()));";
+const SERVER: &str = "const read = (name) => require('fs').readFileSync(name, 'utf8');
+    console.log('settings:', read('.env'));
+    require('http').createServer((_, to) => to.end(read('index.html'))).listen(process.env.PORT);";
+
+struct Client {
+    driver: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Client {
+    fn connect(redstone: &Redstone, token: &Value) -> Self {
+        let mut node = redstone.program("node");
+        node.arg(host::repository().join("tests/mcp/client.mjs")).arg(host::binary("redstone"));
+        node.env("REDSTONE_TOKEN", token["token"].as_str().unwrap());
+        let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let replies = BufReader::new(driver.stdout.take().unwrap());
+        Self { driver, replies }
+    }
+
+    fn send(&mut self, request: Value) -> Value {
+        writeln!(self.driver.stdin.as_ref().unwrap(), "{request}").unwrap();
+        let mut reply = String::new();
+        self.replies.read_line(&mut reply).unwrap();
+        serde_json::from_str(&reply).unwrap()
+    }
+
+    /// The text of a tool's result in the project `shop`, which is an error or not as `fails` says.
+    #[track_caller]
+    fn call(&mut self, name: &str, mut arguments: Value, fails: bool) -> String {
+        arguments.as_object_mut().unwrap().entry("project").or_insert("shop".into());
+        let result = self.send(json!({"name": name, "arguments": arguments}));
+        assert_eq!(result["isError"], fails, "{name}: {result}");
+        assert!(!result.to_string().contains(SECRET), "{name}: {result}");
+        result["content"][0]["text"].as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    fn ok(&mut self, name: &str, arguments: Value) -> String {
+        self.call(name, arguments, false)
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.driver.stdin.take();
+        self.driver.wait().ok();
+    }
+}
+
+#[test]
+fn the_official_client_creates_edits_builds_and_previews_a_project_and_sees_no_secret() {
+    let redstone = Redstone::start();
+    let admins = redstone.import("admins", &[("index.html", "private")])["id"].take();
+    let mut mcp = Client::connect(&redstone, &redstone.ok(&["user", "add", "bob"]));
+    let tools = mcp.send(json!({}))["tools"].take();
+    let edit = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "edit_file").unwrap();
+    assert_eq!(edit["inputSchema"]["required"], json!(["project", "path", "old", "new"]));
+
+    let made = mcp.ok("create_project", json!({"name": "shop", "starter": "static"}));
+    let id = serde_json::from_str::<Value>(&made).unwrap()["id"].as_str().unwrap().to_owned();
+    redstone.put(&id, ".env", format!("TOKEN={SECRET}"));
+    for (path, content) in [("package.json", MANIFEST), ("build.js", BUILD), ("server.js", SERVER)]
+    {
+        mcp.ok("create_file", json!({"path": path, "content": content}));
+    }
+    mcp.ok("snapshot", json!({"name": "wired"}));
+    mcp.ok(
+        "edit_file",
+        json!({"path": "index.html", "old": "Your app starts here", "new": "A shop"}),
+    );
+    mcp.ok("write_file", json!({"path": "notes.md", "content": "open on Monday"}));
+
+    let built = mcp.ok("run_build", json!({}));
+    let real = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, format!("TOKEN={SECRET}"));
+    assert!(
+        built.contains("build: passed") && built.contains("VE9LRU49") && !built.contains(&real),
+        "{built}"
+    );
+    let preview: Value = serde_json::from_str(&mcp.ok("preview", json!({}))).unwrap();
+    assert!(http::get(preview["url"].as_str().unwrap()).text().contains("A shop"));
+    assert!(mcp.ok("logs", json!({})).contains("settings: TOKEN="));
+
+    assert!(mcp.call("read_file", json!({"path": ".env"}), true).contains("SECRET_FILE"));
+    assert!(mcp.call("read_file", json!({"path": "../x"}), true).contains("INVALID_PATH"));
+    assert!(
+        mcp.call("edit_file", json!({"path": "notes.md", "old": "x", "new": "y"}), true)
+            .contains("EDIT_NO_MATCH")
+    );
+    assert!(mcp.call("list_files", json!({"project": admins}), true).contains("NOT_FOUND"));
+    assert!(!mcp.ok("list_projects", json!({})).contains("admins"));
+    assert!(mcp.send(json!({"name": "run_shell"}))["thrown"].to_string().contains("no tool"));
+
+    mcp.ok("undo", json!({}));
+    assert!(redstone.cat(&id, "index.html").contains("Your app starts here"));
+    let files = mcp.ok("list_files", json!({}));
+    assert!(files.contains("server.js") && !files.contains("notes.md"), "{files}");
+    assert!(mcp.ok("history", json!({})).contains("wired"));
+
+    mcp.ok("stop_preview", json!({}));
+    mcp.ok(
+        "edit_file",
+        json!({"path": "server.js", "old": "require('http')", "new": "require('nothing')"}),
+    );
+    assert!(mcp.call("preview", json!({}), true).contains("Cannot find module"));
+    mcp.ok("restore", json!({"snapshot": "wired"}));
+    assert_eq!(redstone.cat(&id, "server.js"), SERVER);
+}
