@@ -1,6 +1,25 @@
 // Runs first in a page that the console shows in its frame, and tells the console where the page
 // is and what it throws. previewd appends the call, with the console's origins.
 
+/** @param {() => void} onWrite @returns {Storage} */
+function memoryStorage(onWrite) {
+  /** @type {Map<string, string>} */
+  const items = new Map();
+  return {
+    get length() {
+      return items.size;
+    },
+    key: (index) => [...items.keys()][index] ?? null,
+    getItem: (key) => items.get(String(key)) ?? null,
+    setItem: (key, value) => {
+      items.set(String(key), String(value));
+      onWrite();
+    },
+    removeItem: (key) => void items.delete(String(key)),
+    clear: () => items.clear(),
+  };
+}
+
 /** @param {string[]} consoles */
 // oxlint-disable-next-line no-unused-vars -- previewd appends the call.
 function report(consoles) {
@@ -51,6 +70,16 @@ function report(consoles) {
   addEventListener("focusin", ({ target }) => {
     if (target instanceof HTMLInputElement && target.type === "password") post("sign-in", "");
   });
+
+  // A browser that blocks third-party cookies throws at a frame's first touch of its storage,
+  // which would break most apps for a reason that is not theirs.
+  for (const name of /** @type {const} */ (["localStorage", "sessionStorage"])) {
+    try {
+      window[name].key(0);
+    } catch {
+      Object.defineProperty(window, name, { value: memoryStorage(() => post("no-storage", "")) });
+    }
+  }
 
   const overlays = document.getElementsByTagName("vite-error-overlay");
   /** @type {Element | undefined} */

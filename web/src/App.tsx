@@ -1,5 +1,8 @@
 // Picks the screen from the address and the session.
-import { Welcome } from "./account/Welcome";
+import { useLayoutEffect } from "react";
+import { claimTab } from "./account/session";
+import { AwaitingSetup, Welcome } from "./account/Welcome";
+import { hasCode } from "./api/http";
 import { useSession } from "./api/queries";
 import { Home } from "./home/Home";
 import { ProjectScreen } from "./project/ProjectScreen";
@@ -9,7 +12,13 @@ import { Loaded } from "./ui/States";
 
 export function App() {
   const [route, session] = [useRoute(), useSession()];
+  const userId = session.data?.id;
+  useLayoutEffect(() => {
+    if (userId) claimTab(userId);
+  }, [userId]);
+
   if ("code" in route) return <Welcome key={route.code} kind={route.screen} code={route.code} />;
+  if (hasCode(session.error, "SETUP_REQUIRED")) return <AwaitingSetup />;
   return (
     <div className="flex h-dvh flex-col">
       <Loaded query={session}>

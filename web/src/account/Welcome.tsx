@@ -15,6 +15,21 @@ const WORDS = {
   invite: { title: "Welcome to Redstone", lead: "Choose a password for your account.", verb: "Join" },
 };
 
+const PAGE = "glow flex min-h-dvh shrink-0 flex-col items-center justify-center px-4 py-12 text-center";
+
+export function AwaitingSetup() {
+  return (
+    <main className={PAGE}>
+      <Mark className="size-11" />
+      <h1 className="mt-5 text-2xl font-semibold tracking-tight">Redstone has no account yet</h1>
+      <p className="mt-2 max-w-sm leading-relaxed text-soft">
+        To make the first one, open the link that <code>redstone up</code> printed. It is in the service's log, and each
+        start prints a new one.
+      </p>
+    </main>
+  );
+}
+
 export function Welcome({ kind, code }: { kind: keyof typeof WORDS; code?: string }) {
   const { title, lead, verb } = WORDS[kind];
   useTitle(code ? "Welcome" : "Sign in");
@@ -30,7 +45,7 @@ export function Welcome({ kind, code }: { kind: keyof typeof WORDS; code?: strin
     },
   });
   return (
-    <main className="glow flex min-h-dvh shrink-0 flex-col items-center justify-center px-4 py-12 text-center">
+    <main className={PAGE}>
       <Mark className="size-11" />
       <h1 className="mt-5 text-2xl font-semibold tracking-tight">{title}</h1>
       <p className="mt-1.5 text-soft">{lead}</p>
@@ -69,7 +84,7 @@ export function Welcome({ kind, code }: { kind: keyof typeof WORDS; code?: strin
             I already have an account
           </a>
         ) : (
-          "No account, or no password? Ask an admin for a link. On a new server, open the link that it printed when it started."
+          "No account, or no password? Ask an admin for a link."
         )}
       </p>
     </main>

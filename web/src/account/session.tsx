@@ -9,11 +9,15 @@ import type { Fields } from "../ui/forms";
 
 const AUTHOR = "author";
 
-/** Drafts outlast a session that expired, but another user gets nothing of the last one's. */
-export function beginSession(user: User): void {
-  if (getDraft(AUTHOR)?.text !== user.id) forgetDrafts();
-  setDraft(AUTHOR, { text: user.id });
+/** Drafts and a key outlast a session that expired, but another user of the tab gets neither. */
+export function claimTab(user: string): void {
+  if (getDraft(AUTHOR)?.text === user) return;
+  forgetDrafts();
   ownModel.set(undefined);
+  setDraft(AUTHOR, { text: user });
+}
+
+export function beginSession(user: User): void {
   cache.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
   cache.setQueryData(["session"], user);
 }
@@ -28,8 +32,15 @@ export async function endSession(): Promise<void> {
 export function NewPassword() {
   return (
     <>
-      <Field label="New password">
-        <input name="new_password" type="password" required autoComplete="new-password" className="field" />
+      <Field label="New password" hint="At least 8 characters.">
+        <input
+          name="new_password"
+          type="password"
+          required
+          minLength={8}
+          autoComplete="new-password"
+          className="field"
+        />
       </Field>
       <Field label="Repeat it">
         <input name="repeated" type="password" required autoComplete="new-password" className="field" />

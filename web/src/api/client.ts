@@ -1,5 +1,5 @@
 // Every call that the console makes. No other module knows a route.
-import { all, json, page, request, stream } from "./http";
+import { all, hasCode, json, page, request, stream } from "./http";
 import type * as v1 from "./types";
 
 const escape = encodeURIComponent;
@@ -21,8 +21,10 @@ export const api = {
   audit: (token: string) => page<v1.AuditEntry>("/audit", "entries", 50, token),
   users: () => all<v1.User>("/users", "users"),
   addUser: (name: string, admin: boolean) => json<v1.User>("POST", "/users", { name, admin }),
-  updateUser: (id: string, change: { admin?: boolean; reset?: boolean; quotas?: v1.Quotas }) =>
-    json<v1.User>("PATCH", `/users/${escape(id)}`, change),
+  updateUser: (
+    id: string,
+    change: { admin?: boolean; disabled?: boolean; reset?: boolean; quotas?: Partial<v1.Quotas> },
+  ) => json<v1.User>("PATCH", `/users/${escape(id)}`, change),
   deleteUser: (id: string) => json("DELETE", `/users/${escape(id)}`),
   tokens: () => all<v1.Token>("/tokens", "tokens"),
   createToken: (name: string) => json<v1.Token>("POST", "/tokens", { name }),
@@ -35,8 +37,10 @@ export const api = {
   renameProject: (id: string, name: string) => json<v1.Project>("PATCH", project(id), { name }),
   forkProject: (id: string) => json<v1.Project>("POST", `${project(id)}/fork`, {}),
   deleteProject: (id: string) => json("DELETE", project(id)),
-  importProject: async (name: string, body: Blob): Promise<v1.ProjectDetails> =>
-    (await request("POST", `/projects/import?name=${escape(name)}`, { body })).json(),
+  importProject: async (name: string, suggested: string, body: Blob): Promise<v1.ProjectDetails> =>
+    (
+      await request("POST", `/projects/import?name=${escape(name)}&suggested_name=${escape(suggested)}`, { body })
+    ).json(),
   exportProject: async (id: string, build: boolean) =>
     (await request("GET", `${project(id)}/export?build=${build}`)).blob(),
 
@@ -47,6 +51,12 @@ export const api = {
     const hash = (response.headers.get("etag") ?? "").replace(/^W\/|"/g, "");
     return { hash, bytes: await response.arrayBuffer() };
   },
+  /** The server alone knows which names are secret. It refuses to read those, whether they exist or not. */
+  isSecret: (id: string, path: string) =>
+    request("GET", file(id, path)).then(
+      () => false,
+      (error) => hasCode(error, "SECRET_FILE") || (hasCode(error, "NOT_FOUND") ? false : Promise.reject(error)),
+    ),
   /** `over` is the hash that the file must still have, "nothing" for a new file, or "anything". */
   writeFile: async (id: string, path: string, body: BodyInit, over: { hash: string } | "nothing" | "anything") => {
     const headers = new Headers({ "content-type": "application/octet-stream" });

@@ -111,14 +111,14 @@ export interface Task {
   duration_ms: number;
 }
 
-interface ToolEvent {
+export interface ToolEvent {
   tool: string;
   target: string;
   error: string;
   duration_ms: number;
 }
 
-interface CheckEvent {
+export interface CheckEvent {
   check: string;
   automatic: boolean;
   status: string;
@@ -160,6 +160,8 @@ export interface User {
   name: string;
   admin: boolean;
   created_at: string;
+  disabled: boolean;
+  has_password: boolean;
   invite_url: string;
   quotas?: Quotas | null;
 }
@@ -184,4 +186,5 @@ export interface AuditEntry {
   user: string;
   action: string;
   target: string;
+  via: string;
 }

@@ -7,7 +7,6 @@ import { Field } from "../ui/Bits";
 import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
 import { toast } from "../ui/Toasts";
-import { nameFor, withFreeName } from "./naming";
 
 export function StarterOptions({ starters = ["react"] }: { starters?: string[] }) {
   return starters.map((name) => (
@@ -44,8 +43,8 @@ export function BlankDialog({ onClose }: { onClose: () => void }) {
 async function importArchive({ text, file }: Fields) {
   const archive = file("archive");
   if (!archive) throw new Error("Choose a file to import.");
-  const send = (name: string) => api.importProject(name, archive);
-  const { id, warnings } = await (text("name") ? send(text("name")) : withFreeName(nameFor(archive.name), send));
+  const suggested = archive.name.replace(/\.(zip|tar|tgz|tar\.gz)$/i, "");
+  const { id, warnings } = await api.importProject(text("name"), suggested, archive);
   if (warnings.length > 0) toast(["Imported, with warnings:", ...warnings].join("\n• "), { isError: true });
   go(links.project(id));
 }

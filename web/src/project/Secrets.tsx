@@ -13,9 +13,7 @@ import { Empty, Loaded } from "../ui/States";
 function SecretDialog({ project, path, onClose }: { project: string; path?: string; onClose: () => void }) {
   const save = async ({ text }: Fields) => {
     const name = path ?? text("path");
-    // The server alone knows which names are secret, so an empty file asks it before any value is sent.
-    if (!path && !(await api.writeFile(project, name, "", "nothing")).secret) {
-      await api.deleteFile(project, name);
+    if (!(await api.isSecret(project, name))) {
       throw new Error(
         `${name} would be an ordinary file, which the model can read. Use a name such as .env or secrets.json.`,
       );

@@ -26,17 +26,19 @@ export function Audit() {
                   <th>Who</th>
                   <th>What</th>
                   <th>On</th>
+                  <th>Through</th>
                 </tr>
               </thead>
               <tbody>
-                {entries.map((entry, index) => (
-                  <tr key={index} className="border-t">
+                {entries.map((entry) => (
+                  <tr key={entry.id} className="border-t">
                     <td className="text-soft">
                       <Time at={entry.at} />
                     </td>
-                    <td className="font-medium">{entry.user}</td>
+                    <td className="font-medium">{entry.user || "A visitor"}</td>
                     <td className="font-mono text-xs">{entry.action}</td>
                     <td className="font-mono text-xs text-soft">{entry.target}</td>
+                    <td className="font-mono text-xs text-faint">{entry.via}</td>
                   </tr>
                 ))}
               </tbody>

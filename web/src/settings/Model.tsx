@@ -5,7 +5,7 @@ import { useState, type ReactNode } from "react";
 import { api } from "../api/client";
 import { SHOWN_IN_PLACE, useServer } from "../api/queries";
 import type { ModelChoice } from "../api/types";
-import { duration } from "../format";
+import { capitalized, duration } from "../format";
 import { ownModel } from "../model";
 import { useStore } from "../store";
 import { Badge, Field } from "../ui/Bits";
@@ -28,8 +28,8 @@ const useTest = () => useMutation({ mutationFn: api.testModel, meta: SHOWN_IN_PL
 
 function Verdict({ test: { data, error } }: { test: ReturnType<typeof useTest> }) {
   if (!data) return <ErrorNotice error={error} />;
-  const tools = data.tool_calls ? "and can call tools." : "but made no tool call, so tasks will ask for them in text.";
-  const lines = [`${data.model} answered in ${duration(data.duration_ms)}, ${tools}`, ...data.warnings];
+  const tools = data.tool_calls ? ", and can call tools" : "";
+  const lines = [`${data.model} answered in ${duration(data.duration_ms)}${tools}.`, ...data.warnings.map(capitalized)];
   return <Notice tone={data.warnings.length > 0 ? "warn" : "good"}>{lines.join("\n")}</Notice>;
 }
 

@@ -1,6 +1,6 @@
 // Everyone who has an account, for an admin.
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Ellipsis, Gauge, Link, Shield, Trash2, UserPlus } from "lucide-react";
+import { Ban, Ellipsis, Gauge, Link, Shield, Trash2, UserPlus } from "lucide-react";
 import { useState } from "react";
 import { Avatar } from "../account/TopBar";
 import { api } from "../api/client";
@@ -17,7 +17,7 @@ import { Loaded } from "../ui/States";
 
 const QUOTAS = [
   ["projects", "Projects"],
-  ["storage_mb", "Storage (MB)"],
+  ["storage_mb", "Storage (MiB)"],
   ["previews", "Live previews"],
 ] as const;
 
@@ -27,17 +27,16 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
   const update = (change: Parameters<typeof api.updateUser>[1]) =>
     api.updateUser(user.id, change).finally(() => refresh("users"));
   const toggleAdmin = useMutation({ mutationFn: () => update({ admin: !user.admin }) });
-  const setQuotas = ({ text }: Fields) =>
-    update({
-      quotas: {
-        projects: Number(text("projects")),
-        storage_mb: Number(text("storage_mb")),
-        previews: Number(text("previews")),
-      },
-    });
+  const toggleDisabled = useMutation({ mutationFn: () => update({ disabled: !user.disabled }) });
+  // One that is sent unchanged would stop following the server's default.
+  const setQuotas = ({ text }: Fields) => {
+    const changed = QUOTAS.filter(([name]) => Number(text(name)) !== user.quotas?.[name]);
+    return update({ quotas: Object.fromEntries(changed.map(([name]) => [name, Number(text(name))])) });
+  };
   return (
     <Row lead={<Avatar name={user.name} />} title={user.name} detail={`Added ${relative(user.created_at)}`}>
       {isSelf && <Badge>You</Badge>}
+      {user.disabled ? <Badge tone="bad">Disabled</Badge> : !user.has_password && <Badge>Invited</Badge>}
       <Badge tone={user.admin ? "warn" : "plain"}>{user.admin ? "Admin" : "Member"}</Badge>
       <Menu label={`Actions for ${user.name}`} face={<Ellipsis />}>
         <MenuItem icon={Gauge} onClick={() => setDialog("quotas")}>
@@ -50,12 +49,21 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
           Reset the password…
         </MenuItem>
         <MenuRule />
+        <MenuItem icon={Ban} disabled={isSelf} onClick={() => toggleDisabled.mutate()}>
+          {user.disabled ? "Enable" : "Disable"}
+        </MenuItem>
         <MenuItem icon={Trash2} isDestructive disabled={isSelf} onClick={() => setDialog("delete")}>
           Delete…
         </MenuItem>
       </Menu>
       {dialog === "quotas" && (
-        <FormDialog title={`Quotas of ${user.name}`} verb="Save" onSubmit={setQuotas} onClose={close}>
+        <FormDialog
+          title={`Quotas of ${user.name}`}
+          description="0 stands for the default: the server's quota for a member, and no limit for an admin."
+          verb="Save"
+          onSubmit={setQuotas}
+          onClose={close}
+        >
           <div className="grid gap-3 sm:grid-cols-3">
             {QUOTAS.map(([name, label]) => (
               <Field key={name} label={label}>
@@ -63,6 +71,7 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
                   name={name}
                   type="number"
                   min={0}
+                  max={2 ** 32 - 1}
                   required
                   defaultValue={user.quotas?.[name]}
                   className="field"
@@ -75,7 +84,7 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
       {dialog === "reset" && (
         <FormDialog
           title={`Reset the password of ${user.name}?`}
-          description="You get a link with which they choose a new one."
+          description="You get a link with which they choose a new one. The old one works until then."
           verb="Reset"
           onSubmit={() => update({ reset: true }).then(onInvited)}
           onClose={close}
@@ -84,7 +93,7 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
       {dialog === "delete" && (
         <FormDialog
           title={`Delete ${user.name}?`}
-          description="Their sessions and tokens stop working at once."
+          description="Their sessions and tokens stop working, and their projects pass to the first admin."
           verb="Delete"
           isDestructive
           onSubmit={() => api.deleteUser(user.id).then(() => refresh("users"))}

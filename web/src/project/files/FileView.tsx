@@ -16,6 +16,7 @@ import { Menu, MenuItem, MenuRule } from "../../ui/Menu";
 import { DetailBar } from "../../ui/Split";
 import { Empty, ErrorNotice, Loaded, Notice } from "../../ui/States";
 import { Editor } from "./Editor";
+import { isPicture, Picture } from "./Picture";
 import { useDocument } from "./useDocument";
 
 export function FileView({ project, path, entry }: { project: string; path: string; entry?: FileEntry }) {
@@ -87,25 +88,29 @@ export function FileView({ project, path, entry }: { project: string; path: stri
           <ErrorNotice error={file.error} />
         )}
       </div>
-      <Loaded query={file.query}>
-        {() =>
-          file.text === undefined ? (
-            <Empty
-              icon={FileDigit}
-              title="This file cannot be edited here"
-              action={
-                <Button icon={Download} onClick={() => fetchCopy.mutate()}>
-                  Download {size(entry?.size ?? 0)}
-                </Button>
-              }
-            >
-              It is not text, or it is too large.
-            </Empty>
-          ) : (
-            <Editor path={path} text={file.text} onEdit={file.edit} onSave={file.save} />
-          )
-        }
-      </Loaded>
+      {entry && isPicture(path) ? (
+        <Picture project={project} entry={entry} />
+      ) : (
+        <Loaded query={file.query}>
+          {() =>
+            file.text === undefined ? (
+              <Empty
+                icon={FileDigit}
+                title="This file cannot be edited here"
+                action={
+                  <Button icon={Download} onClick={() => fetchCopy.mutate()}>
+                    Download {size(entry?.size ?? 0)}
+                  </Button>
+                }
+              >
+                It is not text, or it is too large.
+              </Empty>
+            ) : (
+              <Editor path={path} text={file.text} onEdit={file.edit} onSave={file.save} />
+            )
+          }
+        </Loaded>
+      )}
       {dialog === "rename" && (
         <FormDialog title="Rename or move the file" verb="Move" onSubmit={rename} onClose={close}>
           <Field label="Path">

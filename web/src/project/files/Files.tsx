@@ -28,9 +28,10 @@ export function Files({ project, path }: { project: string; path: string }) {
   const folder = shown.slice(0, shown.lastIndexOf("/") + 1);
 
   const add = async (name: string, content: BodyInit) => {
-    const { secret } = await api.writeFile(project, name, content, "nothing");
+    if (await api.isSecret(project, name)) throw new Error(`${name} is a secret file, so add it under Secrets.`);
+    await api.writeFile(project, name, content, "nothing");
     await refreshFiles(project);
-    go(secret ? links.project(project, "secrets") : links.project(project, "code", name));
+    go(links.project(project, "code", name));
   };
   const upload = useMutation({
     mutationFn: async (chosen: File[]) => {

@@ -84,10 +84,10 @@ export function PreviewPane({ project }: { project: string }) {
   const version = useVersion(project);
   const preview = usePreview(project, version);
   const origin = (isUp(preview.status.data) && preview.status.data?.origin) || "";
-  const { element, page, path, errors, asksToSignIn, load, dismissErrors } = useFrame(project, origin, version);
+  const { element, page, path, errors, caveat, load, dismissErrors } = useFrame(project, origin, version);
   const [width, setWidth] = useState<number>();
   const [typed, setTyped] = useState<string>();
-  const [knowsOfCookies, setKnowsOfCookies] = useState(false);
+  const [dismissed, setDismissed] = useState<string>();
   const newTab = useMutation({
     mutationFn: async () => open(await addressOf(project, path), "_blank", "noopener,noreferrer"),
   });
@@ -106,7 +106,7 @@ export function PreviewPane({ project }: { project: string }) {
               className={`size-1.5 shrink-0 rounded-full ${origin ? "bg-good" : preview.isStarting ? "animate-pulse bg-warn" : "bg-edge"}`}
             />
             <span className="-mr-2.5 font-mono text-xs text-faint max-sm:hidden">
-              {origin.replace(/^\w+:\/\/(\w{8})\w+/, "$1…")}
+              {origin.replace(/^\w+:\/\/(\w{8})\w+\./, "$1…")}
             </span>
             <input
               name="path"
@@ -142,7 +142,7 @@ export function PreviewPane({ project }: { project: string }) {
           onClick={() => preview.stop.mutate()}
         />
       </div>
-      {page && asksToSignIn && !knowsOfCookies && (
+      {page && caveat && caveat !== dismissed && (
         <div className="border-b p-1.5">
           <Notice
             tone="info"
@@ -151,11 +151,11 @@ export function PreviewPane({ project }: { project: string }) {
                 <Button isSmall onClick={() => newTab.mutate()}>
                   Open in a new tab
                 </Button>
-                <IconButton label="Dismiss" icon={X} onClick={() => setKnowsOfCookies(true)} />
+                <IconButton label="Dismiss" icon={X} onClick={() => setDismissed(caveat)} />
               </>
             }
           >
-            A sign-in may not stick here, because browsers restrict the cookies of a page in a frame.
+            {caveat}
           </Notice>
         </div>
       )}

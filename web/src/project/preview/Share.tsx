@@ -9,9 +9,11 @@ import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
 import { fieldsOf } from "../../ui/forms";
 import { Row, Rows } from "../../ui/Section";
-import { ErrorNotice } from "../../ui/States";
+import { ErrorNotice, Notice } from "../../ui/States";
 
 const SPANS = Object.entries({ "an hour": 3600, "a day": 86400, "a week": 7 * 86400 });
+
+const isLocal = (url: string) => /^(127\.[\d.]+|\[::1\]|(.*\.)?localhost)$/.test(new URL(url).hostname);
 
 function ShareDialog({ project, onClose }: { project: string; onClose: () => void }) {
   const shares = useQuery({ queryKey: ["project", project, "shares"], queryFn: () => api.shares(project) });
@@ -41,6 +43,9 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
         </Button>
       </form>
       {made && <CopyField label="Share link" value={made.url} />}
+      {made && isLocal(made.url) && (
+        <Notice tone="info">Redstone listens on this computer only, so the link works nowhere else.</Notice>
+      )}
       <ErrorNotice error={create.error ?? revoke.error ?? shares.error} />
       <Rows>
         {(shares.data ?? []).map(({ id, expires_at }) => (

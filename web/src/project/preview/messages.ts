@@ -3,12 +3,12 @@
 import { withoutEscapes } from "../../format";
 
 export interface Report {
-  /** `load` is a new document; `sign-in` is a password field that got the focus. */
-  kind: "load" | "path" | "error" | "sign-in";
+  /** `load` is a new document; `sign-in` is a password field that got the focus; `no-storage` is a lost write. */
+  kind: "load" | "path" | "error" | "sign-in" | "no-storage";
   text: string;
 }
 
-const KINDS = ["load", "path", "error", "sign-in"] as const;
+const KINDS = ["load", "path", "error", "sign-in", "no-storage"] as const;
 const MAX_CHARACTERS = 2000;
 
 export function reportIn(

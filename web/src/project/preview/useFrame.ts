@@ -6,13 +6,18 @@ import { addressOf } from "./usePreview";
 
 const MAX_ERRORS = 10;
 
+const CAVEATS = {
+  "sign-in": "A sign-in may not stick here, because browsers restrict the cookies of a page in a frame.",
+  "no-storage": "Your browser gives a page in a frame no storage, so here the app forgets its data on a reload.",
+};
+
 /** `origin` is empty while there is no app. `version` changes when the project's files have. */
 export function useFrame(project: string, origin: string, version: string | undefined) {
   const element = useRef<HTMLIFrameElement>(null);
   const [page, setPage] = useState<{ src: string; loads: number }>();
   const [path, setPath] = useState("/");
   const [errors, setErrors] = useState<string[]>([]);
-  const [asksToSignIn, setAsksToSignIn] = useState(false);
+  const [caveat, setCaveat] = useState<keyof typeof CAVEATS>();
 
   const { mutate: load } = useMutation({
     mutationFn: (wanted: string) => addressOf(project, wanted),
@@ -30,7 +35,7 @@ export function useFrame(project: string, origin: string, version: string | unde
       const { kind, text } = report;
       if (kind === "load") setErrors([]);
       if (kind === "load" || kind === "path") setPath(pathOn(origin, text));
-      if (kind === "sign-in") setAsksToSignIn(true);
+      if (kind === "sign-in" || kind === "no-storage") setCaveat(kind);
       if (kind === "error")
         setErrors((seen) => (seen.includes(text) || seen.length >= MAX_ERRORS ? seen : [...seen, text]));
     };
@@ -52,7 +57,7 @@ export function useFrame(project: string, origin: string, version: string | unde
     page: isCurrent ? page : undefined,
     path,
     errors,
-    asksToSignIn,
+    caveat: caveat && CAVEATS[caveat],
     load,
     dismissErrors: () => setErrors([]),
   };
