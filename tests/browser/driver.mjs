@@ -1,6 +1,7 @@
 // Drives Chromium for the Rust tests: one JSON request a line in, one JSON reply a line out.
 // The browser ends when standard input closes.
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
@@ -46,6 +47,20 @@ async function frameOf(page, selectors) {
   return frame;
 }
 
+/**
+ * Playwright's own wait calls `eval` in the page, which a content security policy can forbid.
+ * @param {import("playwright-core").Frame} frame @param {string} expression
+ */
+async function waitUntil(frame, expression) {
+  let last;
+  for (const end = Date.now() + Number(deadline); Date.now() < end; await sleep(50)) {
+    // A reload in between throws.
+    last = await frame.evaluate(expression).then(Boolean, String);
+    if (last === true) return;
+  }
+  throw new Error(`it is still ${last}`);
+}
+
 /** @param {Request} request @returns {Promise<unknown>} */
 async function perform({ op, context, page, frames, a, b }) {
   if (op === "context") return newContext();
@@ -67,7 +82,7 @@ async function perform({ op, context, page, frames, a, b }) {
     text: () => frame.innerText(a),
     wait: () => frame.locator(a).first().waitFor(),
     waitText: () => frame.getByText(a).filter({ visible: true }).first().waitFor(),
-    waitUntil: async () => void (await frame.waitForFunction(a)),
+    waitUntil: () => waitUntil(frame, a),
     screenshot: async () => void (await tab.page.screenshot({ path: a })),
     resize: () => tab.page.setViewportSize({ width: Number(a), height: Number(b) }),
     cookies: () => tab.page.context().cookies(),

@@ -4,6 +4,8 @@
 
 mod access;
 mod accounts;
+mod console;
+mod console_isolation;
 mod containment;
 mod controls;
 mod daemons;
