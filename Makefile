@@ -1,6 +1,7 @@
-# With BIN=folder, `run`, `test`, `soak`, `eval` and `deb` use the programs there, and build none.
+# With BIN=folder, `run`, `test`, `soak`, `eval`, `bench` and `deb` use the programs there, and build none.
 
-.PHONY: run deb test test-tools lint soak eval
+.PHONY: run deb test test-tools lint soak eval bench
+
 
 # Builds and starts Redstone, after installing whatever that needs.
 run:
@@ -23,4 +24,8 @@ lint:
 
 # Mixed work under 200 random kills; ten apps from the configured model. ARGS=--help lists options.
 soak eval:
+	@BIN=$(BIN) deploy/test.sh example $@ $(ARGS)
+
+# Redstone beside its baselines. ARGS names the sections to run.
+bench:
 	@BIN=$(BIN) deploy/test.sh example $@ $(ARGS)

@@ -77,6 +77,7 @@ all() {
 }
 
 example() {
+    [[ $1 != bench ]] || need_packages nginx:nginx-light wrk:wrk
     [[ ${BIN:-} ]] || step cargo build --release --locked
     REDSTONE_TEST_BIN=$(realpath "${BIN:-${CARGO_TARGET_DIR:-target}/release}") \
         cargo run --locked -p redstone-tests --example "$1" -- "${@:2}"

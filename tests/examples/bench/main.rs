@@ -8,6 +8,7 @@ mod by_hand;
 mod editing;
 mod growth;
 mod mirror;
+mod projects;
 mod proxy;
 mod report;
 mod starting;
@@ -22,12 +23,13 @@ const SECTIONS: &[Section] = &[
     ("edit", editing::hot_reloads),
     ("page", editing::page_loads),
     ("proxy", proxy::throughput),
+    ("projects", projects::scaling),
     ("up", growth::starting_up),
     ("growth", growth::growing),
 ];
 
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
+    let chosen: Vec<_> = std::env::args().skip(1).collect();
     let known = || SECTIONS.iter().map(|(name, _)| *name).collect::<Vec<_>>();
     assert!(
         chosen.iter().all(|name| known().contains(&name.as_str())),
