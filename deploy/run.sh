@@ -72,6 +72,7 @@ welcome() {
     fi
     printf '\nRedstone is running. Ctrl-C stops it.\n\n'
     [[ -z $url ]] || printf '  Preview   %s\n' "$url"
+    printf '  Console   %s\n' "$(redstone --json status | field api_url)"
     printf '  Commands  %s --help\n\n' "$command"
     [[ -z $(field provider <<<"$setup") ]] || return 0
     cat <<END

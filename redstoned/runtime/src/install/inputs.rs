@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 
 use super::{npm_lock, npmrc, pnpm_lock};
 use crate::layers::LayerKey;
-use crate::project::{DEPENDENCY_KINDS, Files, Manifest, Survey, join, json_like, parse_json};
+use crate::project::{
+    DEPENDENCY_KINDS, Files, Manifest, Survey, join, json_like, local_dependencies, parse_json,
+};
 
 const ROOT_FIELDS: &[&str] = &["peerDependenciesMeta", "overrides", "resolutions", "workspaces"];
 const MEMBER_FIELDS: &[&str] = &["peerDependenciesMeta", "name", "version", "bin"];
@@ -63,7 +65,7 @@ impl Inputs {
                 json_like(b"", &only(&survey.pnpm_settings, PNPM_SETTINGS)),
             );
         }
-        for path in survey.local_dependencies().chain(patches(survey)) {
+        for path in survey.manifests.iter().flat_map(local_dependencies).chain(patches(survey)) {
             files.extend(survey.view.read(&path)?.map(|content| (path, content)));
         }
         let name = survey.lockfile_name();

@@ -1,9 +1,11 @@
 //! Reads what kind of project this is. No I/O but through a [`View`].
 
 mod manifest;
+mod members;
 mod survey;
 mod view;
 
 pub use manifest::{DEPENDENCY_KINDS, Manifest, json_like, parse_json};
+pub use members::local_dependencies;
 pub use survey::Survey;
 pub use view::{Files, View, join};
