@@ -78,8 +78,10 @@ welcome() {
     cat <<END
 To build with a model, set provider, model and api_key under [ai] in
 $(field config <<<"$setup")
-and start again. Then, in another terminal:
+Then, in another terminal:
 
+
+  $command reload
   $command ask $first_project "Make this a to-do list"
 
 END

@@ -90,13 +90,14 @@ impl Output {
         self.note(format!("warning: {}", text.as_ref()));
     }
 
-    /// Writes bytes that the caller has made safe. A closed pipe, as with `| head`, is no error.
+    /// Writes bytes that the caller has made safe. A closed pipe, as with `| head`, ends the command
+    /// silently, with the status of a SIGPIPE: it must not pass for a check that passed.
     pub fn stdout(&self, bytes: &[u8]) {
         self.rest();
         let mut stdout = std::io::stdout().lock();
         match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
             Ok(()) => {}
-            Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+            Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(141),
             Err(cause) => {
                 self.note(format!("error: {}", Error::io("write the output", cause)));
                 std::process::exit(Exit::Failed as i32);

@@ -78,6 +78,10 @@ fn a_crash_is_shown_with_its_cause_and_an_edit_mends_it() {
     redstone.put("app", "server.js", SERVER);
     page.wait_for_text("app /");
 
+    // The same goes for a server that ran until this edit.
+    redstone.put("app", "server.js", "setTimeout(() => process.exit(4), 500)");
+    assert!(redstone.cli(&["preview", "app"]).failed_with("PREVIEW_FAILED").contains("status 4"));
+
     redstone.ok(&["stop", "app"]);
     assert_eq!(http::get(&url).header("redstone-preview"), Some("gone"));
 }

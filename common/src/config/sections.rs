@@ -109,7 +109,7 @@ sections! {
         freeze_after_s: u32 = 60, 1..=86400;
         /// A preview gives up its sandbox after this long without use.
         sleep_after_s: u32 = 1800, 2..=604800;
-        /// A preview's sandbox is replaced after this long.
+        /// A preview sleeps once its sandbox is this old, and the next request starts a new one.
         lifetime_s: u32 = 14400, 10..=604800;
         /// Dev servers of the default starter that are kept ready for new projects, besides `max_live`.
         warm_pool: u32 = 1, 0..=8;
@@ -154,7 +154,7 @@ sections! {
         cpus: f64 = 2.0, 0.1..=64;
         /// Memory for one sandbox, on top of its storage. Next gets three times as much.
         memory_mb: u32 = 1024, 64..=65536;
-        /// Processes and threads in one sandbox.
+        /// Processes and threads in one sandbox. Under gVisor, only processes count.
         pids: u32 = 256, 32..=8192;
         /// All that one sandbox can write, `/tmp` included. An install gets twice as much.
         storage_mb: u32 = 1024, 16..=65536;

@@ -36,6 +36,7 @@ pub use crate::outcome::{Event, Job, Outcome, OutputFile, Progress, Secrets, Sta
 pub use crate::preview::{PreviewState, PreviewStatus};
 use crate::project::{Survey, View};
 use crate::shared::{Shared, blocking};
+pub use crate::turns::Turns;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 const FETCH_BYTES: u32 = 2 * 1024 * 1024;

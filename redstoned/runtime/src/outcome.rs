@@ -1,11 +1,12 @@
 //! What callers ask to have run, and what they hear back while it runs and when it has.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
 use crate::preview::Log;
+use crate::turns::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
@@ -129,16 +130,17 @@ pub struct Progress {
 enum Sink {
     #[default]
     Nowhere,
-    Channel(mpsc::Sender<Event>),
+    /// With the time that its reader may still make the sender wait.
+    Channel(mpsc::Sender<Event>, Arc<Mutex<Duration>>),
     Log(Arc<Log>),
 }
 
-/// A reader that has stopped reading loses events, so that it cannot hold a sandbox for ever.
-const READER_PATIENCE: Duration = Duration::from_secs(10);
+/// A reader that has been slow for this long in all loses events, so that it cannot hold up the queue.
+const READER_PATIENCE: Duration = Duration::from_secs(30);
 
 impl Progress {
     pub fn new(events: mpsc::Sender<Event>) -> Self {
-        Self { sink: Sink::Channel(events), aside: false }
+        Self { sink: Sink::Channel(events, Arc::new(READER_PATIENCE.into())), aside: false }
     }
 
     pub fn none() -> Self {
@@ -161,7 +163,14 @@ impl Progress {
         };
         match &self.sink {
             Sink::Nowhere => {}
-            Sink::Channel(events) => drop(events.send_timeout(event, READER_PATIENCE).await),
+            Sink::Channel(events, patience) => {
+                let (began, left) = (Instant::now(), *lock(patience));
+                if left.is_zero() {
+                    return drop(events.try_send(event));
+                }
+                let _ = events.send_timeout(event, left).await;
+                *lock(patience) = left.saturating_sub(began.elapsed());
+            }
             Sink::Log(log) => log.push(event),
         }
     }

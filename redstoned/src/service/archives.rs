@@ -20,6 +20,7 @@ impl Service {
         caller: &Caller,
         messages: impl Stream<Item = Result<v1::ImportProjectRequest>> + Send + 'static,
     ) -> Result<v1::ImportedProject> {
+        let _turn = self.transfers.wait(&caller.user.id).await;
         let (request, upload) = Upload::begin(messages).await?;
         let naming = Naming::choose(&request.name, &request.suggested_name)?;
         let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.import(id, upload);
@@ -37,7 +38,9 @@ impl Service {
     ) -> Result<Events<v1::DownloadEvent>> {
         let (service, project) = (self.clone(), self.open(caller, &request.project).await?);
         self.audit(caller, "project.export", Target::Project(project.id())).await;
+        let user = caller.user.id.clone();
         Ok(produce(|to| async move {
+            let _turn = service.transfers.wait(&user).await;
             if request.build && service.export_build(project.id(), &to).await? {
                 return Ok(());
             }

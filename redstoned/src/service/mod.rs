@@ -19,8 +19,9 @@ mod users;
 use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
+use redstone_common::ids::UserId;
 use redstone_common::{Error, Result, home, request_id};
-use redstone_runtime::{Parts, Runtime};
+use redstone_runtime::{Parts, Runtime, Turns};
 use redstone_store::Db;
 use redstone_workspace::{Limits, Project, Workspaces};
 use tokio::sync::RwLock;
@@ -48,6 +49,8 @@ pub struct Service {
     throttle: Arc<Throttle>,
     /// A backup holds this alone, so that each project in its database is also in its archive.
     deleting: Arc<RwLock<()>>,
+    /// An import or an export holds a thread for as long as its client takes, so each user gets a few.
+    transfers: Arc<Turns<UserId>>,
     pub runtime: Runtime,
     pub tickets: Arc<Tickets>,
 }
@@ -92,6 +95,7 @@ impl Service {
             passwords: Passwords::default(),
             throttle: Arc::default(),
             deleting: Arc::default(),
+            transfers: Arc::new(Turns::new(4)),
             runtime,
             tickets: Arc::default(),
         };

@@ -17,6 +17,7 @@ use url::Url;
 
 use crate::accounts::Quotas;
 
+const MAX_ADDRESS: usize = 1024;
 const MAX_REQUESTS: usize = 300;
 const MAX_FAILURES: usize = 5;
 const LOG_BYTES: usize = 16 * 1024;
@@ -139,8 +140,9 @@ async fn crawl<Fetch: Future<Output = Result<FetchResponse>>>(
                 continue;
             }
         };
-        let own =
-            found.into_iter().filter_map(|(target, kind)| Some((resolve(&path, target)?, kind)));
+        let found =
+            found.into_iter().filter(|(target, _)| target.len() <= MAX_ADDRESS).take(MAX_REQUESTS);
+        let own = found.filter_map(|(target, kind)| Some((resolve(&path, target)?, kind)));
         let before = queue.len();
         queue.extend(own.filter(|(path, _)| seen.insert(path.clone())));
         if response.status >= 300 && kind == Kind::Page && queue.len() == before {

@@ -1,5 +1,7 @@
 //! All that an install sees of a project, normalised so that equal dependencies look the same.
 
+use std::collections::BTreeSet;
+
 use redstone_common::config::Registry;
 use redstone_common::ids::{LayerId, ProjectId};
 use redstone_common::{Code, Error, Result};
@@ -65,7 +67,8 @@ impl Inputs {
                 json_like(b"", &only(&survey.pnpm_settings, PNPM_SETTINGS)),
             );
         }
-        for path in survey.manifests.iter().flat_map(local_dependencies).chain(patches(survey)) {
+        let referred = survey.manifests.iter().flat_map(local_dependencies).chain(patches(survey));
+        for path in BTreeSet::from_iter(referred) {
             files.extend(survey.view.read(&path)?.map(|content| (path, content)));
         }
         let name = survey.lockfile_name();

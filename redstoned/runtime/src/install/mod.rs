@@ -72,6 +72,12 @@ impl Reading {
         Ok(shared.layers.find(&inputs.shared_key(None)).await?.map(|layer| layer.lease))
     }
 
+    /// Whether this project's dependencies, as they are, have a layer.
+    pub async fn is_installed(&self, shared: &Shared, project: &Project) -> Result<bool> {
+        let Some(inputs) = &self.inputs else { return Ok(false) };
+        Ok(shared.layers.find(&inputs.own_key(project.id())).await?.is_some())
+    }
+
     /// Equal for two readings that need the same install.
     pub fn fingerprint(&self, project: &Project) -> [Option<LayerKey>; 2] {
         let dependencies = self.inputs.as_ref().map(|inputs| inputs.shared_key(None));

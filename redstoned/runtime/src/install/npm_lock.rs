@@ -11,6 +11,9 @@ type Object = Map<String, Value>;
 /// What a lockfile copies from a project's own manifests, and an install has no need of.
 const OWN_FIELDS: &[&str] =
     &["name", "version", "license", "engines", "bin", "funding", "hasInstallScript"];
+/// No real lockfile comes near these. They keep a hostile one from multiplying itself.
+const MAX_PLACE: usize = 1024;
+const MAX_MISSING: usize = 1000;
 const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
 
 fn packages(lock: &Object) -> impl Iterator<Item = (&String, &Value)> {
@@ -57,7 +60,9 @@ fn drop_addresses(object: &mut Object, asked_for: &HashSet<String>) {
 fn add_missing_binaries(lock: &mut Object) {
     let Some(entries) = lock.get_mut("packages").and_then(Value::as_object_mut) else { return };
     let mut missing = Vec::new();
-    for (place, entry) in entries.iter().filter(|(place, _)| is_installed(place)) {
+    for (place, entry) in
+        entries.iter().filter(|(place, _)| is_installed(place) && place.len() <= MAX_PLACE)
+    {
         for (name, version) in
             entry.get("optionalDependencies").and_then(Value::as_object).into_iter().flatten()
         {
@@ -70,7 +75,7 @@ fn add_missing_binaries(lock: &mut Object) {
                 .any(|folder| entries.contains_key(&format!("{folder}node_modules/{name}")))
                 || entries.contains_key(&format!("{place}/node_modules/{name}"))
                 || entries.contains_key(&format!("node_modules/{name}"));
-            if ours && exact && !found {
+            if ours && exact && !found && missing.len() < MAX_MISSING {
                 let beside = format!("{}{name}", &place[..place.len() - name_at(place).len()]);
                 missing.push((
                     beside,

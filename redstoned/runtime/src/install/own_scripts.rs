@@ -1,5 +1,7 @@
 //! Decides whether a project's own install scripts have to run, and when they must run again.
 
+use std::collections::HashSet;
+
 use redstone_common::ids::{LayerId, ProjectId};
 
 use crate::layers::LayerKey;
@@ -42,9 +44,11 @@ pub fn key(survey: &Survey, project: &ProjectId, parent: Option<&LayerId>) -> Op
     if scripts.is_empty() {
         return None;
     }
+    let words: HashSet<_> =
+        scripts.split(|c: char| c.is_whitespace() || "/\"'=;&|()<>".contains(c)).collect();
     let is_input = |path: &str| {
         let name = path.rsplit('/').next().unwrap_or(path);
-        scripts.contains(name) || path.split('/').any(|part| INPUT_FOLDERS.contains(&part))
+        words.contains(name) || path.split('/').any(|part| INPUT_FOLDERS.contains(&part))
     };
     let inputs: Vec<_> = survey.view.hashes().filter(|(path, _)| is_input(path)).collect();
     let files = inputs.iter().flat_map(|(path, hash)| [path.as_bytes(), hash.as_bytes()]);

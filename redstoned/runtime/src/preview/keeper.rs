@@ -11,7 +11,7 @@ use redstone_workspace::Project;
 use tokio::sync::{mpsc, oneshot};
 
 use super::PreviewState::{self, Asleep, Failed, Frozen, Running, Starting, Stopped};
-use super::launch::crash;
+use super::launch::{answers, crash};
 use super::record::{self, Started};
 use super::server::{End, Server};
 use super::{Ending, Handle};
@@ -184,7 +184,7 @@ impl Keeper {
         let result = self.try_bring_up(occasion).await;
         self.last_used = Instant::now();
         let Err(error) = &result else { return result };
-        if self.state() == Starting {
+        if self.state() == Starting || error.code == Code::PreviewFailed {
             self.fail(error.clone()).await;
         }
         if error.code == Code::Unavailable && occasion == Occasion::Following {
@@ -206,17 +206,18 @@ impl Keeper {
         self.seen = *project.changes().borrow();
         self.project = Some(project.clone());
         let planned = self.plan(&project, occasion).await?;
-        match &self.server {
-            Some(server) if server.started.recipe == planned.recipe => {
-                server.synced().await;
-                // So that a caller is not given a URL that nothing serves.
-                if occasion == Occasion::Needed {
-                    self.shared.previews.routes.publish().await?;
-                }
-                Ok(())
+        if let Some(server) =
+            self.server.as_ref().filter(|server| server.started.recipe == planned.recipe)
+        {
+            server.synced().await;
+            // A caller is not given a URL that nothing serves.
+            if occasion == Occasion::Following
+                || answers(&self.shared, &self.handle, server).await?
+            {
+                return Ok(());
             }
-            _ => self.launch(project, planned).await,
         }
+        self.launch(project, planned).await
     }
 
     async fn thaw(&mut self) -> Result<()> {
@@ -245,9 +246,14 @@ impl Keeper {
         let server = self.server.insert(Server::attend(sandbox, started, project, layer, slot)?);
         server.follow(self.handle.log.clone());
         // It may have been frozen.
-        while server.sandbox.set_frozen(false).await.is_err() {
+        while let Err(error) = server.sandbox.set_frozen(false).await {
             if tokio::time::timeout(RETRY, server.ended()).await.is_ok() {
                 return Err(Error::new(Code::NotFound, "the sandbox has ended"));
+            }
+            while let Ok(command) = self.commands.try_recv() {
+                if let Command::Start(reply, _) = command {
+                    let _ = reply.send(Err(error.clone()));
+                }
             }
         }
         server.synced().await;

@@ -7,15 +7,15 @@ use redstone_common::{Code, Error, Result};
 
 use redstone_workspace::Project;
 
-use super::Log;
 use super::PreviewState::{Running, Starting};
 use super::keeper::Keeper;
 use super::record::{self, Recipe, Started};
 use super::routes::Routes;
 use super::server::{End, Server};
+use super::{Handle, Log};
 use crate::install::{self, Occasion, Reading};
 use crate::layers::Lease;
-use crate::{Event, Progress, diagnosis};
+use crate::{Event, Progress, Shared, diagnosis};
 
 /// The statuses of a sandbox that was ended from outside, as when the engine stops.
 const ENDED_FROM_OUTSIDE: [i32; 3] = [137, 143, 255];
@@ -55,6 +55,7 @@ impl Keeper {
             .failed_install
             .as_ref()
             .filter(|(failed, _)| *failed == needs && occasion == Occasion::Following)
+            && !reading.is_installed(&self.shared, project).await?
         {
             return Err(error.clone());
         }
@@ -126,20 +127,26 @@ impl Keeper {
         )?;
         server.follow(handle.log.clone());
 
-        let limit = shared.settings.timeout.start_s;
-        tokio::select! {
-            error = async { crash(server.ended().await, &handle.log) } => {
-                return Err(error.unwrap_or_else(|| failure("the dev server was ended", &handle.log)));
-            }
-            answered = first_answer(&shared.previews.routes, &handle.id, limit) => {
-                if !answered? {
-                    let headline = format!("the dev server runs, but did not answer within {limit} s (timeout.start_s); it must listen on the port in PORT");
-                    return Err(failure(&headline, &handle.log));
-                }
-            }
+        if !answers(&shared, &handle, server).await? {
+            return Err(failure("the dev server was ended", &handle.log));
         }
         self.set(Running, None);
         shared.previews.routes.publish().await.map(drop)
+    }
+}
+
+/// False if the server was ended from outside. An error if it crashed or stays silent.
+pub async fn answers(shared: &Shared, handle: &Handle, server: &Server) -> Result<bool> {
+    let limit = shared.settings.timeout.start_s;
+    tokio::select! {
+        end = server.ended() => crash(end, &handle.log).map_or(Ok(false), Err),
+        answered = first_answer(&shared.previews.routes, &handle.id, limit) => {
+            let silence = format!(
+                "the dev server runs, but did not answer within {limit} s (timeout.start_s); \
+                 it must listen on the port in PORT"
+            );
+            answered?.then_some(true).ok_or_else(|| failure(&silence, &handle.log))
+        }
     }
 }
 

@@ -65,6 +65,11 @@ impl Handle {
         matches!(self.status.borrow().0, PreviewState::Running | PreviewState::Frozen)
     }
 
+    /// A keeper that is installing or starting leaves its commands waiting.
+    fn is_listening(&self) -> bool {
+        self.commands.capacity() == self.commands.max_capacity()
+    }
+
     /// Returns once the keeper has finished.
     async fn end(&self, ending: Ending) {
         self.ending.send_replace(Some(ending));
@@ -137,10 +142,7 @@ impl Previews {
             };
             // Without previewd's word a preview counts as in use, but it still ages.
             let activities = activities.unwrap_or_default();
-            for handle in live
-                .iter()
-                .filter(|handle| handle.commands.capacity() == handle.commands.max_capacity())
-            {
+            for handle in live.iter().filter(|handle| handle.is_listening()) {
                 let _ = handle.commands.try_send(Command::Tick(
                     activities.get(handle.id.as_str()).copied().unwrap_or_default(),
                 ));

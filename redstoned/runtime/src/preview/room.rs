@@ -55,9 +55,10 @@ impl Previews {
     /// One that nobody has open goes before one that somebody has.
     async fn put_one_to_sleep(&self) -> Result<()> {
         let activities = self.routes.activities().await?;
-        let unused = self.live().into_iter().max_by_key(|handle| {
-            activities.get(handle.id.as_str()).map(|seen| (seen.open == 0, seen.quiet_ms))
-        });
+        let unused =
+            self.live().into_iter().filter(|handle| handle.is_listening()).max_by_key(|handle| {
+                activities.get(handle.id.as_str()).map(|seen| (seen.open == 0, seen.quiet_ms))
+            });
         if let Some(handle) = unused {
             let _ = handle.commands.try_send(Command::Sleep);
         }

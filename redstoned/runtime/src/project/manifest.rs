@@ -1,13 +1,19 @@
 //! A `package.json`: read as npm reads it, and written back in the style it came in.
 
+use std::io::Cursor;
+
 use redstone_common::{Code, Error, Result};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
-use serde_json::{Map, Value};
+use serde_json::{Map, Serializer, Value};
 
 pub const DEPENDENCY_KINDS: [&str; 4] =
     ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
 const BOM: &str = "\u{feff}";
+/// A parsed value takes about a hundred bytes. A lockfile of 10,000 packages has a third as many.
+const MAX_VALUES: usize = 500_000;
+/// How many times longer than its compact form a file may become through indentation.
+const MAX_PADDING: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -25,6 +31,12 @@ pub fn parse_json(path: &str, content: &[u8]) -> Result<Map<String, Value>> {
     if content.starts_with(b"\xff\xfe") || content.starts_with(b"\xfe\xff") {
         return Err(invalid(&"it is saved as UTF-16; save it as UTF-8"));
     }
+    if content.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count() > MAX_VALUES {
+        return Err(Error::new(
+            Code::InvalidManifest,
+            format!("{path} has more than {MAX_VALUES} values"),
+        ));
+    }
     let text = String::from_utf8_lossy(content);
     serde_json::from_str(text.trim_start_matches(BOM)).map_err(|cause| invalid(&cause))
 }
@@ -35,12 +47,16 @@ pub fn json_like(model: &[u8], fields: &Map<String, Value>) -> Vec<u8> {
     let indents =
         model.lines().map(|line| &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]);
     let indent = { indents }.find(|indent| !indent.is_empty()).unwrap_or("  ");
-    let mut json = Vec::new();
+    // Writing a map of values to memory cannot fail, unless that memory has a fixed size.
+    let compact = serde_json::to_vec(fields).unwrap_or_default();
+    let mut padded = Cursor::new(vec![0; MAX_PADDING * compact.len() + 256].into_boxed_slice());
     let formatter = PrettyFormatter::with_indent(indent.as_bytes());
-    // Writing a map of values to memory cannot fail.
-    let _ = fields.serialize(&mut serde_json::Serializer::with_formatter(&mut json, formatter));
+    let json = match fields.serialize(&mut Serializer::with_formatter(&mut padded, formatter)) {
+        Ok(()) => &padded.get_ref()[..padded.position() as usize],
+        Err(_) => &compact,
+    };
     let bom = if model.starts_with(BOM) { BOM } else { "" };
-    let text = format!("{bom}{}\n", String::from_utf8_lossy(&json));
+    let text = format!("{bom}{}\n", String::from_utf8_lossy(json));
     if model.contains("\r\n") { text.replace('\n', "\r\n") } else { text }.into_bytes()
 }
 
@@ -128,6 +144,14 @@ mod tests {
         manifest.set_dependency("a", "^2", false);
         let after = before.replace("\"b\"", "\"a\": \"^2\",\r\n\t\t\"b\"");
         assert_eq!(String::from_utf8(manifest.to_bytes()).unwrap(), after);
+    }
+
+    #[test]
+    fn a_hostile_file_cannot_multiply_itself() {
+        let hostile = format!("{{\n{}\"a\": [{}0]}}", " ".repeat(100_000), "0,".repeat(10_000));
+        assert!(Manifest::parse("", hostile.into()).unwrap().to_bytes().len() < 30_000);
+        let crowded = format!("{{\"a\": [{}0]}}", "0,".repeat(MAX_VALUES));
+        assert!(parse_json("x", crowded.as_bytes()).unwrap_err().message.contains("more than"));
     }
 
     #[test]

@@ -7,9 +7,21 @@ use serde_json::{Map, Value};
 use super::{Manifest, View, join};
 
 const MAX_MEMBERS: usize = 500;
+/// For all manifests together, which are held parsed.
+const MAX_BYTES: usize = 2 << 20;
+
+fn too_large() -> Error {
+    Error::new(
+        Code::LimitExceeded,
+        format!("a project's manifests may take {} MiB together", MAX_BYTES >> 20),
+    )
+}
 
 pub fn pnpm_settings(view: &View) -> Result<Map<String, Value>> {
     let content = view.read("pnpm-workspace.yaml")?.unwrap_or_default();
+    if content.len() > MAX_BYTES {
+        return Err(too_large());
+    }
     let text = String::from_utf8_lossy(&content);
     let settings: Option<_> =
         serde_saphyr::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
@@ -20,10 +32,11 @@ pub fn pnpm_settings(view: &View) -> Result<Map<String, Value>> {
 
 /// The root's first, and none if the root has none.
 pub fn manifests(view: &View, pnpm_settings: &Map<String, Value>) -> Result<Vec<Manifest>> {
-    let read = |folder: &str| {
-        view.read(&Manifest::path_in(folder))?
-            .map(|content| Manifest::parse(folder, content))
-            .transpose()
+    let mut left = MAX_BYTES;
+    let mut read = |folder: &str| -> Result<Option<Manifest>> {
+        let Some(content) = view.read(&Manifest::path_in(folder))? else { return Ok(None) };
+        left = left.checked_sub(content.len()).ok_or_else(too_large)?;
+        Manifest::parse(folder, content).map(Some)
     };
     let Some(root) = read("")? else { return Ok(Vec::new()) };
     let listed =
