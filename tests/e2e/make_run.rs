@@ -15,8 +15,10 @@ struct Make(Running);
 impl Make {
     fn run(redstone: &Redstone) -> Self {
         let bin = host::binary("redstone").parent().unwrap().display().to_string();
-        let mut make = redstone.program("make");
-        make.args(["run", &format!("BIN={bin}")]).current_dir(host::repository());
+        // A test runner that was started in the background ignores SIGINT, and so would its children.
+        let mut make = redstone.program("env");
+        make.args(["--default-signal=INT", "make", "run", &format!("BIN={bin}")])
+            .current_dir(host::repository());
         Self(Running::start(make.env_remove("MAKEFLAGS").process_group(0)))
     }
 

@@ -24,6 +24,9 @@ const LOG_BYTES: usize = 16 * 1024;
 /// Vite answers 504 for a while after its dependencies change, and a browser would reload.
 const RELOADS: usize = 5;
 const BEFORE_RELOAD: Duration = Duration::from_millis(500);
+/// The sandbox has the latest edit, but its dev server answers from a cache until its file watcher
+/// has fired, and gives no sign of that.
+const WATCHER_LAG: Duration = Duration::from_millis(750);
 /// Stands for the app's own origin while addresses are resolved. It is never dialled.
 const ORIGIN: &str = "http://app.invalid";
 
@@ -36,6 +39,7 @@ pub async fn run(
     let loading = async {
         quotas.start_preview(project, &Progress::none()).await?;
         let (_, mut news) = runtime.logs(project);
+        tokio::time::sleep(WATCHER_LAG).await;
         let fetch = |path: String, accept| async move {
             runtime.fetch_preview(project, &path, accept).await
         };
