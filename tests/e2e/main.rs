@@ -4,6 +4,7 @@
 
 mod access;
 mod accounts;
+mod compatibility;
 mod console;
 mod console_isolation;
 mod containment;
