@@ -192,7 +192,8 @@ pub(crate) fn cut_off() -> ProjectError {
     ProjectError::new(
         "ARGUMENTS_CUT_OFF",
         "the call was cut off before its end, so it was not run; make a smaller edit, or split \
-         the file into several smaller ones",
+         the file into several smaller ones. If you wrote the call as text, end every tag that \
+         you opened, and then </tool>",
     )
 }
 
