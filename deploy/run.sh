@@ -80,7 +80,6 @@ To build with a model, set provider, model and api_key under [ai] in
 $(field config <<<"$setup")
 Then, in another terminal:
 
-
   $command reload
   $command ask $first_project "Make this a to-do list"
 
