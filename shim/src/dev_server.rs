@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::children::Child;
 use crate::source::{Batch, Source};
-use crate::{Plan, bridge, environment, layer};
+use crate::{Plan, app_port, bridge, environment, layer};
 
 /// File watchers drop a change that closely follows another to the same file. Such a file is
 /// touched again once this long has passed without an edit.
@@ -68,7 +68,12 @@ async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
     let places = &plan.launch.places;
     let app = places.project.join(if first.commit.at_root { "" } else { &first.commit.app_dir });
     layer::place(plan)?;
-    let start = || Child::spawn(environment::command(plan, argv, &app));
+    let node_options = app_port::node_options(&places.temp)?;
+    let start = || {
+        let mut command = environment::command(plan, argv, &app);
+        command.env("NODE_OPTIONS", &node_options);
+        Child::spawn(command)
+    };
     let mut server = start()?;
     drop(done);
     let port = if plan.operation == Operation::Dev { APP_PORT } else { plan.framework.usual_port };

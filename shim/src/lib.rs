@@ -3,6 +3,7 @@
 //! Nothing trusts the shim. It runs as the project's own user, and the daemons treat whatever comes
 //! through a door as the project's own words.
 
+mod app_port;
 mod artefacts;
 mod bridge;
 mod children;
