@@ -1,8 +1,9 @@
 //! How a daemon is doing: its answer to the supervisor, and with its metrics to redstoned.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::lock;
 use redstone_proto::health::{
     CheckRequest, Confinement, Observation, ObserveRequest, Report, health_server, monitor_server,
 };
@@ -13,7 +14,7 @@ use crate::metrics::{self, Metric};
 static REPORT: Mutex<Report> = Mutex::new(Report { confinement: None, problem: None });
 
 fn report() -> MutexGuard<'static, Report> {
-    REPORT.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&REPORT)
 }
 
 /// This process's health, which `redstone status` shows.

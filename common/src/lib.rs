@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod backup;
+mod blocking;
 pub mod config;
 pub mod confine;
 pub mod daemon;
@@ -18,6 +19,7 @@ pub mod request_id;
 pub mod rpc;
 mod sys;
 
+pub use blocking::{blocking, lock};
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use launch::{Daemon, Listener};

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use redstone_proto::health::Sample;
 
-use crate::Daemon;
+use crate::{Daemon, lock};
 
 macro_rules! metrics {
     ($($metric:ident: $kind:ident $name:ident $({$label:ident})? $help:literal;)*) => {
@@ -58,7 +58,7 @@ static VALUES: [Mutex<BTreeMap<String, f64>>; TABLE.len()] =
     [const { Mutex::new(BTreeMap::new()) }; TABLE.len()];
 
 fn values(row: usize) -> MutexGuard<'static, BTreeMap<String, f64>> {
-    VALUES[row].lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&VALUES[row])
 }
 
 impl Metric {

@@ -1,10 +1,11 @@
 //! What one grant may still spend, and the decisions that were made under it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use redstone_common::config::Egress;
+use redstone_common::lock;
 use redstone_common::metrics::Metric;
 use redstone_proto::egressd::{Denial, Report};
 use tokio::time::{Instant, sleep_until};
@@ -85,6 +86,6 @@ impl Ledger {
     }
 
     pub fn report(&self) -> MutexGuard<'_, Report> {
-        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.report)
     }
 }

@@ -1,13 +1,13 @@
 //! egressd's two offers to redstoned: a grant for each install, and the standing one for models.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redstone_common::config::{self, EgressdSettings};
 use redstone_common::doors::Door;
 use redstone_common::ids::SandboxId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use redstone_proto::egressd::grant_event::Event;
 use redstone_proto::egressd::{self as wire, GrantEvent, GrantRequest, Opened, egress_server};
 use tokio::net::{UnixListener, UnixStream};
@@ -117,7 +117,7 @@ struct Claim {
 
 impl Claim {
     fn new(granted: &Granted, sandbox: SandboxId) -> Result<Self> {
-        if !granted.lock().unwrap_or_else(PoisonError::into_inner).insert(sandbox.clone()) {
+        if !lock(&granted).insert(sandbox.clone()) {
             let message = format!("cannot grant egress: {sandbox} already has a grant");
             return Err(Error::new(Code::AlreadyExists, message));
         }
@@ -127,6 +127,6 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.granted.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.sandbox);
+        lock(&self.granted).remove(&self.sandbox);
     }
 }

@@ -11,11 +11,12 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use http_body_util::{Either, Empty, Full};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
+use redstone_common::lock;
 use tokio::time::Instant;
 
 use crate::door::Lease;
 use crate::limits::Limits;
-use crate::preview::{Visit, lock};
+use crate::preview::Visit;
 use crate::reporter::Reporting;
 use crate::watchdog::Watchdog;
 

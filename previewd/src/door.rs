@@ -11,9 +11,9 @@ use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
-use redstone_common::Result;
 use redstone_common::doors;
 use redstone_common::ids::SandboxId;
+use redstone_common::{Result, lock};
 use redstone_proto::door::CALL;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixListener, UnixStream};
@@ -23,7 +23,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::bodies::ToApp;
 use crate::limits::{BUFFER_BYTES, HEAD_BYTES};
-use crate::preview::lock;
 
 /// Connections that a burst left behind are closed once they have been idle for this long.
 const KEPT_FOR: Duration = Duration::from_secs(10);

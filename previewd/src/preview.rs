@@ -1,9 +1,10 @@
 //! One preview: its state as redstoned last told it, and the visits that it is serving.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redstone_common::ids::PreviewId;
+use redstone_common::lock;
 use redstone_proto::previewd::{Activity, WakeRequest};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, timeout};
@@ -20,10 +21,6 @@ const WAKE_AGAIN: Duration = Duration::from_secs(10);
 const WAKE_RETRY: Duration = Duration::from_millis(500);
 /// Tickets that strangers can have redstoned check for one preview at a time.
 const TICKET_CHECKS: usize = 8;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {

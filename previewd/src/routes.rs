@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use redstone_common::ids::{PreviewId, SandboxId};
-use redstone_common::{Error, Result};
+use redstone_common::{Daemon, Error, Result, rpc};
 use redstone_proto::previewd::{ActivityList, RouteState, RouteTable, RoutesRequest};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -52,10 +52,8 @@ impl Routes {
     pub async fn load(&self, mut owner: Owner, limits: &Limits) {
         let ask = async {
             loop {
-                let table = owner.get_routes(RoutesRequest {}).await;
-                let table = table.map_err(|status| Error::from_peer("redstoned", status));
-                if let Err(error) = table.and_then(|table| self.replace(table.into_inner(), limits))
-                {
+                let table = rpc::reply(Daemon::Redstoned, owner.get_routes(RoutesRequest {}).await);
+                if let Err(error) = table.and_then(|table| self.replace(table, limits)) {
                     tracing::debug!(%error, "no routes yet");
                 }
                 sleep(ASK_AGAIN).await;

@@ -4,7 +4,6 @@
 //! they find out who is calling, and decide nothing else.
 
 mod accounts;
-mod blocking;
 mod caller;
 mod catalog;
 mod grpc;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
-use redstone_common::{Code, Error, Result, request_id};
+use redstone_common::{Code, Error, Result, blocking, request_id};
 use redstone_proto::v1;
 use redstone_runtime::{Event, Progress};
 use tokio::runtime::Handle;
@@ -107,7 +107,7 @@ pub async fn download(
     write: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     let mut sink = io::BufWriter::with_capacity(CHUNK_BYTES, Download(to.clone()));
-    crate::blocking::blocking(move || {
+    blocking(move || {
         let written = write(&mut sink)
             .and_then(|()| sink.flush().map_err(|cause| Error::io("send the download", cause)));
         // Dropping the writer whole would try again to send what has failed.

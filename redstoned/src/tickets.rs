@@ -7,10 +7,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use redstone_common::ids::{PreviewId, random_hex};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use subtle::ConstantTimeEq;
-
-use crate::blocking::hold;
 
 /// Long enough to carry a printed URL to a browser.
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
@@ -30,7 +28,7 @@ struct Ticket {
 impl Tickets {
     /// A ticket whose bearer may stay for `stay`, counted from now.
     pub fn issue(&self, preview: &PreviewId, stay: Duration, now: Instant) -> String {
-        let (secret, mut unspent) = (random_hex(24), hold(&self.0));
+        let (secret, mut unspent) = (random_hex(24), lock(&self.0));
         unspent.retain(|ticket| now < ticket.expires);
         let own: Vec<_> =
             (0..unspent.len()).filter(|at| unspent[*at].preview == *preview).collect();
@@ -44,7 +42,7 @@ impl Tickets {
 
     /// How long the bearer may stay.
     pub fn spend(&self, preview: &PreviewId, secret: &str, now: Instant) -> Result<Duration> {
-        let mut unspent = hold(&self.0);
+        let mut unspent = lock(&self.0);
         let found = unspent.iter().position(|ticket| {
             ticket.preview == *preview && ticket.secret.as_bytes().ct_eq(secret.as_bytes()).into()
         });

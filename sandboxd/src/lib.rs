@@ -57,9 +57,9 @@ async fn serve(context: Context<SandboxdSettings>) -> Result<()> {
 
 /// Tells `redstone status` whether the engine is there and fit, and returns that.
 async fn check_engine(provider: &dyn SandboxProvider, health: &Health) -> bool {
-    let described = provider.describe().await;
-    health.set_problem(described.as_ref().err().map(ToString::to_string));
-    described.is_ok()
+    let vetted = provider.vet().await;
+    health.set_problem(vetted.as_ref().err().map(ToString::to_string));
+    vetted.is_ok()
 }
 
 async fn watch_engine(provider: Arc<dyn SandboxProvider>, health: Health) {

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, io};
 
 use async_trait::async_trait;
@@ -15,9 +15,9 @@ use nix::unistd::Pid;
 use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
 use redstone_common::ids::{LayerId, SandboxId};
-use redstone_common::{Code, Error, Result, home};
+use redstone_common::{Code, Error, Result, home, lock};
 use redstone_frameworks::{Dependencies, Launch, Places, serves};
-use redstone_proto::sandboxd::{Description, Exit, SandboxState};
+use redstone_proto::sandboxd::{Exit, SandboxState};
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio_util::io::ReaderStream;
@@ -61,7 +61,7 @@ impl LocalProvider {
     }
 
     fn shims(&self) -> MutexGuard<'_, HashMap<SandboxId, Shim>> {
-        self.shims.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shims)
     }
 
     fn folder(&self, id: &str) -> PathBuf {
@@ -112,20 +112,20 @@ fn no_previews<T>() -> Result<T> {
 
 #[async_trait]
 impl SandboxProvider for LocalProvider {
-    async fn describe(&self) -> Result<Description> {
+    async fn vet(&self) -> Result<()> {
         // Node resolves every path from the root, where a daemon works from the home.
         fs::read_dir(self.folder("")).map_err(|_| {
             let message = "the local provider needs a home whose parent folders anyone may enter";
             Error::new(Code::Unavailable, message)
         })?;
-        Ok(Description::default())
+        Ok(())
     }
 
     async fn create(&self, sandbox: &Sandbox) -> Result<()> {
         if serves(sandbox.operation) {
             return no_previews();
         }
-        self.describe().await?;
+        self.vet().await?;
         let Launch { places, dependencies, .. } = self.launch(sandbox);
         if matches!(sandbox.storage, Storage::Sealing { .. }) {
             fs::create_dir(&places.layer).map_err(failure)?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::{Error, Result};
-use redstone_proto::sandboxd::{Description, Exit, SandboxState};
+use redstone_proto::sandboxd::{Exit, SandboxState};
 
 use crate::sandbox::Sandbox;
 
@@ -28,7 +28,7 @@ pub struct Holdings {
 #[async_trait]
 pub trait SandboxProvider: Send + Sync {
     /// Fails if sandboxes cannot be run, or would not be held to their limits.
-    async fn describe(&self) -> Result<Description>;
+    async fn vet(&self) -> Result<()>;
     async fn create(&self, sandbox: &Sandbox) -> Result<()>;
     /// Starts an install or a check, and gives all of its output.
     async fn run(&self, sandbox: &Sandbox) -> Result<OutputStream>;

@@ -1,18 +1,18 @@
 //! The `Sandboxes` RPCs. Each checks its request as if redstoned were compromised.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::SandboxId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use redstone_frameworks::serves;
 use redstone_proto::sandboxd::sandboxes_server::Sandboxes;
 use redstone_proto::sandboxd::{
-    DescribeRequest, Description, Done, Inventory, InventoryRequest, LayerRef, Memory,
-    MemoryRequest, SandboxConfig, SandboxEvent, SandboxRef, SandboxState,
+    Done, Inventory, InventoryRequest, LayerRef, Memory, MemoryRequest, SandboxConfig,
+    SandboxEvent, SandboxRef, SandboxState,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -66,7 +66,7 @@ impl Service {
     }
 
     fn unstarted(&self) -> MutexGuard<'_, HashMap<SandboxId, Creation>> {
-        self.unstarted.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.unstarted)
     }
 
     /// Waits for a creation that is under way, so that no container appears after its removal.
@@ -194,9 +194,5 @@ impl Sandboxes for Service {
 
     async fn get_memory(&self, _: Request<MemoryRequest>) -> Reply<Memory> {
         Ok(Response::new(Memory { available_bytes: crate::host_memory::available()? }))
-    }
-
-    async fn describe(&self, _: Request<DescribeRequest>) -> Reply<Description> {
-        Ok(Response::new(self.provider.describe().await?))
     }
 }

@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, geteuid};
 use redstone_common::{Code, Daemon, Error, rpc};
 use redstone_proto::health::{CheckRequest, health_client::HealthClient};
-use redstone_proto::sandboxd::{DescribeRequest, sandboxes_client::SandboxesClient};
+use redstone_proto::sandboxd::{MemoryRequest, sandboxes_client::SandboxesClient};
 use redstone_tests::host::{self, is_alive};
 use redstone_tests::{Engine, Redstone, Run, Value, block_on, http, json, wait_until};
 
@@ -129,7 +129,7 @@ fn a_daemon_refuses_a_caller_that_the_table_does_not_list() {
     block_on(async {
         let as_root = rpc::connect_at(socket);
         HealthClient::new(as_root.clone()).check(CheckRequest {}).await.unwrap();
-        let refusal = SandboxesClient::new(as_root).describe(DescribeRequest {}).await.unwrap_err();
+        let refusal = SandboxesClient::new(as_root).get_memory(MemoryRequest {}).await.unwrap_err();
         assert_eq!(Error::from_peer("sandboxd", refusal).code, Code::PermissionDenied);
     });
     for socket in ["control.sock", "api.sock"] {

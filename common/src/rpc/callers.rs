@@ -28,7 +28,6 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("sandboxd.Sandboxes/Destroy", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/RemoveLayer", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/TakeInventory", Caller::Daemon(Redstoned)),
-    ("sandboxd.Sandboxes/Describe", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/GetMemory", Caller::Daemon(Redstoned)),
     ("egressd.Egress/Grant", Caller::Daemon(Redstoned)),
     ("previewd.Previews/SetRoutes", Caller::Daemon(Redstoned)),

@@ -8,9 +8,9 @@ use tokio::net::UnixStream;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{self, Endpoint};
-use tonic::{Request, Status};
+use tonic::{Request, Response, Status};
 
-use crate::{Daemon, request_id};
+use crate::{Daemon, Error, request_id};
 
 /// For the head of a response, unless the call has its own `set_timeout`. Streams may last longer.
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -47,6 +47,11 @@ pub fn connect_at(socket: PathBuf) -> Channel {
     let connector = tower::service_fn(move |_| dial(socket.clone()));
     let channel = endpoint().connect_with_connector_lazy(connector);
     InterceptedService::new(channel, Stamp { deadline: Some(DEADLINE) })
+}
+
+/// What `peer` answered to a call.
+pub fn reply<T>(peer: Daemon, reply: Result<Response<T>, Status>) -> crate::Result<T> {
+    reply.map(Response::into_inner).map_err(|status| Error::from_peer(peer.name(), status))
 }
 
 pub(crate) fn without_deadline(channel: transport::Channel) -> Channel {

@@ -6,6 +6,6 @@ mod server;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Channel, connect, connect_at};
+pub use client::{Channel, connect, connect_at, reply};
 pub(crate) use client::{dial, endpoint, without_deadline};
 pub use server::{peer_uid, serve};

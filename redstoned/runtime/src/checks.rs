@@ -1,6 +1,6 @@
 //! Runs a project's typecheck, lint, build or tests, on its source as it is now.
 
-use redstone_common::Result;
+use redstone_common::{Result, blocking};
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::SandboxConfig;
 use redstone_workspace::Project;
@@ -8,9 +8,7 @@ use tokio::sync::mpsc;
 
 use crate::files_door::{Artefact, DoorError, FilesDoor};
 use crate::install::{self, Occasion, Reading};
-use crate::{
-    Job, Outcome, OutputFile, Progress, Secrets, Shared, blocking, diagnosis, job, sandboxes,
-};
+use crate::{Job, Outcome, OutputFile, Progress, Secrets, Shared, diagnosis, job, sandboxes};
 
 pub struct Check<'a> {
     pub shared: &'a Shared,

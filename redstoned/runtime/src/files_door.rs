@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::door::{self, Commit, FromShim, Proceed, ToShim, from_shim, to_shim};
 use redstone_workspace::{Hash, Project, ProjectPath};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 use tokio::net::UnixStream;
 
-use crate::{OutputFile, Secrets, blocking};
+use crate::{OutputFile, Secrets};
 
 /// Files are read from disk in batches of about this size.
 const BATCH_BYTES: u64 = 2 * 1024 * 1024;

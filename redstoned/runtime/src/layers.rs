@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use redstone_common::Result;
 use redstone_common::ids::{LayerId, ProjectId};
+use redstone_common::{Result, lock};
 use redstone_store::{Db, now};
 use rusqlite::{OptionalExtension, params};
-
-use crate::turns::lock;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LayerKey(String);

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{PreviewId, ProjectId};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::previewd::{FetchResponse, RouteTable};
 use redstone_store::Db;
 use redstone_workspace::{ProjectPath, Workspaces};
@@ -35,7 +35,7 @@ pub use crate::install::Package;
 pub use crate::outcome::{Event, Job, Outcome, OutputFile, Progress, Secrets, Status};
 pub use crate::preview::{PreviewState, PreviewStatus};
 use crate::project::{Survey, View};
-use crate::shared::{Shared, blocking};
+use crate::shared::Shared;
 pub use crate::turns::Turns;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);

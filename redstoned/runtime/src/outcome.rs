@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use redstone_common::lock;
 use tokio::sync::mpsc;
 
 use crate::preview::Log;
-use crate::turns::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {

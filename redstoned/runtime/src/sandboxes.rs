@@ -4,18 +4,19 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use redstone_common::Daemon::Sandboxd;
 use redstone_common::ids::{LayerId, ProjectId, SandboxId};
-use redstone_common::{Error, Result, request_id, rpc};
+use redstone_common::rpc::{self, reply};
+use redstone_common::{Error, Result, lock, request_id};
 use redstone_frameworks::Operation;
 use redstone_proto::sandboxd::sandboxes_client::SandboxesClient;
 use redstone_proto::sandboxd::{
     Inventory, InventoryRequest, LayerRef, MemoryRequest, SandboxConfig, SandboxEvent, SandboxRef,
 };
 use tokio::sync::Notify;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Request, Status, Streaming};
 
 use crate::project::Survey;
-use crate::turns::lock;
 
 /// Longer than sandboxd waits for the engine, so that a hung engine is named as such.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -39,10 +40,6 @@ fn request<T>(message: T) -> Request<T> {
     let mut request = Request::new(message);
     request.set_timeout(DEADLINE);
     request
-}
-
-fn reply<T>(reply: Result<Response<T>, Status>) -> Result<T> {
-    reply.map(Response::into_inner).map_err(from_sandboxd)
 }
 
 pub fn from_sandboxd(status: Status) -> Error {
@@ -78,7 +75,7 @@ impl Sandboxes {
     pub async fn create(&self, config: SandboxConfig) -> Result<Sandbox> {
         let sandbox = self.adopt(SandboxId::random());
         let config = SandboxConfig { sandbox_id: sandbox.id.to_string(), ..config };
-        reply(self.client.clone().create(request(config)).await)?;
+        reply(Sandboxd, self.client.clone().create(request(config)).await)?;
         Ok(sandbox)
     }
 
@@ -93,22 +90,23 @@ impl Sandboxes {
 
     pub async fn destroy(&self, id: &SandboxId) -> Result<()> {
         let sandbox = SandboxRef { sandbox_id: id.to_string() };
-        reply(self.client.clone().destroy(request(sandbox)).await).map(drop)
+        reply(Sandboxd, self.client.clone().destroy(request(sandbox)).await).map(drop)
     }
 
     pub async fn remove_layer(&self, id: &LayerId) -> Result<()> {
         reply(
+            Sandboxd,
             self.client.clone().remove_layer(request(LayerRef { layer_id: id.to_string() })).await,
         )
         .map(drop)
     }
 
     pub async fn available_memory(&self) -> Result<u64> {
-        Ok(reply(self.client.clone().get_memory(MemoryRequest {}).await)?.available_bytes)
+        Ok(reply(Sandboxd, self.client.clone().get_memory(MemoryRequest {}).await)?.available_bytes)
     }
 
     pub async fn inventory(&self) -> Result<Inventory> {
-        reply(self.client.clone().take_inventory(request(InventoryRequest {})).await)
+        reply(Sandboxd, self.client.clone().take_inventory(request(InventoryRequest {})).await)
     }
 }
 
@@ -119,23 +117,26 @@ impl Sandbox {
 
     pub async fn run(&self) -> Result<Streaming<SandboxEvent>> {
         let (mut client, request) = self.call();
-        reply(client.run(request).await)
+        reply(Sandboxd, client.run(request).await)
     }
 
     pub async fn start(&self) -> Result<()> {
         let (mut client, request) = self.call();
-        reply(client.start(request).await).map(drop)
+        reply(Sandboxd, client.start(request).await).map(drop)
     }
 
     pub async fn follow(&self) -> Result<Streaming<SandboxEvent>> {
         let (mut client, request) = self.call();
-        reply(client.follow(request).await)
+        reply(Sandboxd, client.follow(request).await)
     }
 
     pub async fn set_frozen(&self, frozen: bool) -> Result<()> {
         let (mut client, request) = self.call();
-        reply(if frozen { client.freeze(request).await } else { client.thaw(request).await })
-            .map(drop)
+        reply(
+            Sandboxd,
+            if frozen { client.freeze(request).await } else { client.thaw(request).await },
+        )
+        .map(drop)
     }
 
     /// If this fails, the reaper takes over.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Daemon, Error, Result, rpc};
+use redstone_common::{Code, Daemon, Error, Result, blocking, rpc};
 use redstone_proto::sandboxd::SandboxConfig;
 use redstone_store::Db;
 use redstone_workspace::{Project, Workspaces};
@@ -104,12 +104,4 @@ impl Shared {
             bytes: u64::from(limits.size_mb) << 20,
         }
     }
-}
-
-pub async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|cause| Error::internal("read the project", cause))?
 }

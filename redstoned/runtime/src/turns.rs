@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
+use redstone_common::lock;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Turns<K> {
@@ -30,8 +31,4 @@ impl<K: Clone + Eq + Hash> Turns<K> {
         };
         queue.acquire_owned().await.ok()
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,10 +6,8 @@ use std::time::Duration;
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use tokio::sync::Semaphore;
-
-use crate::blocking::blocking;
 
 const MIN_CHARACTERS: usize = 8;
 const MAX_BYTES: usize = 1024;

@@ -6,14 +6,13 @@ use std::time::{Duration, Instant};
 
 use redstone_common::config::Quota;
 use redstone_common::ids::{ProjectId, UserId};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_runtime::{PreviewState, PreviewStatus, Progress, Runtime};
 use redstone_store::Db;
 use redstone_workspace::{Project, ProjectPath, Workspaces};
 
 use super::id_at;
 use super::users::{self, Allowance};
-use crate::blocking::{blocking, hold};
 
 /// How long the size of a project that is not being written is trusted.
 const MEASURE_AGAIN: Duration = Duration::from_secs(60);
@@ -47,7 +46,7 @@ struct Place(Arc<Ledger>, ProjectId);
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut starting = hold(&self.0.starting);
+        let mut starting = lock(&self.0.starting);
         if let Some(index) = starting.iter().position(|project| *project == self.1) {
             starting.swap_remove(index);
         }
@@ -105,7 +104,7 @@ impl Quotas {
         let Some(mebibytes) = owner.allowance.storage_mb.filter(|_| growth > 0) else {
             return work();
         };
-        let mut sizes = hold(&owner.ledger.sizes);
+        let mut sizes = lock(&owner.ledger.sizes);
         sizes.retain(|other, (_, at)| other != project && at.elapsed() < MEASURE_AGAIN);
         let fits = |sizes: &mut HashMap<_, _>| -> Result<bool> {
             Ok(self.used(&owner, sizes)? + growth <= u64::from(mebibytes) << 20)
@@ -158,7 +157,7 @@ impl Quotas {
         });
         let Some((most, projects, ledger)) = found.await? else { return Ok(None) };
         let turn = ledger.admitting.lock().await;
-        let starting = hold(&ledger.starting).clone();
+        let starting = lock(&ledger.starting).clone();
         let state = |id: &ProjectId| match starting.contains(id) {
             true => PreviewState::Starting,
             false => self.runtime.preview(id).state,
@@ -177,7 +176,7 @@ impl Quotas {
                 self.runtime.stop_preview(id).await?;
             }
         }
-        hold(&ledger.starting).push(project.clone());
+        lock(&ledger.starting).push(project.clone());
         drop(turn);
         Ok(Some(Place(ledger, project.clone())))
     }
@@ -186,7 +185,7 @@ impl Quotas {
         let user = self.db.call_blocking(|db| users::owner_of(db, project))?;
         let user =
             user.ok_or_else(|| Error::new(Code::NotFound, "the project has been deleted"))?;
-        let ledger = hold(&self.ledgers).entry(user.id.clone()).or_default().clone();
+        let ledger = lock(&self.ledgers).entry(user.id.clone()).or_default().clone();
         Ok(Owner { allowance: user.allowance(&self.defaults), id: user.id, ledger })
     }
 

@@ -8,9 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use redstone_common::{Code, Error, Result};
-
-use crate::blocking::hold;
+use redstone_common::{Code, Error, Result, lock};
 
 const MAX_KEYS: usize = 30_000;
 
@@ -49,7 +47,7 @@ impl Key {
 impl Throttle {
     /// Comes before the guess is judged, so that guesses in parallel gain nothing.
     pub fn charge(&self, name: &str, address: Option<IpAddr>, now: Instant) -> Result<()> {
-        let mut debts = hold(&self.0);
+        let mut debts = lock(&self.0);
         if debts.len() >= MAX_KEYS {
             debts.retain(|_, clear| *clear > now);
         }
@@ -70,7 +68,7 @@ impl Throttle {
 
     /// The guess was right.
     pub fn refund(&self, name: &str, address: Option<IpAddr>) {
-        let mut debts = hold(&self.0);
+        let mut debts = lock(&self.0);
         for key in Key::all(name, address) {
             if let Some(clear) = debts.get_mut(&key) {
                 *clear = clear.checked_sub(key.allowance().1).unwrap_or(*clear);

@@ -8,7 +8,7 @@ use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, Method, header};
 use futures_util::{StreamExt, stream};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -90,7 +90,7 @@ impl Call {
     }
 
     fn chunks(&mut self) -> Events<Vec<u8>> {
-        let body = std::mem::take(&mut *crate::blocking::hold(&self.body)).into_data_stream();
+        let body = std::mem::take(&mut *lock(&self.body)).into_data_stream();
         let chunks = tokio_stream::StreamExt::timeout(body, self.patience());
         let cut_short = |_| Error::invalid("the body was cut short");
         chunks

@@ -11,7 +11,7 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use nix::sys::socket::{setsockopt, sockopt};
 use redstone_common::config::RedstonedSettings;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -24,7 +24,6 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
 use super::Peer;
-use crate::blocking::hold;
 
 const HEAD_BYTES: usize = 64 * 1024;
 /// How long answers may go on after a shutdown begins, and an unread body after its refusal.
@@ -143,7 +142,7 @@ struct Seat(Crowd, IpAddr);
 
 impl Crowd {
     fn join(&self, address: IpAddr, most: usize) -> Option<Seat> {
-        let mut counts = hold(&self.0);
+        let mut counts = lock(&self.0);
         let count = counts.entry(address).or_default();
         (*count < most).then(|| {
             *count += 1;
@@ -154,7 +153,7 @@ impl Crowd {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let mut counts = hold(&self.0.0);
+        let mut counts = lock(&self.0.0);
         if let Some(count) = counts.remove(&self.1).filter(|count| *count > 1) {
             counts.insert(self.1, count - 1);
         }
@@ -171,6 +170,6 @@ mod tests {
         let seats = [crowd.join(one, 2).unwrap(), crowd.join(one, 2).unwrap()];
         assert!(crowd.join(one, 2).is_none() && crowd.join(other, 2).is_some());
         drop(seats);
-        assert!(hold(&crowd.0).is_empty());
+        assert!(lock(&crowd.0).is_empty());
     }
 }

@@ -3,12 +3,11 @@
 use std::ops::Bound;
 
 use futures_util::{Stream, StreamExt, stream};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::v1;
 use redstone_workspace::{Edit, Entry, Expect, Hash, Project, ProjectPath};
 
 use super::Service;
-use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::paging;
 use crate::streams::{Events, Upload};

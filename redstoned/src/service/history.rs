@@ -1,11 +1,10 @@
 //! Snapshots, diffs, and going back to an earlier state.
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::v1;
 use redstone_workspace::{Project, Reason, Restored, Snapshot};
 
 use super::Service;
-use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::names::Name;
 use crate::{paging, wire};

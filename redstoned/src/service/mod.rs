@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::UserId;
-use redstone_common::{Error, Result, home, request_id};
+use redstone_common::{Error, Result, blocking, home, request_id};
 use redstone_runtime::{Parts, Runtime, Turns};
 use redstone_store::Db;
 use redstone_workspace::{Limits, Project, Workspaces};
@@ -29,7 +29,6 @@ use tokio::sync::RwLock;
 pub use self::sessions::Session;
 use crate::accounts::audit::{Audit, Target};
 use crate::accounts::{Passwords, Quotas, Throttle};
-use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::catalog::{Catalog, Record};
 use crate::tasks::{Models, Tasks};

@@ -1,13 +1,12 @@
 //! Making, listing, renaming and deleting projects.
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result, request_id};
+use redstone_common::{Code, Error, Result, blocking, request_id};
 use redstone_proto::v1;
 use redstone_workspace::Workspaces;
 
 use super::Service;
 use crate::accounts::audit::Target;
-use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::catalog::{Naming, Record};
 use crate::names::Name;

@@ -4,14 +4,13 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use redstone_agent::{Package, PackageName};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::v1::{self, preview_event, run_event};
 use redstone_runtime::{Event, Job, Outcome, PreviewStatus, Progress, Secrets, Status};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Service;
 use crate::accounts::audit::Target;
-use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};

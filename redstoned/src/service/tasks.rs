@@ -1,11 +1,10 @@
 //! Starting, following and cancelling the agent's tasks.
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::v1;
 
 use super::Service;
 use crate::accounts::audit::Target;
-use crate::blocking::blocking;
 use crate::caller::Caller;
 use crate::catalog::Record;
 use crate::names::quoted;

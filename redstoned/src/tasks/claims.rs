@@ -5,11 +5,9 @@ use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
 use redstone_common::ids::{ProjectId, TaskId};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-
-use crate::blocking::hold;
 
 #[derive(Clone, Default)]
 pub struct Claims(Arc<Mutex<HashMap<ProjectId, Holder>>>);
@@ -33,7 +31,7 @@ pub struct Claim {
 
 impl Claims {
     pub fn claim(&self, project: &ProjectId, task: Option<TaskId>) -> Result<Claim> {
-        match hold(&self.0).entry(project.clone()) {
+        match lock(&self.0).entry(project.clone()) {
             Entry::Occupied(busy) => {
                 let message = match &busy.get().task {
                     Some(task) => format!(
@@ -53,13 +51,13 @@ impl Claims {
     }
 
     pub fn holder(&self, project: &ProjectId) -> Option<Holder> {
-        hold(&self.0).get(project).cloned()
+        lock(&self.0).get(project).cloned()
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        hold(&self.claims.0).remove(&self.project);
+        lock(&self.claims.0).remove(&self.project);
     }
 }
 

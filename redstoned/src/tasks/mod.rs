@@ -14,7 +14,7 @@ use redstone_agent::{Limits, Message, Model, Task, ToolCall};
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{ProjectId, TaskId};
 use redstone_common::metrics::Metric;
-use redstone_common::{Error, Result, request_id};
+use redstone_common::{Error, Result, blocking, request_id};
 use redstone_proto::v1;
 use redstone_runtime::Runtime;
 use redstone_store::Db;
@@ -29,7 +29,6 @@ use self::records::Records;
 use self::workbench::Workbench;
 pub use self::workbench::for_runtime;
 use crate::accounts::Quotas;
-use crate::blocking::blocking;
 use crate::streams::{Events, produce, send};
 use crate::wire;
 

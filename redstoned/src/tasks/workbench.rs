@@ -10,7 +10,7 @@ use redstone_agent::{
     PreviewReport, ProjectError, SearchHit, Verdict,
 };
 use redstone_common::ids::SnapshotId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_proto::v1;
 use redstone_runtime::{Job, Outcome, Package, Progress, Runtime, Secrets, Status};
 use redstone_workspace::{Edit, Expect, Hash, Project, ProjectPath, Reason};
@@ -18,7 +18,6 @@ use redstone_workspace::{Edit, Expect, Hash, Project, ProjectPath, Reason};
 use super::preview_check;
 use super::records::Records;
 use crate::accounts::Quotas;
-use crate::blocking::{blocking, hold};
 
 const FILE_BYTES: usize = 2 << 20;
 const SEARCH_HITS: usize = 200;
@@ -51,7 +50,7 @@ impl Workbench {
     }
 
     pub fn add_facts(&self, task: &mut v1::Task) {
-        let facts = std::mem::take(&mut *hold(&self.facts));
+        let facts = std::mem::take(&mut *lock(&self.facts));
         task.snapshot = facts.snapshot.map(|id| id.to_string()).unwrap_or_default();
         task.hosts_allowed = Vec::from_iter(facts.hosts_allowed);
         task.hosts_denied = Vec::from_iter(facts.hosts_denied);
@@ -77,7 +76,7 @@ impl Workbench {
         let (ending, output, notices) = match ran {
             Err(error) => (ending_of_error(&error), String::new(), vec![error.message]),
             Ok(outcome) => {
-                let (ending, mut facts) = (ending_of(&outcome), hold(&self.facts));
+                let (ending, mut facts) = (ending_of(&outcome), lock(&self.facts));
                 facts.hosts_allowed.extend(outcome.hosts_allowed);
                 facts.hosts_denied.extend(outcome.hosts_denied);
                 let output = format!("{}\n{}", outcome.stdout, outcome.stderr);
@@ -123,7 +122,7 @@ impl agent::Project for Workbench {
             .with(move |project| Ok(project.masker()?.mask(&read_text(project, &owned.parse()?)?)));
         let masked = masked.await?;
         if masked.count > 0 {
-            hold(&self.facts).masked_files.insert(path.into());
+            lock(&self.facts).masked_files.insert(path.into());
         }
         Ok(masked.text)
     }
@@ -203,7 +202,7 @@ impl agent::Project for Workbench {
     async fn before_first_edit(&self) -> Answer<()> {
         let Some(reason) = self.undo_point.clone() else { return Ok(()) };
         let snapshot = self.with(|project| project.snapshot(reason)).await?;
-        hold(&self.facts).snapshot = Some(snapshot.id);
+        lock(&self.facts).snapshot = Some(snapshot.id);
         Ok(())
     }
 

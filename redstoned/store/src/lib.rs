@@ -6,10 +6,10 @@
 mod migrations;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking, lock};
 use rusqlite::{Connection, ErrorCode};
 
 pub use migrations::FORMAT;
@@ -37,16 +37,14 @@ impl Db {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let db = self.clone();
-        let done = tokio::task::spawn_blocking(move || db.call_blocking(work)).await;
-        done.map_err(|cause| Error::internal("use the database", cause))?
+        blocking(move || db.call_blocking(work)).await
     }
 
     pub fn call_blocking<T>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T> {
-        // A panic rolls its transaction back, so a poisoned connection is still sound.
-        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)).map_err(classify)
+        work(&mut lock(&self.0)).map_err(classify)
     }
 
     /// Writes a consistent copy to a new file. Blocks.

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use tokio::sync::watch;
 
 use crate::edit::{Origin, Plan, Steps};
@@ -127,13 +127,13 @@ impl Project {
     /// Only the lock, for a caller that does not depend on the project's files being in order.
     pub(crate) fn lock_unsettled(&self) -> Result<Locked<'_>> {
         let Shared { id, limits, root, private, changes, state } = &*self.0;
-        let project = Locked { root, private, limits, changes, state: hold(state) };
+        let project = Locked { root, private, limits, changes, state: lock(state) };
         if project.state.deleted { Err(no_such_project(id)) } else { Ok(project) }
     }
 
     /// Waits for the operation in progress, runs `detach`, and refuses every later operation.
     pub(crate) fn retire(&self, detach: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let mut state = hold(&self.0.state);
+        let mut state = lock(&self.0.state);
         detach()?;
         *state = State { deleted: true, ..State::default() };
         self.0.changes.send_modify(|count| *count += 1);
@@ -231,11 +231,6 @@ impl Locked<'_> {
         }
         transaction.commit()
     }
-}
-
-/// A panic under a lock leaves nothing half done that the journal does not cover.
-pub(crate) fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 pub(crate) fn no_such_project(id: &ProjectId) -> Error {

@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
 
 use redstone_common::ids::{ProjectId, random_hex};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 
 use crate::edit::{Origin, Plan};
 use crate::folder::{Flush, Folder, optional};
-use crate::project::{hold, no_such_project};
+use crate::project::no_such_project;
 use crate::scan::Contents;
 use crate::source::{FILES, PRIVATE, cannot, failed};
 use crate::{Edit, Expect, Limits, Project, ProjectPath};
@@ -78,7 +78,7 @@ impl Workspaces {
     }
 
     pub fn project(&self, id: &ProjectId) -> Result<Project> {
-        let mut open = hold(&self.0.open);
+        let mut open = lock(&self.0.open);
         let cached = open.iter().position(|project| project.id() == id);
         let project = match cached.and_then(|index| open.remove(index)) {
             Some(project) => project,
@@ -105,7 +105,7 @@ impl Workspaces {
         let Shared { root, staging, open, .. } = &*self.0;
         let trash = random_hex(8);
         let detach = || {
-            let mut open = hold(open);
+            let mut open = lock(open);
             match optional(root.rename(id.as_str(), staging, &trash)) {
                 Ok(_) => {}
                 // Even a rename can need space, and deleting is how a full disk is mended.

@@ -24,7 +24,7 @@ use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result};
-use redstone_proto::sandboxd::{Description, Exit, SandboxState};
+use redstone_proto::sandboxd::{Exit, SandboxState};
 use tokio::sync::OnceCell;
 
 use self::engine::{failure, status};
@@ -38,7 +38,7 @@ pub struct DockerProvider {
     settings: Arc<SandboxdSettings>,
     docker: OnceCell<Docker>,
     /// Set once the engine has been found to enforce every limit.
-    vetted: OnceCell<Description>,
+    vetted: OnceCell<()>,
 }
 
 impl DockerProvider {
@@ -149,7 +149,7 @@ fn output(
 
 #[async_trait]
 impl SandboxProvider for DockerProvider {
-    async fn describe(&self) -> Result<Description> {
+    async fn vet(&self) -> Result<()> {
         let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
         let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
         let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
@@ -177,10 +177,7 @@ impl SandboxProvider for DockerProvider {
                 "the pinned image declares a VOLUME, which no limit would cover; use one without"
                     .into(),
             ),
-            Ok(_) => Ok(Description {
-                isolated: true,
-                engine_version: info.server_version.unwrap_or_default(),
-            }),
+            Ok(_) => Ok(()),
             Err(cause) if status(&cause) == Some(404) => {
                 refusal("the Docker engine lacks the pinned image; run `redstone setup`".into())
             }
@@ -189,7 +186,7 @@ impl SandboxProvider for DockerProvider {
     }
 
     async fn create(&self, sandbox: &Sandbox) -> Result<()> {
-        self.vetted.get_or_try_init(|| self.describe()).await?;
+        self.vetted.get_or_try_init(|| self.vet()).await?;
         let operation = sandbox.operation.as_str_name().trim_start_matches("OPERATION_");
         Metric::Sandboxes.count(&operation.to_lowercase());
         self.prepare_volumes(sandbox).await?;
@@ -198,9 +195,9 @@ impl SandboxProvider for DockerProvider {
         let body = spec::container(sandbox, &self.settings)?;
         match self.docker().await?.create_container(Some(options), body).await {
             // An engine warns when it drops a limit, as one may that has changed since it was vetted.
-            Ok(created) if !created.warnings.is_empty() => self.describe().await.map(drop),
+            Ok(created) if !created.warnings.is_empty() => self.vet().await,
             Ok(_) => Ok(()),
-            Err(cause) => self.describe().await.and(Err(failure("create a sandbox", cause))),
+            Err(cause) => self.vet().await.and(Err(failure("create a sandbox", cause))),
         }
     }
 

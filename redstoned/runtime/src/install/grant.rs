@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use redstone_common::ids::SandboxId;
-use redstone_common::{Error, Result, rpc};
+use redstone_common::{Daemon, Error, Result, rpc};
 use redstone_proto::egressd::egress_client::EgressClient;
 use redstone_proto::egressd::grant_event::Event;
 use redstone_proto::egressd::{GrantEvent, GrantRequest, Policy, Report};
@@ -32,7 +32,7 @@ impl Grant {
             policy: Policy::Install.into(),
         });
         let call = EgressClient::new(egressd.clone()).grant(ReceiverStream::new(requests)).await;
-        let mut events = call.map_err(|status| Error::from_peer("egressd", status))?.into_inner();
+        let mut events = rpc::reply(Daemon::Egressd, call)?;
         next(&mut events).await?;
         Ok(Self { held, events })
     }

@@ -10,7 +10,7 @@ mod packages;
 mod pnpm_lock;
 mod sealing;
 
-use redstone_common::{Code, Result};
+use redstone_common::{Code, Result, blocking};
 use redstone_workspace::{Edit, Project};
 
 use self::inputs::Inputs;
@@ -18,7 +18,7 @@ pub use self::packages::{Package, change_packages};
 use self::sealing::{Given, Install};
 use crate::layers::{Layer, LayerKey, Lease};
 use crate::project::{Survey, View};
-use crate::{Outcome, Progress, Shared, Status, blocking, diagnosis};
+use crate::{Outcome, Progress, Shared, Status, diagnosis};
 
 /// Why a layer is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,12 @@
 //! Adds and removes packages. The project changes only once the install has passed.
 
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 
 use redstone_workspace::{Edit, Project};
 
 use super::{Installer, Reading};
 use crate::project::{Survey, View};
-use crate::{Outcome, Progress, Shared, blocking};
+use crate::{Outcome, Progress, Shared};
 
 const LATEST: &str = "latest";
 

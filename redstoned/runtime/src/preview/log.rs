@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
+use redstone_common::lock;
 use tokio::sync::broadcast;
 
 use crate::Event;
 use crate::outcome::last_lines;
-use crate::turns::lock;
 
 /// Lines are small, and each costs more than its bytes.
 const EVENT_OVERHEAD: usize = 32;

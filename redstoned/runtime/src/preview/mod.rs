@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use redstone_common::ids::{PreviewId, ProjectId};
-use redstone_common::{Code, Error, Result, request_id, rpc};
+use redstone_common::{Code, Error, Result, blocking, lock, request_id, rpc};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
@@ -28,8 +28,8 @@ use self::routes::Routes;
 pub use self::state::PreviewState;
 use crate::project::Files;
 use crate::sandboxes::Sandbox;
-use crate::turns::{Turns, lock};
-use crate::{Progress, Shared, blocking};
+use crate::turns::Turns;
+use crate::{Progress, Shared};
 
 const TICK: Duration = Duration::from_secs(1);
 

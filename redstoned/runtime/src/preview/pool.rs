@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use redstone_common::doors::Door;
 use redstone_common::ids::PreviewId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use redstone_proto::door::Commit;
 use redstone_workspace::{Hash, Tree};
 
@@ -21,7 +21,6 @@ use crate::install::Reading;
 use crate::layers::Lease;
 use crate::project::{Files, View};
 use crate::sandboxes::Sandbox;
-use crate::turns::lock;
 
 /// Also the pause before a spare is replaced, which leaves the CPU to the page that it now serves.
 const ROUND: Duration = Duration::from_secs(3);

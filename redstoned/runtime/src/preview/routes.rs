@@ -5,16 +5,17 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use redstone_common::Daemon::Previewd;
 use redstone_common::ids::{PreviewId, SandboxId};
-use redstone_common::{Error, Result, rpc};
+use redstone_common::rpc::{self, reply};
+use redstone_common::{Result, lock};
 use redstone_proto::previewd::previews_client::PreviewsClient;
 use redstone_proto::previewd::{
     Activity, ActivityRequest, FetchRequest, FetchResponse, Route, RouteTable,
 };
-use tonic::{Request, Response, Status};
+use tonic::Request;
 
 use super::PreviewState;
-use crate::turns::lock;
 
 pub type Activities = HashMap<String, Activity>;
 
@@ -28,10 +29,6 @@ pub struct Routes {
 struct Table {
     version: u64,
     routes: HashMap<PreviewId, Route>,
-}
-
-fn reply<T>(reply: Result<Response<T>, Status>) -> Result<T> {
-    reply.map(Response::into_inner).map_err(|status| Error::from_peer("previewd", status))
 }
 
 impl Routes {
@@ -73,13 +70,13 @@ impl Routes {
     pub async fn publish(&self) -> Result<Activities> {
         let table = self.table();
         let version = table.version;
-        let activities = reply(self.client.clone().set_routes(table).await)?.previews;
+        let activities = reply(Previewd, self.client.clone().set_routes(table).await)?.previews;
         self.published.fetch_max(version, Ordering::SeqCst);
         Ok(activities)
     }
 
     pub async fn activities(&self) -> Result<Activities> {
-        Ok(reply(self.client.clone().get_activity(ActivityRequest {}).await)?.previews)
+        Ok(reply(Previewd, self.client.clone().get_activity(ActivityRequest {}).await)?.previews)
     }
 
     pub async fn fetch(
@@ -98,6 +95,6 @@ impl Routes {
             max_body_bytes,
         });
         request.set_timeout(timeout + Duration::from_secs(5));
-        reply(self.client.clone().fetch(request).await)
+        reply(Previewd, self.client.clone().fetch(request).await)
     }
 }

@@ -1,8 +1,8 @@
-//! Runs work that blocks, off the async threads.
+//! The two ways in which async code may block: on another thread, or briefly on a mutex.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use redstone_common::{Error, Result};
+use crate::{Error, Result};
 
 /// Once begun, `work` finishes even if the future is dropped, so a caller who hangs up cannot cut
 /// a change in half.
@@ -14,7 +14,7 @@ pub async fn blocking<T: Send + 'static>(
     done.map_err(|cause| Error::internal("finish the request", cause))?
 }
 
-/// Locks a mutex whose content is sound after any panic.
-pub fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// A release build aborts on a panic, so only a failing test can poison a mutex.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
