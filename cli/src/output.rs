@@ -113,8 +113,7 @@ impl Output {
 
     pub fn fail(&self, error: &Error) -> Exit {
         if self.json {
-            let body = serde_json::json!({"code": error.code.as_str(), "message": error.message});
-            self.result(&serde_json::json!({ "error": body }), "");
+            self.result(&error.to_json(), "");
         } else {
             self.note(format!("error: {error}"));
         }

@@ -25,6 +25,7 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
             ("1", "Failed or refused"),
             ("2", "Wrong usage"),
             ("3", "The service or one of its helpers is unavailable"),
+            ("141", "Standard output was closed early"),
         ],
     ),
     (
@@ -32,6 +33,7 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
         &[
             ("REDSTONE_HOME", "The folder with all state"),
             ("REDSTONE_CONFIG", "The settings file"),
+            ("REDSTONE_TOKEN", "Act as the user who has this token"),
             ("REDSTONE_SECTION_KEY", "Overrides the setting [section] key"),
             ("DOCKER_HOST", "The engine's Unix socket"),
         ],

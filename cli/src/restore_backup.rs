@@ -11,32 +11,53 @@ use redstone_common::{Code, Error, Home, Result, home};
 use crate::client::local_failure;
 use crate::output::{Exit, Output};
 
+const DRAFT: &str = ".restoring-";
+
 pub fn run(file: &Path, out: &Output) -> Result<Exit> {
     let home = Home::locate()?;
     let backup = File::open(file).map_err(|cause| local_failure("read", file, cause))?;
     out.step(format!("Restoring {}", file.display()));
     restore(BufReader::new(backup), &home)?;
     let path = home.path().to_string_lossy();
-    let text = format!("Restored the backup in {path}; start it with `redstone up`");
+    let text = format!(
+        "Restored the backup in {path}; start it with `redstone up`, or the packaged service with `systemctl start redstone`"
+    );
     Ok(out.result(&serde_json::json!({ "home": path }), text))
 }
 
 fn restore(backup: impl Read, home: &Home) -> Result<()> {
     let data = home.path().join(home::DATA);
-    if fs::read_dir(&data).is_ok_and(|mut entries| entries.next().is_some()) {
+    // It may be a filesystem of its own, or hold what an interrupted restore left.
+    let is_data = |name: &str| name != "lost+found" && !name.starts_with(DRAFT);
+    let mut present = fs::read_dir(&data).into_iter().flatten().flatten();
+    if present.any(|entry| is_data(&entry.file_name().to_string_lossy())) {
         let advice = "set REDSTONE_HOME to a new folder, or stop Redstone and move that one away";
         let message = format!("{} already holds data; {advice}", data.display());
         return Err(Error::new(Code::AlreadyExists, message));
     }
     home.create()?;
     let failed = |cause| local_failure("write", &data, cause);
-    let draft = tempfile::Builder::new().prefix(".restoring-").tempdir_in(home.path());
-    let draft = draft.map_err(failed)?;
-    let unpacked = draft.path().join(home::DATA);
-    unpack(backup, &unpacked)?;
-    let folder = File::open(home.path()).map_err(failed)?;
-    nix::unistd::syncfs(&folder).map_err(|cause| failed(cause.into()))?;
-    fs::rename(&unpacked, &data).and_then(|()| folder.sync_all()).map_err(failed)
+    let is_new = DirBuilder::new().mode(0o700).create(&data).is_ok();
+    let restored = tempfile::Builder::new().prefix(DRAFT).tempdir_in(&data).map_err(failed);
+    let restored = restored.and_then(|draft| {
+        unpack(backup, draft.path())?;
+        move_up(draft.path(), &data).map_err(failed)
+    });
+    if is_new && restored.is_err() {
+        let _ = fs::remove_dir(&data);
+    }
+    restored
+}
+
+/// The database goes last, since it is what says that the projects exist.
+fn move_up(draft: &Path, data: &Path) -> io::Result<()> {
+    let folder = File::open(data)?;
+    nix::unistd::syncfs(&folder)?;
+    let names = fs::read_dir(draft)?.map(|entry| Ok(entry?.file_name()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort_by_key(|name| Path::new(home::DATABASE).ends_with(name));
+    names.iter().try_for_each(|name| fs::rename(draft.join(name), data.join(name)))?;
+    folder.sync_all()
 }
 
 fn unpack(backup: impl Read, into: &Path) -> Result<()> {
@@ -117,6 +138,7 @@ mod tests {
             assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
         }
         let whole = backup(&[first, file, last]);
+        fs::create_dir_all(home.path().join(home::DATA).join("lost+found")).unwrap();
         restore(&whole[..], &home).unwrap();
         assert_eq!(fs::read_to_string(home.path().join(home::DATABASE)).unwrap(), "rows");
         assert_eq!(restore(&whole[..], &home).unwrap_err().code, Code::AlreadyExists);

@@ -118,6 +118,11 @@ impl Error {
         }
     }
 
+    /// As HTTP, MCP and `--json` give it.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!({"error": {"code": self.code.as_str(), "message": self.message}})
+    }
+
     /// The error of a call to `peer`. One that `peer` did not itself produce, such as a broken
     /// connection or a passed deadline, means that `peer` is unavailable.
     pub fn from_peer(peer: &str, status: tonic::Status) -> Self {

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::sync::{Mutex, MutexGuard};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use redstone_proto::health::Sample;
 
@@ -54,6 +56,8 @@ struct Row {
 /// The most values of one metric that are taken from one daemon.
 const MOST_SERIES: usize = 64;
 
+static PROCESS_STATUS: LazyLock<Option<File>> =
+    LazyLock::new(|| File::open("/proc/self/status").ok());
 static VALUES: [Mutex<BTreeMap<String, f64>>; TABLE.len()] =
     [const { Mutex::new(BTreeMap::new()) }; TABLE.len()];
 
@@ -110,9 +114,22 @@ pub fn samples() -> Vec<Sample> {
     if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
         let microseconds = (usage.user_time() + usage.system_time()).num_microseconds();
         samples.push(Metric::Cpu.sample("", microseconds as f64 / 1e6));
-        samples.push(Metric::PeakMemory.sample("", usage.max_rss() as f64 * 1024.0));
     }
+    samples.extend(peak_memory_kib().map(|kib| Metric::PeakMemory.sample("", kib * 1024.0)));
     samples
+}
+
+/// Must come before confinement, which closes `/proc`.
+pub fn open_process_status() {
+    LazyLock::force(&PROCESS_STATUS);
+}
+
+/// Not `getrusage`'s, which starts from the supervisor's peak.
+fn peak_memory_kib() -> Option<f64> {
+    let mut status = [0; 4096];
+    let length = PROCESS_STATUS.as_ref()?.read_at(&mut status, 0).ok()?;
+    let (_, rest) = str::from_utf8(&status[..length]).ok()?.split_once("VmHWM:")?;
+    rest.split_whitespace().next()?.parse().ok()
 }
 
 /// Leaves out whatever the table does not describe.

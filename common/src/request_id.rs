@@ -3,6 +3,7 @@
 use tracing::Instrument;
 
 use crate::ids::RequestId;
+use crate::{Error, Result};
 
 /// The header, in requests and responses.
 pub const HEADER: &str = "x-request-id";
@@ -31,4 +32,11 @@ pub fn scope<F: Future>(id: RequestId, work: F) -> impl Future<Output = F::Outpu
 /// Keeps the current request's id for work that runs elsewhere: `tokio::spawn(carry(work))`.
 pub fn carry<F: Future>(work: F) -> impl Future<Output = F::Output> + use<F> {
     scope(current().unwrap_or_else(RequestId::random), work)
+}
+
+/// Runs `work` in a task of its own, so that a caller who hangs up cannot leave it half done.
+pub async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(carry(work)).await.map_err(|cause| Error::internal("finish the request", cause))?
 }

@@ -19,6 +19,9 @@ pub const CALL: u8 = b'>';
 pub const APP_PORT: u16 = 3000;
 /// The loopback port on which the shim bridges to the egress door.
 pub const PROXY_PORT: u16 = 3128;
+/// The statuses of a sandbox that was ended from outside, as when the engine stops. The shim passes
+/// none of them on from a dev server, so that a crash is not taken for that.
+pub const ENDED_FROM_OUTSIDE: [i32; 3] = [137, 143, 255];
 
 /// The most data in one [`FileChunk`].
 pub const CHUNK_BYTES: usize = 64 * 1024;

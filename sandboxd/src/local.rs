@@ -17,7 +17,7 @@ use redstone_common::doors::Door;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::{Code, Error, Result, home, lock};
 use redstone_frameworks::{Dependencies, Launch, Places, serves};
-use redstone_proto::sandboxd::{Exit, SandboxState};
+use redstone_proto::sandboxd::Exit;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio_util::io::ReaderStream;
@@ -189,7 +189,7 @@ impl SandboxProvider for LocalProvider {
         for entry in fs::read_dir(home::LOCAL).map_err(failure)?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             holdings.layers.extend(name.parse::<LayerId>());
-            holdings.sandboxes.extend(name.parse().map(|id| (id, SandboxState::Stopped)));
+            holdings.sandboxes.extend(name.parse::<SandboxId>());
         }
         Ok(holdings)
     }

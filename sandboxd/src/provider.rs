@@ -1,13 +1,13 @@
 //! What sandboxd needs of whatever really runs sandboxes.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::{Error, Result};
-use redstone_proto::sandboxd::{Exit, SandboxState};
+use redstone_proto::sandboxd::Exit;
 
 use crate::sandbox::Sandbox;
 
@@ -21,7 +21,7 @@ pub enum Output {
 
 #[derive(Default)]
 pub struct Holdings {
-    pub sandboxes: HashMap<SandboxId, SandboxState>,
+    pub sandboxes: HashSet<SandboxId>,
     pub layers: Vec<LayerId>,
 }
 

@@ -6,6 +6,7 @@ use futures_util::StreamExt;
 use redstone_common::ids::SandboxId;
 use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result};
+use redstone_frameworks::Operation;
 use redstone_proto::sandboxd::sandbox_event::Event;
 use redstone_proto::sandboxd::{Exit, SandboxEvent};
 use tokio::sync::mpsc;
@@ -57,12 +58,15 @@ pub async fn run(
         Some(exit) => exit?,
         None => Exit { timed_out: true, ..provider.wait(id).await? },
     };
-    Metric::Jobs.count(match exit {
-        Exit { timed_out: true, .. } => "timed_out",
-        Exit { code: 0, .. } => "passed",
-        Exit { out_of_memory: true, .. } => "out_of_memory",
-        _ => "failed",
-    });
+    // A sealer is a part of its install, and fails when that does.
+    if sandbox.operation != Operation::Seal {
+        Metric::Jobs.count(match exit {
+            Exit { timed_out: true, .. } => "timed_out",
+            Exit { code: 0, .. } => "passed",
+            Exit { out_of_memory: true, .. } => "out_of_memory",
+            _ => "failed",
+        });
+    }
     let ((stdout_gap, stdout), (stderr_gap, stderr)) = (stdout.finish(), stderr.finish());
     send(events, Event::StdoutGap(stdout_gap)).await?;
     send(events, Event::Stdout(stdout)).await?;

@@ -12,7 +12,7 @@ use redstone_frameworks::serves;
 use redstone_proto::sandboxd::sandboxes_server::Sandboxes;
 use redstone_proto::sandboxd::{
     Done, Inventory, InventoryRequest, LayerRef, Memory, MemoryRequest, SandboxConfig,
-    SandboxEvent, SandboxRef, SandboxState,
+    SandboxEvent, SandboxRef,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -22,6 +22,8 @@ use tracing::Instrument;
 use crate::provider::{Holdings, SandboxProvider};
 use crate::sandbox::Sandbox;
 use crate::{door_folders, relay};
+
+const TIDYING: Duration = Duration::from_secs(2);
 
 type Reply<T> = Result<Response<T>, Status>;
 type EventStream = ReceiverStream<Result<SandboxEvent, Status>>;
@@ -46,16 +48,14 @@ impl Service {
         // A scratch volume can go only after both containers that use it, hence two rounds.
         for _ in 0..2 {
             let ids = self.holdings().await?.sandboxes;
-            join_all(ids.keys().map(|id| self.remove(id))).await;
+            join_all(ids.iter().map(|id| self.remove(id))).await;
         }
         Ok(())
     }
 
     async fn holdings(&self) -> Result<Holdings> {
         let mut holdings = self.provider.take_inventory().await?;
-        for id in door_folders::take_inventory()? {
-            holdings.sandboxes.entry(id).or_insert(SandboxState::Stopped);
-        }
+        holdings.sandboxes.extend(door_folders::take_inventory()?);
         Ok(holdings)
     }
 
@@ -94,10 +94,8 @@ fn id_in(request: Request<SandboxRef>) -> Result<SandboxId> {
     request.into_inner().sandbox_id.try_into()
 }
 
-/// Work that must finish even if the caller hangs up.
 async fn finish(work: impl Future<Output = Result<()>> + Send + 'static) -> Reply<Done> {
-    let finished = tokio::spawn(work.in_current_span()).await;
-    finished.map_err(|cause| Error::internal("finish a request", cause))??;
+    redstone_common::request_id::to_the_end(work).await?;
     Ok(Response::new(Done {}))
 }
 
@@ -130,7 +128,8 @@ impl Sandboxes for Service {
         finish(async move {
             if let Err(error) = this.provider.create(&sandbox).await {
                 this.unstarted().remove(&sandbox.id);
-                let _ = this.provider.destroy(&sandbox.id).await;
+                // Briefly, since the caller's deadline is near if the engine hangs. It reaps the rest.
+                let _ = tokio::time::timeout(TIDYING, this.provider.destroy(&sandbox.id)).await;
                 return door_folders::remove(&sandbox.id).and(Err(error));
             }
             tracing::info!(sandbox = %sandbox.id, project = sandbox.project.as_ref().map(|id| id.as_str()), operation = ?sandbox.operation, "created");
@@ -184,10 +183,7 @@ impl Sandboxes for Service {
     async fn take_inventory(&self, _: Request<InventoryRequest>) -> Reply<Inventory> {
         let Holdings { sandboxes, layers } = self.holdings().await?;
         Ok(Response::new(Inventory {
-            sandboxes: sandboxes
-                .into_iter()
-                .map(|(id, state)| (id.to_string(), state.into()))
-                .collect(),
+            sandbox_ids: sandboxes.iter().map(ToString::to_string).collect(),
             layer_ids: layers.iter().map(ToString::to_string).collect(),
         }))
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use redstone_frameworks::{Operation, Step};
 use redstone_proto::door::from_shim::Message;
-use redstone_proto::door::{self, APP_PORT, Applied, FromShim};
+use redstone_proto::door::{self, APP_PORT, Applied, ENDED_FROM_OUTSIDE, FromShim};
 use tokio::io::BufReader;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -82,7 +82,7 @@ async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
     let mut burst = Burst::default();
     loop {
         tokio::select! {
-            status = server.wait() => return status,
+            status = server.wait() => return status.map(as_a_crash),
             Some((batch, _done)) = edits.recv() => {
                 if !plan.framework.restart_on_edit {
                     burst.add(batch.changed);
@@ -94,6 +94,14 @@ async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
             () = burst.settle() => {}
         }
     }
+}
+
+fn as_a_crash(status: u8) -> u8 {
+    if !ENDED_FROM_OUTSIDE.contains(&status.into()) {
+        return status;
+    }
+    eprintln!("redstone: the dev server's own status was {status}");
+    1
 }
 
 /// Edits that follow one another closely.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use redstone_common::{Daemon, Error};
+use redstone_common::{Daemon, request_id};
 use redstone_proto::supervisor::control_server::Control;
 use redstone_proto::supervisor::{
     DaemonStatus, ReloadRequest, ReloadResponse, RestartRequest, ServiceStatus, StatusRequest,
@@ -29,9 +29,7 @@ impl Control for ControlSocket {
     }
 
     async fn reload(&self, _: Request<ReloadRequest>) -> Result<Response<ReloadResponse>> {
-        // In a task of its own, so that a caller who hangs up does not leave it half done.
-        let reloaded = tokio::spawn(self.0.clone().reload()).await;
-        Ok(reloaded.map_err(|cause| Error::internal("reload", cause))??.into())
+        Ok(request_id::to_the_end(self.0.clone().reload()).await?.into())
     }
 
     async fn stop(&self, _: Request<StopRequest>) -> Result<Response<StopResponse>> {

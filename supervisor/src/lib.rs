@@ -30,6 +30,7 @@ use serde_json::json;
 pub use lock::wait_until_free;
 pub use process::program;
 pub use service::check_settings;
+pub use trust::authorities;
 
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
@@ -40,7 +41,7 @@ pub fn main() -> ExitCode {
     }
     let Err(error) = run(json) else { return ExitCode::SUCCESS };
     if json {
-        print(json!({"error": {"code": error.code.as_str(), "message": error.message}}));
+        print(error.to_json());
     } else {
         let _ = writeln!(std::io::stderr(), "error: {error}");
     }

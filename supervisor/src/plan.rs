@@ -144,7 +144,7 @@ pub fn keep_fixed_settings(running: &Config, loaded: &mut Loaded) {
             if loaded.config.$section.$key != running.$section.$key {
                 loaded.config.$section.$key.clone_from(&running.$section.$key);
                 let name = concat!(stringify!($section), ".", stringify!($key));
-                loaded.warnings.push(format!("{name} changes only with `redstone down` and `redstone up`"));
+                loaded.warnings.push(format!("{name} changes only when the whole service is stopped and started"));
             }
         )*};
     }

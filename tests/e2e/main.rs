@@ -29,3 +29,4 @@ mod projects;
 mod setup;
 mod task_secrets;
 mod tasks;
+mod warm_pool;

@@ -25,7 +25,7 @@ fn serve(redstone: &Redstone, name: &str) -> String {
     redstone.preview(name)
 }
 
-fn state(redstone: &Redstone, project: &str) -> String {
+pub fn state(redstone: &Redstone, project: &str) -> String {
     let mut client = RuntimeClient::new(redstone.channel());
     block_on(client.get_preview(ProjectRequest { project: project.into() }))
         .unwrap()
@@ -81,6 +81,11 @@ fn a_crash_is_shown_with_its_cause_and_an_edit_mends_it() {
     // The same goes for a server that ran until this edit.
     redstone.put("app", "server.js", "setTimeout(() => process.exit(4), 500)");
     assert!(redstone.cli(&["preview", "app"]).failed_with("PREVIEW_FAILED").contains("status 4"));
+
+    // An engine gives this status too, to a sandbox that it has lost.
+    redstone.put("app", "server.js", "console.log('last words'); process.exit(-1)");
+    let refused = redstone.cli(&["preview", "app"]).failed_with("PREVIEW_FAILED");
+    assert!(refused.contains("last words") && refused.contains("255"), "{refused}");
 
     redstone.ok(&["stop", "app"]);
     assert_eq!(http::get(&url).header("redstone-preview"), Some("gone"));
@@ -144,32 +149,30 @@ fn when_memory_is_short_all_previews_but_the_last_used_one_sleep() {
 }
 
 #[test]
-fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
-    let redstone = Redstone::prepare().set("preview.warm_pool", 1).started();
-    let spares = |count| {
-        wait_until("a spare", || {
-            redstone.log().matches("a spare dev server is ready").count() == count
-        })
-    };
-    for name in ["edited", "fresh"] {
-        redstone.ok(&["new", name]);
-    }
-    redstone.ok(&["run", "edited", "install"]);
-    spares(1);
-    let spare = redstone.containers();
-    redstone.edit("edited", "src/App.tsx", "Your app starts here", "Edited");
-    assert!(
-        http::get(&format!("{}src/App.tsx", redstone.preview("edited"))).text().contains("Edited")
-    );
-    redstone.ok(&["stop", "edited"]);
-    assert_eq!(redstone.containers(), spare);
+fn a_sandbox_that_is_ended_as_it_starts_leaves_its_preview_to_the_next_visitor() {
+    let redstone = Redstone::start();
+    let silent = "console.log('not listening'); setInterval(() => {}, 1000)";
+    redstone.import("app", &[("package.json", "{}"), ("server.js", silent), ("page.txt", "app")]);
+    let mut starting = redstone.spawn(&["preview", "app"]);
+    wait_until("the server", || starting.stderr().contains("not listening"));
+    redstone.engine.docker(&["kill", &redstone.containers()[0]]);
+    starting.finish().failed_with("UNAVAILABLE");
+    assert_eq!(state(&redstone, "app"), "asleep");
+}
 
-    let page = Browser::launch().open(&redstone.preview("fresh"));
-    page.wait_for_text("Your app starts here");
-    redstone.edit("fresh", "src/App.tsx", "Your app starts here", "Now it is mine");
-    page.wait_for_text("Now it is mine");
-    spares(2);
-    redstone.ok(&["stop", "fresh"]);
-    let left = redstone.containers();
-    assert!(left.len() == 1 && left != spare, "{left:?}");
+#[test]
+fn the_shim_hears_of_a_listen_from_node_and_finds_a_server_that_is_silent_too() {
+    let redstone = Redstone::start();
+    let server = r#"
+        const signals = [];
+        const kill = process.kill.bind(process);
+        process.kill = (pid, signal) => signals.push([pid, signal, kill(pid, signal)]);
+        require("http").createServer((_, response) => response.end(`${signals}`)).listen(3000);"#;
+    for (name, prefix, signals) in
+        [("heard", "", "1,SIGUSR1,true"), ("found", "NODE_OPTIONS= ", "")]
+    {
+        let manifest = format!(r#"{{"scripts": {{"dev": "{prefix}node server.js"}}}}"#);
+        redstone.import(name, &[("package.json", &manifest), ("server.js", server)]);
+        assert_eq!(http::get(&redstone.preview(name)).text(), signals);
+    }
 }

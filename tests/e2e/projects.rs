@@ -83,7 +83,9 @@ fn export_then_import_keeps_bytes_and_executable_bits_and_leaves_secrets_out() {
 
     let imported = redstone.ok(&["import", "site"]);
     assert_eq!(imported["framework"], "static");
-    assert!(imported["warnings"].to_string().contains("link.html"), "{imported}");
+    let warnings = imported["warnings"].to_string();
+    assert!(warnings.contains("link.html") && warnings.contains("left out dist/,"), "{warnings}");
+    assert!(!warnings.contains("node_modules"), "{warnings}");
     redstone.put("site", ".env.local", "OTHER=hunter33");
     redstone.cli(&["cat", "site", ".env.local"]).failed_with("SECRET_FILE");
     redstone.ok(&["export", "site", "site.zip"]);
@@ -138,6 +140,10 @@ fn build_output_is_exported_only_from_a_build_that_passed() {
     redstone.ok(&["export", "app", "out.zip", "--build"]);
     redstone.ok(&["import", "out.zip"]);
     assert_eq!(redstone.cat("out", "index.html"), "TITLE=from-the-secret-file");
+
+    redstone.put("app", "build.js", build.replace("dist", "elsewhere"));
+    let empty = redstone.cli(&["export", "app", "no.zip", "--build"]).failed_with("BUILD_FAILED");
+    assert!(empty.contains("output folder") && !redstone.scratch("no.zip").exists(), "{empty}");
 
     redstone.ok(&["export", "out", "site.zip", "--build"]);
     redstone.ok(&["import", "site.zip"]);

@@ -90,6 +90,8 @@ impl Drop for Engine {
 
 /// Removes a stopped engine's state, which is root's even when the tests are not.
 pub fn remove_state(folder: &Path) {
+    // An engine mounts its data folder on itself, and one that follows a killed engine leaves it so.
+    let _ = nix::mount::umount2(&folder.join("data"), nix::mount::MntFlags::MNT_DETACH);
     if std::fs::remove_dir_all(folder).is_err() {
         let _ = host::command("sudo").args(["-n", "rm", "-rf"]).arg(folder).status();
     }

@@ -17,6 +17,7 @@ pub mod machine;
 pub mod registry;
 pub mod run;
 pub mod soak;
+pub mod starter;
 pub mod tls_proxy;
 pub mod wait;
 

@@ -1,6 +1,7 @@
 //! Packs a local folder as a tar for import. The service judges every entry; this only avoids
 //! sending what it would skip unread.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -26,13 +27,20 @@ pub fn pack(root: &Path, sink: &mut dyn Write) -> Result<()> {
             if !kind.is_dir() {
                 append(&mut archive, &entry.path(), &folder.join(name), kind)
                     .map_err(|cause| local_failure("read", &entry.path(), cause))?;
-            } else if !name.to_str().is_some_and(|name| is_generated_folder(name, is_package_root))
-            {
+            } else if !is_generated(&name, is_package_root) {
                 folders.push(folder.join(name));
+            } else if !is_generated(&name, false) {
+                // One placeholder in it has the service say that the folder was left out.
+                append(&mut archive, &entry.path(), &folder.join(name).join("unread"), kind)
+                    .map_err(|cause| local_failure("pack", &entry.path(), cause))?;
             }
         }
     }
     archive.finish().map_err(|cause| local_failure("pack", root, cause))
+}
+
+fn is_generated(name: &OsStr, is_package_root: bool) -> bool {
+    name.to_str().is_some_and(|name| is_generated_folder(name, is_package_root))
 }
 
 fn append(

@@ -4,8 +4,8 @@ use redstone_common::Result;
 use redstone_proto::v1;
 
 use super::api::{Api, all_pages, answer};
-use super::show::{changes, count, time};
-use crate::output::{Exit, Output, table};
+use super::show::{changes, count, list, time};
+use crate::output::{Exit, Output};
 use crate::terminal::plain;
 
 #[derive(clap::Subcommand)]
@@ -53,11 +53,8 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 Ok((page.snapshots, page.next_page_token))
             });
             let all = all.await?;
-            let heading = ["ID", "TAKEN", "FILES", "WHY"].map(String::from);
-            match all.is_empty() {
-                true => out.result(&all, "No snapshots yet."),
-                false => out.result(&all, table([heading].into_iter().chain(all.iter().map(row)))),
-            }
+            let heading = ["ID", "TAKEN", "FILES", "WHY"];
+            out.result(&all, list(heading, all.iter().map(row), "No snapshots yet."))
         }
         Command::Diff { project, from, to } => {
             let (from, to) = (from.unwrap_or_default(), to.unwrap_or_default());

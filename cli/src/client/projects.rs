@@ -5,7 +5,7 @@ use redstone_proto::v1;
 use serde_json::json;
 
 use super::api::{Api, all_pages, answer};
-use super::show::{size, time};
+use super::show::{list, size, time};
 use crate::output::{Exit, Output, table};
 
 #[derive(clap::Subcommand)]
@@ -49,12 +49,9 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 Ok((page.projects, page.next_page_token))
             });
             let all = all.await?;
-            let heading = ["ID", "NAME", "CREATED"].map(String::from);
             let rows = all.iter().map(|p| [p.id.clone(), p.name.clone(), time(&p.created_at)]);
-            match all.is_empty() {
-                true => out.result(&all, "No projects yet. Make one with `redstone new NAME`."),
-                false => out.result(&all, table([heading].into_iter().chain(rows))),
-            }
+            let otherwise = "No projects yet. Make one with `redstone new NAME`.";
+            out.result(&all, list(["ID", "NAME", "CREATED"], rows, otherwise))
         }
         Command::Show { project } => {
             let found = answer(projects.get_project(v1::ProjectRequest { project })).await?;

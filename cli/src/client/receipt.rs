@@ -5,18 +5,22 @@ use redstone_proto::v1;
 use super::show::{changes, count};
 use crate::terminal::plain;
 
-pub fn receipt(task: &v1::Task) -> String {
-    let usage = task.usage.unwrap_or_default();
-    let mut text = format!(
-        "Task {}: {} after {} in {:.1} s, with {}{} tokens in and {} out\n",
-        task.id,
-        task.status.replace('_', " "),
+/// An interrupted task left no count.
+fn effort(task: &v1::Task) -> Option<String> {
+    let usage = task.usage?;
+    Some(format!(
+        " after {} in {:.1} s, with {}{} tokens in and {} out",
         count(task.steps as usize, "step"),
         task.duration_ms as f64 / 1000.0,
         if usage.estimated { "about " } else { "" },
         usage.input_tokens,
         usage.output_tokens,
-    );
+    ))
+}
+
+pub fn receipt(task: &v1::Task) -> String {
+    let (status, effort) = (task.status.replace('_', " "), effort(task).unwrap_or_default());
+    let mut text = format!("Task {}: {status}{effort}\n", task.id);
     // Marked as a quotation, so that the model cannot forge a line of the receipt.
     text.extend(plain(&task.summary).lines().map(|line| format!("> {line}\n")));
     text += &format!("Changed {}{}\n", count(task.changes.len(), "file"), changes(&task.changes));

@@ -7,9 +7,9 @@ use redstone_proto::v1::{self, task_event::Event};
 
 use super::api::{Api, all_pages, answer, cut_short, interrupted, next};
 use super::receipt::receipt;
-use super::show::time;
+use super::show::{list, time};
 use super::transfer::local_failure;
-use crate::output::{Exit, Output, table};
+use crate::output::{Exit, Output};
 use crate::terminal::Filter;
 
 #[derive(clap::Subcommand)]
@@ -136,15 +136,13 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 Ok((page.tasks, page.next_page_token))
             });
             let all = all.await?;
-            let heading = ["ID", "STARTED", "STATUS", "PROMPT"].map(String::from);
+            let heading = ["ID", "STARTED", "STATUS", "PROMPT"];
             let rows = all.iter().map(|task| {
                 let prompt = task.prompt.chars().take(60).collect();
                 [task.id.clone(), time(&task.created_at), task.status.clone(), prompt]
             });
-            Ok(match all.is_empty() {
-                true => out.result(&all, "No tasks yet. Start one with `redstone ask`."),
-                false => out.result(&all, table([heading].into_iter().chain(rows))),
-            })
+            Ok(out
+                .result(&all, list(heading, rows, "No tasks yet. Start one with `redstone ask`.")))
         }
         Command::Task { project, task } => {
             let request = v1::TaskRequest { project, task: task.unwrap_or_default() };

@@ -8,7 +8,7 @@ use redstone_common::{Code, Error, Result};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
 const OPENING: &str = "\
-# Redstone's settings. A change takes effect at the next `redstone up`.
+# Redstone's settings. A change takes effect with `redstone reload`, or at the next start.
 # Each `[section] key` can also be given in the environment, as REDSTONE_SECTION_KEY.
 # A setting that is commented out shows its default.
 ";

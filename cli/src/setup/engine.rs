@@ -1,7 +1,6 @@
 //! Works on the engine's images through `sandboxd image`, as no other program speaks to the engine.
 
 use std::io::{BufRead, BufReader, BufWriter};
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use nix::errno::Errno;
@@ -39,7 +38,7 @@ impl Engine<'_> {
     }
 
     fn run(&self, action: &str, image: &str, input: Option<&Rootfs>) -> Result<String> {
-        let program = sandboxd()?;
+        let program = redstone_supervisor::program("sandboxd")?;
         let failed = |cause| Error::io(&format!("run {}", program.display()), cause);
         let mut command = Command::new(&program);
         command.args(["image", action, self.socket, image]);
@@ -90,9 +89,4 @@ impl Engine<'_> {
             format!("no Docker engine answers at {socket}; start one, or set DOCKER_HOST")
         }
     }
-}
-
-fn sandboxd() -> Result<PathBuf> {
-    let own = std::env::current_exe().map_err(|cause| Error::io("find this program", cause))?;
-    Ok(own.with_file_name("sandboxd"))
 }

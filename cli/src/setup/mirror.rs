@@ -22,14 +22,12 @@ pub fn private_addresses(name: &str, port: u16) -> io::Result<Vec<IpAddr>> {
     Ok(addresses)
 }
 
-/// Completes a TLS handshake for `name` at `address`, trusting the host's authorities and `ca_file`.
+/// Completes a TLS handshake for `name` at `address`, trusting what an install would.
 pub fn verify(name: &str, address: SocketAddr, ca_file: &str) -> io::Result<()> {
+    let trusted = redstone_supervisor::authorities(ca_file, &mut Vec::new());
+    let trusted = trusted.map_err(io::Error::other)?;
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    if !ca_file.is_empty() {
-        let own = CertificateDer::pem_file_iter(ca_file).map_err(io::Error::other)?;
-        roots.add_parsable_certificates(own.flatten());
-    }
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(trusted.as_bytes()).flatten());
     #[expect(deprecated, reason = "no secret crosses, so post-quantum key exchange is moot")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config =

@@ -68,7 +68,9 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             let image = &setup.config.sandbox.image;
             let text = match *image == previous {
                 true => format!("The image is still {image}."),
-                false => format!("Pinned {image}. Sandboxes use it from the next `redstone up`."),
+                false => format!(
+                    "Pinned {image}. Sandboxes use it after `redstone reload`, or from the next start."
+                ),
             };
             Ok(out.result(&json!({"image": image, "changed": *image != previous}), text))
         }

@@ -129,6 +129,16 @@ impl Source<'_> {
         format!("{}, line {}, column {column}", self.name, before.matches('\n').count() + 1)
     }
 
+    fn malformed(&self, error: &toml::de::Error) -> Error {
+        // What happens to whoever pastes an example under the file that set-up wrote.
+        let advice = match error.message().starts_with("duplicate key") {
+            true => "; the file has this section or key further up, so make the change there",
+            false => "",
+        };
+        let place = self.place(error.span().map(|at| at.start));
+        invalid(format!("{place}: {}{advice}", error.message()))
+    }
+
     fn place_of(&self, section: &str, key: Option<&str>) -> String {
         let offset = || {
             let document = DeTable::parse(self.text).ok()?;
@@ -142,9 +152,7 @@ impl Source<'_> {
 
 pub fn parse(file_name: &str, text: &str, environment: &Environment) -> Result<Parsed> {
     let source = Source { name: file_name, text: text.trim_start_matches('\u{feff}') };
-    let file: Table = source.text.parse().map_err(|error: toml::de::Error| {
-        invalid(format!("{}: {}", source.place(error.span().map(|at| at.start)), error.message()))
-    })?;
+    let file: Table = source.text.parse().map_err(|error| source.malformed(&error))?;
     let mut warnings = unknown_keys(&source, &file);
     warnings.extend(unknown_variables(environment));
 

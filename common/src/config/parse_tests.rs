@@ -24,6 +24,8 @@ fn a_file_from_windows_reads_the_same() {
 fn an_error_gives_its_place_and_never_the_text() {
     let broken = complaint("[ai]\napi_key = sk-secret\n", &[]);
     assert!(broken.starts_with("f, line 2, column 11: ") && !broken.contains("secret"), "{broken}");
+    let twice = complaint("[ai]\n[log]\n[ai]", &[]);
+    assert!(twice.starts_with("f, line 3") && twice.ends_with("make the change there"), "{twice}");
     assert_eq!(
         complaint("[api]\n  port = 70000", &[]),
         "f, line 2, column 3: api.port: expected a whole number from 0 to 65535"

@@ -239,11 +239,11 @@ sections! {
         head_kb: u32 = 8, 1..=64;
         /// How long those headers, and then the start of the TLS handshake, may take to arrive.
         head_s: u32 = 10, 1..=120;
-        /// How long it may take to resolve a host and connect to it.
+        /// How long it may take to resolve a host and connect to it. A task waits 25 s at most.
         connect_s: u32 = 20, 1..=300;
         /// How long an install's tunnel may go without carrying a byte.
         idle_s: u32 = 60, 1..=3600;
-        /// The same for a tunnel to a model, which may think in silence.
+        /// The same for a tunnel to a model, which may think in silence. A task waits 600 s at most.
         model_idle_s: u32 = 1800, 1..=14400;
     }
 
@@ -254,7 +254,7 @@ sections! {
         model: String = String::new();
         /// Where the provider's API is, if not at its usual place. It may be a local server.
         base_url: String = String::new();
-        /// The hosts to which a key that comes with a request may be sent.
+        /// The hosts to which a key may be sent, besides that of `base_url`.
         allowed_hosts: Vec<String> = [
             "api.openai.com",
             "api.anthropic.com",

@@ -8,6 +8,9 @@ use redstone_common::{Result, lock};
 use redstone_store::{Db, now};
 use rusqlite::{OptionalExtension, params};
 
+/// The kind of key by which one project finds a layer that others may use too.
+pub const OWN: &str = "own";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LayerKey(String);
 
@@ -157,6 +160,12 @@ impl Layers {
     pub async fn forget(&self, id: &LayerId) -> Result<()> {
         let id = id.to_string();
         self.db.call(|db| db.execute("DELETE FROM layers WHERE id = ?", [id]).map(drop)).await
+    }
+
+    pub async fn forget_keys_of(&self, project: &ProjectId) -> Result<()> {
+        let pattern = format!("{OWN}/{project}/*");
+        let delete = "DELETE FROM layer_keys WHERE key GLOB ?";
+        self.db.call(move |db| db.execute(delete, [pattern]).map(drop)).await
     }
 
     /// Forgets idle layers, least recently used first, until the rest fit the budget. Returns the rest.

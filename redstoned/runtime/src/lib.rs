@@ -182,8 +182,14 @@ impl Runtime {
     }
 
     /// Call this when a project is deleted, once nothing new can find it.
-    pub async fn forget(&self, project: &ProjectId) -> Result<()> {
-        self.stop_preview(project).await
+    pub async fn forget(&self, project: &ProjectId) {
+        preview::forget(&self.shared, project).await;
+        // If this fails they find nothing any more, and go with their layers.
+        let _ = self.shared.layers.forget_keys_of(project).await;
+    }
+
+    pub fn preview_states(&self) -> Vec<PreviewState> {
+        self.shared.previews.states()
     }
 
     pub fn routes(&self) -> RouteTable {
@@ -192,10 +198,6 @@ impl Runtime {
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
         self.shared.previews.wake(id)
-    }
-
-    pub fn project_of(&self, id: &PreviewId) -> Option<ProjectId> {
-        self.shared.previews.project_of(id)
     }
 }
 

@@ -31,7 +31,7 @@ async fn reap(shared: &Shared) -> Result<()> {
     let inventory = sandboxes.inventory().await?;
     let mut result = Ok(());
 
-    let present = inventory.sandboxes.keys().filter_map(|id| id.parse::<SandboxId>().ok());
+    let present = inventory.sandbox_ids.iter().filter_map(|id| id.parse::<SandboxId>().ok());
     for orphan in present.filter(|id| !sandboxes.is_tracked(id)) {
         tracing::info!(sandbox = %orphan, "removing an untracked sandbox");
         result = result.and(sandboxes.destroy(&orphan).await);

@@ -65,7 +65,7 @@ impl Quotas {
             // Of racing newcomers, the first to have had a row win.
             let place = self.projects(&owner)?.iter().position(|other| other == project);
             if place.is_none_or(|place| place >= most as usize) {
-                return Err(exceeded(format!("{most} projects"), "delete one"));
+                return Err(exceeded(format!("projects ({most})"), "delete one"));
             }
         }
         let filled = fill()?;
@@ -114,7 +114,7 @@ impl Quotas {
             sizes.clear();
             if !fits(&mut sizes)? {
                 let advice = "delete files, snapshots or projects";
-                return Err(exceeded(format!("{mebibytes} MiB of storage"), advice));
+                return Err(exceeded(format!("storage ({mebibytes} MiB)"), advice));
             }
         }
         sizes.remove(project);
@@ -170,7 +170,7 @@ impl Quotas {
                 |id: &&ProjectId| matches!(state(id), PreviewState::Asleep | PreviewState::Failed);
             let idle: Vec<_> = live.into_iter().filter(is_idle).take(excess).collect();
             if idle.len() < excess {
-                return Err(exceeded(format!("{most} live previews"), "stop one"));
+                return Err(exceeded(format!("live previews ({most})"), "stop one"));
             }
             for id in idle {
                 self.runtime.stop_preview(id).await?;

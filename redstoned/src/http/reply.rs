@@ -11,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1::{self, download_event};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::streams::Events;
 
@@ -34,12 +34,8 @@ pub fn status(code: Code) -> StatusCode {
     }
 }
 
-fn error_body(error: &Error) -> Value {
-    json!({"error": {"code": error.code.as_str(), "message": error.message}})
-}
-
 pub fn failure(error: Error) -> Response {
-    let mut response = (status(error.code), Json(error_body(&error))).into_response();
+    let mut response = (status(error.code), Json(error.to_json())).into_response();
     let (name, value) = match response.status() {
         StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
         StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "30"),
@@ -56,7 +52,7 @@ pub fn json(message: impl Serialize) -> Response {
 /// An event's `sequence`, if it has one, is also its id.
 pub fn events<T: Serialize + 'static>(events: Events<T>) -> Response {
     let events = events.map(|item| match item {
-        Err(error) => Event::default().event("error").data(error_body(&error).to_string()),
+        Err(error) => Event::default().event("error").data(error.to_json().to_string()),
         Ok(message) => {
             let message = json!(message);
             let event = Event::default().data(message.to_string());

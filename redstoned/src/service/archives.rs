@@ -14,6 +14,9 @@ use crate::caller::Caller;
 use crate::catalog::Naming;
 use crate::streams::{Events, Upload, download, produce, relay, send};
 
+const NO_OUTPUT: &str = "the build passed, but wrote no file into its framework's output folder, \
+    such as dist, build or out; have it write there";
+
 impl Service {
     pub async fn import_project(
         &self,
@@ -72,14 +75,19 @@ impl Service {
         };
         let (limits, notices) = (*self.workspaces.limits(), to.clone());
         let pack = download(to, move |sink| {
-            let mut zip = ZipBuilder::new(sink, limits);
+            let (mut zip, mut is_empty) = (ZipBuilder::new(sink, limits), true);
             while let Some(file) = files.blocking_recv() {
+                is_empty = false;
                 if let Some(warning) = zip.add(&file.path, file.executable, &file.content)? {
                     notices.blocking_send(notice(warning)).ok();
                 }
             }
             // Only the output of a build that passed becomes a valid zip.
-            verdict.blocking_recv().map_or(Ok(()), |()| zip.finish().map(drop))
+            match verdict.blocking_recv() {
+                Ok(()) if is_empty => Err(Error::new(Code::BuildFailed, NO_OUTPUT)),
+                Ok(()) => zip.finish().map(drop),
+                Err(_) => Ok(()),
+            }
         });
         tokio::try_join!(biased; pack, build).map(|((), was_built)| was_built)
     }

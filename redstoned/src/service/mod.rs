@@ -137,12 +137,12 @@ impl Service {
         work: impl FnOnce(&Project) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (service, caller, id) = (self.clone(), caller.clone(), project.id().clone());
-        let changing = tokio::spawn(request_id::carry(async move {
+        request_id::to_the_end(async move {
             let done = blocking(move || work(&project)).await?;
             service.audit(&caller, action, Target::Project(&id)).await;
             Ok(done)
-        }));
-        changing.await.map_err(|cause| Error::internal("finish the request", cause))?
+        })
+        .await
     }
 
     /// That project's files and history.

@@ -7,8 +7,8 @@ use redstone_common::metrics::{self, Metric};
 use redstone_common::{Daemon, Result, health, rpc};
 use redstone_proto::health::monitor_client::MonitorClient;
 use redstone_proto::health::{Observation, ObserveRequest, Sample};
-use redstone_proto::previewd::RouteState;
 use redstone_proto::v1;
+use redstone_runtime::PreviewState::{Asleep, Failed, Frozen, Running, Starting};
 
 use super::Service;
 use crate::caller::Caller;
@@ -62,15 +62,15 @@ impl Service {
     }
 
     fn previews_by_state(&self) -> [Sample; 4] {
-        let routes = self.runtime.routes().routes;
-        let states = [
-            ("starting", RouteState::Starting),
-            ("running", RouteState::Running),
-            ("dormant", RouteState::Dormant),
-            ("failed", RouteState::Failed),
+        let states = self.runtime.preview_states();
+        let labels = [
+            ("starting", &[Starting][..]),
+            ("running", &[Running]),
+            ("dormant", &[Frozen, Asleep]),
+            ("failed", &[Failed]),
         ];
-        states.map(|(name, state)| {
-            let count = routes.iter().filter(|route| route.state() == state).count();
+        labels.map(|(name, covered)| {
+            let count = states.iter().filter(|state| covered.contains(state)).count();
             Metric::Previews.sample(name, count as f64)
         })
     }

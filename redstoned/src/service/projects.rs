@@ -124,9 +124,7 @@ impl Service {
     ) -> Result<v1::Project> {
         let record = self.find(caller, &request.project).await?;
         self.audit(caller, "project.delete", Target::Project(&record.id)).await;
-        // On its own, so that it finishes even if the caller hangs up.
-        let deleting = tokio::spawn(request_id::carry(self.clone().delete(record.id.clone())));
-        deleting.await.map_err(|cause| Error::internal("delete the project", cause))??;
+        request_id::to_the_end(self.clone().delete(record.id.clone())).await?;
         tracing::info!(%caller, project = %record.id, "deleted a project");
         Ok(record.into())
     }
@@ -136,10 +134,7 @@ impl Service {
         let (catalog, withdrawn) = (self.catalog.clone(), id.clone());
         blocking(move || catalog.withdraw(&withdrawn)).await?;
         self.tasks.cancel(&id, None).await;
-        // A project can always be deleted (W15). A sandbox that is left over gets reaped.
-        if let Err(error) = self.runtime.forget(&id).await {
-            tracing::warn!(project = %id, "cannot stop the preview: {error}");
-        }
+        self.runtime.forget(&id).await;
         let catalog = self.catalog.clone();
         blocking(move || catalog.remove(&id)).await
     }

@@ -8,13 +8,14 @@ mod spec;
 use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bollard::Docker;
 use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
-use bollard::models::{ContainerSummaryStateEnum, ImageConfig, VolumeCreateRequest};
+use bollard::models::{ImageConfig, VolumeCreateRequest};
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, ListContainersOptions, ListVolumesOptions,
     LogsOptions, RemoveContainerOptions, RemoveVolumeOptions,
@@ -24,7 +25,7 @@ use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result};
-use redstone_proto::sandboxd::{Exit, SandboxState};
+use redstone_proto::sandboxd::Exit;
 use tokio::sync::OnceCell;
 
 use self::engine::{failure, status};
@@ -37,13 +38,13 @@ const PING_EVERY: Duration = Duration::from_secs(2);
 pub struct DockerProvider {
     settings: Arc<SandboxdSettings>,
     docker: OnceCell<Docker>,
-    /// Set once the engine has been found to enforce every limit.
-    vetted: OnceCell<()>,
+    /// Whether the engine enforced every limit when it was last vetted.
+    is_fit: AtomicBool,
 }
 
 impl DockerProvider {
     pub fn new(settings: Arc<SandboxdSettings>) -> Self {
-        Self { settings, docker: OnceCell::new(), vetted: OnceCell::new() }
+        Self { settings, docker: OnceCell::new(), is_fit: false.into() }
     }
 
     async fn docker(&self) -> Result<&Docker> {
@@ -103,6 +104,42 @@ impl DockerProvider {
         Ok(())
     }
 
+    async fn judge_engine(&self) -> Result<()> {
+        let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
+        let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
+        let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
+        let has_swap = nix::sys::sysinfo::sysinfo().map_or(true, |host| host.swap_total() > 0);
+        let missing = engine::unenforced(&info, has_swap).join(", ");
+        if !missing.is_empty() {
+            return refusal(format!(
+                "no project code is run, since the Docker engine does not enforce {missing}; see the warnings of `docker info`"
+            ));
+        }
+        let runtime = &sandbox.runtime;
+        if !runtime.is_empty() && !info.runtimes.is_some_and(|known| known.contains_key(runtime)) {
+            return refusal(format!(
+                "the Docker engine has no runtime \"{runtime}\"; add it there, or unset sandbox.runtime"
+            ));
+        }
+        if !engine::is_pinned(&sandbox.image) {
+            return refusal(
+                "sandbox.image is not an image id or digest; run `redstone image update`".into(),
+            );
+        }
+        match docker.inspect_image(&sandbox.image).await {
+            // The engine would make each one on disk, writable and without a limit.
+            Ok(image) if image.config.as_ref().is_some_and(declares_volumes) => refusal(
+                "the pinned image declares a VOLUME, which no limit would cover; use one without"
+                    .into(),
+            ),
+            Ok(_) => Ok(()),
+            Err(cause) if status(&cause) == Some(404) => {
+                refusal("the Docker engine lacks the pinned image; run `redstone setup`".into())
+            }
+            Err(cause) => Err(failure("find the image", cause)),
+        }
+    }
+
     async fn remove_container(&self, name: &str) -> Result<()> {
         let options = RemoveContainerOptions { force: true, v: true, link: false };
         // A conflict means that another removal is under way: wait until that has finished.
@@ -150,43 +187,15 @@ fn output(
 #[async_trait]
 impl SandboxProvider for DockerProvider {
     async fn vet(&self) -> Result<()> {
-        let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
-        let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
-        let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
-        let has_swap = nix::sys::sysinfo::sysinfo().map_or(true, |host| host.swap_total() > 0);
-        let missing = engine::unenforced(&info, has_swap).join(", ");
-        if !missing.is_empty() {
-            return refusal(format!(
-                "no project code is run, since the Docker engine does not enforce {missing}; see the warnings of `docker info`"
-            ));
-        }
-        let runtime = &sandbox.runtime;
-        if !runtime.is_empty() && !info.runtimes.is_some_and(|known| known.contains_key(runtime)) {
-            return refusal(format!(
-                "the Docker engine has no runtime \"{runtime}\"; add it there, or unset sandbox.runtime"
-            ));
-        }
-        if !engine::is_pinned(&sandbox.image) {
-            return refusal(
-                "sandbox.image is not an image id or digest; run `redstone image update`".into(),
-            );
-        }
-        match docker.inspect_image(&sandbox.image).await {
-            // The engine would make each one on disk, writable and without a limit.
-            Ok(image) if image.config.as_ref().is_some_and(declares_volumes) => refusal(
-                "the pinned image declares a VOLUME, which no limit would cover; use one without"
-                    .into(),
-            ),
-            Ok(_) => Ok(()),
-            Err(cause) if status(&cause) == Some(404) => {
-                refusal("the Docker engine lacks the pinned image; run `redstone setup`".into())
-            }
-            Err(cause) => Err(failure("find the image", cause)),
-        }
+        let verdict = self.judge_engine().await;
+        self.is_fit.store(verdict.is_ok(), Relaxed);
+        verdict
     }
 
     async fn create(&self, sandbox: &Sandbox) -> Result<()> {
-        self.vetted.get_or_try_init(|| self.vet()).await?;
+        if !self.is_fit.load(Relaxed) {
+            self.vet().await?;
+        }
         let operation = sandbox.operation.as_str_name().trim_start_matches("OPERATION_");
         Metric::Sandboxes.count(&operation.to_lowercase());
         self.prepare_volumes(sandbox).await?;
@@ -197,6 +206,8 @@ impl SandboxProvider for DockerProvider {
             // An engine warns when it drops a limit, as one may that has changed since it was vetted.
             Ok(created) if !created.warnings.is_empty() => self.vet().await,
             Ok(_) => Ok(()),
+            // An engine that is away would take as long again to say nothing.
+            Err(cause) if status(&cause).is_none() => Err(failure("create a sandbox", cause)),
             Err(cause) => self.vet().await.and(Err(failure("create a sandbox", cause))),
         }
     }
@@ -295,14 +306,9 @@ impl SandboxProvider for DockerProvider {
             ListContainersOptions { all: true, filters: filters.clone(), ..Default::default() };
         let containers = docker.list_containers(Some(options)).await;
         for container in containers.map_err(|cause| failure("list sandboxes", cause))? {
-            let state = match container.state {
-                Some(ContainerSummaryStateEnum::RUNNING) => SandboxState::Running,
-                Some(ContainerSummaryStateEnum::PAUSED) => SandboxState::Frozen,
-                _ => SandboxState::Stopped,
-            };
             let id = container.names.iter().flatten().find_map(|name| self.id_in(name));
             match (id, container.id) {
-                (Some(id), _) => drop(holdings.sandboxes.insert(id, state)),
+                (Some(id), _) => drop(holdings.sandboxes.insert(id)),
                 // A failure is logged, and the next inventory tries again.
                 (None, Some(stray)) => drop(self.remove_container(&stray).await),
                 (None, None) => {}
@@ -316,7 +322,7 @@ impl SandboxProvider for DockerProvider {
             if let Some(layer) = self.id_in(&volume.name) {
                 holdings.layers.push(layer);
             } else if let Some(sealer) = self.id_in(&volume.name) {
-                holdings.sandboxes.entry(sealer).or_insert(SandboxState::Stopped);
+                holdings.sandboxes.insert(sealer);
             } else {
                 let _ = self.remove_volume(&volume.name).await;
             }

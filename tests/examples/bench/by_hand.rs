@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redstone_tests::{Engine, Redstone, Registry, Run, Value, host, http};
+use redstone_tests::{Engine, Redstone, Registry, Run, Value, host, http, starter};
 use tempfile::TempDir;
-
-use crate::mirror;
 
 /// The host's network lets it reach loopback, and spares it the proxies that Redstone pays for.
 const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-drop=ALL \
@@ -34,8 +32,7 @@ impl Checkout {
     ) -> Self {
         let scratch = host::scratch();
         let folder = scratch.path().join("app");
-        Run::of(host::command("cp").arg("-r").arg(mirror::starter_folder()).arg(&folder))
-            .succeeded();
+        Run::of(host::command("cp").arg("-r").arg(starter::folder()).arg(&folder)).succeeded();
         std::fs::rename(folder.join("gitignore"), folder.join(".gitignore")).unwrap();
         host::write_files(
             &folder,

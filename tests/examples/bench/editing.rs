@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use redstone_proto::v1::WriteFileRequest;
 use redstone_proto::v1::files_client::FilesClient;
-use redstone_tests::{Browser, Redstone, block_on, http};
+use redstone_tests::{Browser, Redstone, block_on, http, starter};
 
 use crate::by_hand::Checkout;
-use crate::mirror;
 use crate::report::{compare, in_turns, milliseconds};
 use crate::starting::load_page_and_entry;
 
@@ -63,7 +62,7 @@ impl HotSocket {
 
 /// The starter with `more` files, served by Redstone and by Vite alone.
 fn side_by_side(more: &[(&str, &str)], measure: impl FnOnce(&Redstone, &str, &Checkout, &str)) {
-    let (registry, lockfile) = mirror::start();
+    let (registry, lockfile) = starter::registry();
     let redstone = Redstone::prepare().registry(&registry).started();
     redstone.ok(&["new", "app"]);
     more.iter().for_each(|(path, content)| redstone.put("app", path, content));
@@ -129,7 +128,7 @@ pub fn page_loads() {
             page.close();
             loaded["ms"].as_f64().unwrap()
         };
-        let [ours, baseline] = in_turns(11, [&mut |_| load(url), &mut |_| load(direct)]);
+        let [ours, baseline] = in_turns(41, [&mut |_| load(url), &mut |_| load(direct)]);
         compare("Page load of 500 modules in Chromium, ms", &ours, &baseline, "1.1 ×");
     });
 }

@@ -7,7 +7,6 @@
 mod by_hand;
 mod editing;
 mod growth;
-mod mirror;
 mod projects;
 mod proxy;
 mod report;

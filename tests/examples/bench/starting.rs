@@ -1,9 +1,8 @@
 //! How long a new project waits for its preview, its install and its build.
 
-use redstone_tests::{Redstone, http, wait_until};
+use redstone_tests::{Redstone, http, starter, wait_until};
 
 use crate::by_hand::Checkout;
-use crate::mirror;
 use crate::report::{compare, in_turns, milliseconds};
 
 const ROUNDS: usize = 7;
@@ -23,7 +22,7 @@ fn new_preview(redstone: &Redstone) -> f64 {
 }
 
 pub fn previews() {
-    let (registry, lockfile) = mirror::start();
+    let (registry, lockfile) = starter::registry();
     let cold = Redstone::prepare().registry(&registry).started();
     let warm = Redstone::prepare().registry(&registry).set("preview.warm_pool", 1).started();
     new_preview(&warm);
@@ -55,7 +54,7 @@ pub fn previews() {
 }
 
 pub fn installs() {
-    let (registry, lockfile) = mirror::start();
+    let (registry, lockfile) = starter::registry();
     let redstone = Redstone::prepare().registry(&registry).started();
     let [ours, baseline] = in_turns(
         ROUNDS,
@@ -84,7 +83,7 @@ pub fn installs() {
 }
 
 pub fn builds() {
-    let (registry, lockfile) = mirror::start();
+    let (registry, lockfile) = starter::registry();
     let redstone = Redstone::prepare().registry(&registry).started();
     redstone.ok(&["new", "app"]);
     let checkout = Checkout::new(&redstone, &registry, &lockfile, &[]);

@@ -8,16 +8,17 @@ use std::thread;
 use redstone_model_server::{ModelServer, Protocol, Step};
 
 use super::blames_a_helper;
-use crate::{Package, Redstone, Registry, Run, Running, Value, http, json, wait_until};
+use crate::{Package, Redstone, Registry, Run, Running, Value, http, json, starter, wait_until};
 
 /// `None` is a failure with a fitting code. The number is one that no other attempt has.
 pub type Job = (&'static str, fn(&Work, u32) -> Option<()>);
 
-pub const JOBS: [Job; 6] = [
+pub const JOBS: [Job; 7] = [
     ("install", Work::install),
     ("build", Work::build),
     ("task", Work::task),
     ("start and stop a preview", Work::brief_preview),
+    ("preview a new starter", Work::new_starter),
     ("edit a live preview", Work::live_edit),
     ("fork, restore and delete", Work::history),
 ];
@@ -41,7 +42,7 @@ pub struct Work {
 
 impl Work {
     pub fn start(kills: u32) -> Self {
-        let (registry, model) = (Registry::start(), ModelServer::start(Protocol::Chat, ""));
+        let (registry, model) = (starter::registry().0, ModelServer::start(Protocol::Chat, ""));
         // An interrupted task leaves its steps to the next, so any place in the script must do.
         model.script((0..kills * 20 + 200).flat_map(|n| {
             let edit = json!({"path": "value.txt", "content": n.to_string()});
@@ -49,6 +50,7 @@ impl Work {
         }));
         let redstone = Redstone::prepare()
             .registry(&registry)
+            .set("preview.warm_pool", 1)
             .set("ai.provider", model.provider())
             .set("ai.base_url", model.base_url())
             .set("ai.model", "scripted")
@@ -70,14 +72,14 @@ impl Work {
         done
     }
 
-    /// Has every job succeed, and waits until only the live preview's sandbox is left.
+    /// Has every job succeed, and waits until only the live preview's sandbox and a spare are left.
     pub fn come_to_rest(&self) {
         thread::scope(|scope| {
             for job in JOBS {
                 scope.spawn(move || wait_until(job.0, || self.attempt(job)));
             }
         });
-        self.redstone.assert_no_leftovers(1);
+        self.redstone.assert_no_leftovers(2);
     }
 
     pub fn finish(self) {
@@ -92,7 +94,7 @@ impl Work {
         }
         assert_eq!(self.redstone.preview("live"), self.url);
         self.redstone.ok(&["stop", "live"]);
-        self.redstone.assert_no_leftovers(0);
+        self.redstone.assert_no_leftovers(1);
         assert!(!self.redstone.log().contains("panicked"));
         for (name, [done, cut_short]) in self.tally.lock().unwrap().iter() {
             println!("{name:<25} {done:>4} done, {cut_short:>4} failed with a code");
@@ -125,6 +127,24 @@ impl Work {
         let started = self.call(&["preview", "brief"])?;
         let shown = shows(started["url"].as_str().unwrap(), "alive");
         self.call(&["stop", "brief"]).and(shown)
+    }
+
+    /// It gets a spare from the warm pool, if one is ready.
+    fn new_starter(&self, n: u32) -> Option<()> {
+        let name = format!("starter-{n}");
+        self.call(&["new", &name])?;
+        let started = self.call(&["preview", &name]);
+        let shown = started.and_then(|it| shows(it["url"].as_str().unwrap(), "/src/main.tsx"));
+        self.remove(&name);
+        shown
+    }
+
+    /// An answer that a kill cut off may have been a yes.
+    fn remove(&self, project: &str) {
+        wait_until("a project's removal", || {
+            let removed = self.redstone.cli(&["rm", project]);
+            removed.json()["error"]["code"] == "NOT_FOUND" || judged(removed).is_some()
+        });
     }
 
     fn live_edit(&self, n: u32) -> Option<()> {

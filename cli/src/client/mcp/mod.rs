@@ -86,8 +86,7 @@ impl ServerHandler for Server {
             cancelled = keep_alive(&context) => Err(cancelled),
         };
         let result = done.unwrap_or_else(|error| {
-            let failure = json!({"error": {"code": error.code.as_str(), "message": error.message}});
-            Some(CallToolResult::error(vec![ContentBlock::text(failure.to_string())]))
+            Some(CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())]))
         });
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool {}", request.name), None);

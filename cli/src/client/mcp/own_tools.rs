@@ -44,7 +44,7 @@ const TOOLS: [(&str, &[&str], bool, &str); 9] = [
         "undo",
         &["project"],
         false,
-        "Revert your edits since the last snapshot, restore or undo. A second undo redoes them.",
+        "Revert your latest series of edits; a snapshot, restore or undo ends a series. A second undo redoes them.",
     ),
 ];
 

@@ -9,7 +9,7 @@ use redstone_frameworks::PackageManager;
 use serde_json::{Map, Value};
 
 use super::{npm_lock, npmrc, pnpm_lock};
-use crate::layers::LayerKey;
+use crate::layers::{LayerKey, OWN};
 use crate::project::{
     DEPENDENCY_KINDS, Files, Manifest, Survey, join, json_like, local_dependencies, parse_json,
 };
@@ -110,7 +110,7 @@ impl Inputs {
 
     /// Finds the layer that this project last had for these inputs, however it came by it.
     pub fn own_key(&self, project: &ProjectId) -> LayerKey {
-        LayerKey::new("own", project.as_str(), self.digest)
+        LayerKey::new(OWN, project.as_str(), self.digest)
     }
 
     /// The files for one attempt. With a `registry`, the lockfile says where each package should be in it.

@@ -2,7 +2,8 @@
 //! is why no race can give a project two dev servers.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use redstone_common::ids::RequestId;
 use redstone_common::{Code, Error, Result, request_id};
@@ -12,12 +13,11 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::PreviewState::{self, Asleep, Failed, Frozen, Running, Starting, Stopped};
 use super::launch::{answers, crash};
-use super::record::{self, Started};
-use super::server::{End, Server};
+use super::record;
+use super::server::{Adoptee, End, Server};
 use super::{Ending, Handle};
 use crate::install::Occasion;
 use crate::layers::LayerKey;
-use crate::sandboxes::Sandbox;
 use crate::{Event, Shared};
 
 /// Edits come in bursts, and only the last can need an install.
@@ -46,15 +46,14 @@ pub struct Keeper {
     pub failed_install: Option<([Option<LayerKey>; 2], Error)>,
     /// The version of the project at the last attempt to bring the server into line with it.
     pub seen: u64,
-    pub last_used: Instant,
 }
 
 impl Keeper {
-    pub async fn run(mut self, adopted: Option<(Sandbox, Started)>) {
+    pub async fn run(mut self, adoptee: Option<Adoptee>) {
         let mut ending = self.handle.ending.subscribe();
         let life = async {
-            if let Some((sandbox, started)) = adopted
-                && let Err(error) = self.adopt(sandbox, started).await
+            if let Some(adoptee) = adoptee
+                && let Err(error) = self.adopt(adoptee).await
             {
                 tracing::info!(project = %self.handle.project, %error, "a preview's sandbox is gone, so it sleeps");
                 self.shut(Asleep, None).await;
@@ -93,6 +92,7 @@ impl Keeper {
     pub async fn shut(&mut self, state: PreviewState, error: Option<Error>) {
         let (server, Handle { project, id, .. }) = (self.server.take(), &*self.handle);
         self.shared.previews.routes.set(id, state, None);
+        self.handle.is_shutting.store(true, Relaxed);
         let destroyed = async {
             if let Some(server) = server {
                 server.destroy().await;
@@ -105,6 +105,7 @@ impl Keeper {
         }
         self.project.take_if(|_| state != Failed);
         self.set(state, error);
+        self.handle.is_shutting.store(false, Relaxed);
     }
 
     async fn step(&mut self) {
@@ -137,7 +138,7 @@ impl Keeper {
 
     async fn tick(&mut self, activity: Activity) {
         let Some(server) = &self.server else { return };
-        let idle = Duration::from_millis(activity.idle_ms).min(self.last_used.elapsed());
+        let idle = self.handle.unused_for(activity.idle_ms);
         match (
             self.state(),
             self.state().after(idle, server.started.age(), &self.shared.settings.preview),
@@ -172,17 +173,18 @@ impl Keeper {
     async fn fail(&mut self, error: Error) {
         let headline = error.message.lines().next().unwrap_or_default();
         self.handle.log.push(Event::Notice(headline.trim_end_matches(':').to_owned()));
-        // The project is not at fault when a helper is away, so the next visitor tries again.
-        let state = if error.code == Code::Unavailable { Asleep } else { Failed };
-        self.shut(state, Some(error)).await;
+        // The project is not at fault for a helper or a layer that has gone, so the next visitor
+        // tries again.
+        let is_blameless = matches!(error.code, Code::Unavailable | Code::NotFound);
+        self.shut(if is_blameless { Asleep } else { Failed }, Some(error)).await;
     }
 
     /// Gets to `Running` on what the project now needs. If that cannot be installed, a server that
     /// runs stays as it is.
     async fn bring_up(&mut self, occasion: Occasion) -> Result<()> {
-        self.last_used = Instant::now();
+        self.handle.mark_used();
         let result = self.try_bring_up(occasion).await;
-        self.last_used = Instant::now();
+        self.handle.mark_used();
         let Err(error) = &result else { return result };
         if self.state() == Starting || error.code == Code::PreviewFailed {
             self.fail(error.clone()).await;
@@ -235,18 +237,17 @@ impl Keeper {
         }
     }
 
-    async fn adopt(&mut self, sandbox: Sandbox, started: Started) -> Result<()> {
+    async fn adopt(&mut self, adoptee: Adoptee) -> Result<()> {
+        let Adoptee { sandbox, started, layer, pools_door } = adoptee;
         let project = self.shared.project(&self.handle.project).await?;
         self.project = Some(project.clone());
-        let layer = started.recipe.layer.clone().map(|id| self.shared.layers.lease(id));
-        let slot = self.shared.previews.slots.clone().try_acquire_owned();
-        let slot = slot.map_err(|_| {
-            Error::new(Code::LimitExceeded, "there is no room for it (preview.max_live)")
-        })?;
+        let slot = self.shared.previews.make_room(&self.handle.log).await?;
         let server = self.server.insert(Server::attend(sandbox, started, project, layer, slot)?);
+        let may_be_frozen = pools_door.is_none();
+        // The shim redials at once, and finds the door that has just been opened.
+        drop(pools_door);
         server.follow(self.handle.log.clone());
-        // It may have been frozen.
-        while let Err(error) = server.sandbox.set_frozen(false).await {
+        while may_be_frozen && let Err(error) = server.sandbox.set_frozen(false).await {
             if tokio::time::timeout(RETRY, server.ended()).await.is_ok() {
                 return Err(Error::new(Code::NotFound, "the sandbox has ended"));
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error, Result};
-
+use redstone_proto::door::ENDED_FROM_OUTSIDE;
 use redstone_workspace::Project;
 
 use super::PreviewState::{Running, Starting};
@@ -16,9 +16,6 @@ use super::{Handle, Log};
 use crate::install::{self, Occasion, Reading};
 use crate::layers::Lease;
 use crate::{Event, Progress, Shared, diagnosis};
-
-/// The statuses of a sandbox that was ended from outside, as when the engine stops.
-const ENDED_FROM_OUTSIDE: [i32; 3] = [137, 143, 255];
 
 pub struct Planned {
     pub recipe: Recipe,
@@ -128,7 +125,8 @@ impl Keeper {
         server.follow(handle.log.clone());
 
         if !answers(&shared, &handle, server).await? {
-            return Err(failure("the dev server was ended", &handle.log));
+            let message = "the sandbox was ended from outside as it started; try again";
+            return Err(Error::new(Code::Unavailable, message));
         }
         self.set(Running, None);
         shared.previews.routes.publish().await.map(drop)

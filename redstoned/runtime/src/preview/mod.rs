@@ -11,23 +11,24 @@ mod server;
 mod state;
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use redstone_common::ids::{PreviewId, ProjectId};
-use redstone_common::{Code, Error, Result, blocking, lock, request_id, rpc};
+use redstone_common::request_id::to_the_end;
+use redstone_common::{Code, Error, Result, lock, request_id, rpc};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use self::keeper::{Command, Keeper};
 pub use self::log::Log;
-use self::pool::{Pool, Spare};
-use self::record::{Record, Started};
+use self::pool::Pool;
+use self::record::Record;
 use self::routes::Routes;
+use self::server::Adoptee;
 pub use self::state::PreviewState;
 use crate::project::Files;
-use crate::sandboxes::Sandbox;
 use crate::turns::Turns;
 use crate::{Progress, Shared};
 
@@ -58,11 +59,24 @@ struct Handle {
     status: watch::Sender<(PreviewState, Option<Error>)>,
     commands: mpsc::Sender<Command>,
     ending: watch::Sender<Option<Ending>>,
+    /// When it was last started, woken or edited, which previewd does not see.
+    last_used: Mutex<Instant>,
+    /// Its status says that it is live until its sandbox has gone.
+    is_shutting: AtomicBool,
 }
 
 impl Handle {
     fn is_live(&self) -> bool {
         matches!(self.status.borrow().0, PreviewState::Running | PreviewState::Frozen)
+    }
+
+    fn mark_used(&self) {
+        *lock(&self.last_used) = Instant::now();
+    }
+
+    /// Given for how long previewd has seen no use.
+    fn unused_for(&self, unvisited_ms: u64) -> Duration {
+        Duration::from_millis(unvisited_ms).min(lock(&self.last_used).elapsed())
     }
 
     /// A keeper that is installing or starting leaves its commands waiting.
@@ -84,7 +98,8 @@ pub struct Previews {
     /// Orders the making and ending of each project's keeper.
     turns: Turns<ProjectId>,
     slots: Arc<Semaphore>,
-    short_of_memory: AtomicBool,
+    /// What the host last had available beyond `preview.memory_reserve_mb`.
+    memory_to_spare: AtomicU64,
 }
 
 impl Previews {
@@ -95,7 +110,7 @@ impl Previews {
             handles: Mutex::default(),
             turns: Turns::new(1),
             slots: Arc::new(Semaphore::new(max_live as usize)),
-            short_of_memory: AtomicBool::new(false),
+            memory_to_spare: AtomicU64::new(0),
         }
     }
 
@@ -115,15 +130,12 @@ impl Previews {
         self.handle(project).map(|handle| handle.log.clone())
     }
 
-    pub fn project_of(&self, id: &PreviewId) -> Option<ProjectId> {
-        lock(&self.handles)
-            .values()
-            .find(|handle| handle.id == *id)
-            .map(|handle| handle.project.clone())
+    pub fn states(&self) -> Vec<PreviewState> {
+        lock(&self.handles).values().map(|handle| handle.status.borrow().0).collect()
     }
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
-        let handle = self.project_of(id).and_then(|project| self.handle(&project));
+        let handle = lock(&self.handles).values().find(|handle| handle.id == *id).cloned();
         let handle =
             handle.ok_or_else(|| Error::new(Code::NotFound, "there is no such preview"))?;
         // A full queue means that the keeper is busy bringing it up.
@@ -151,6 +163,13 @@ impl Previews {
         }
     }
 
+    async fn end(&self, project: &ProjectId) {
+        if let Some(handle) = self.handle(project) {
+            handle.end(Ending::Stop).await;
+            lock(&self.handles).remove(project);
+        }
+    }
+
     pub async fn hand_over(&self) {
         futures_util::future::join_all(
             self.handles().iter().map(|handle| handle.end(Ending::Handover)),
@@ -162,9 +181,13 @@ impl Previews {
 /// Tracks every stored preview's sandbox, which must happen before anything is reaped.
 pub async fn adopt(shared: &Arc<Shared>) -> Result<()> {
     for Record { project, id, started } in record::load(&shared.db).await? {
-        let adopted =
-            started.map(|started| (shared.sandboxes.adopt(started.sandbox.clone()), started));
-        spawn_keeper(shared, project, id, adopted);
+        let adoptee = started.map(|started| Adoptee {
+            sandbox: shared.sandboxes.adopt(started.sandbox.clone()),
+            layer: started.recipe.layer.clone().map(|id| shared.layers.lease(id)),
+            started,
+            pools_door: None,
+        });
+        spawn_keeper(shared, project, id, adoptee);
     }
     Ok(())
 }
@@ -175,27 +198,23 @@ async fn open(shared: Arc<Shared>, project: ProjectId) -> Result<Arc<Handle>> {
     if let Some(handle) = shared.previews.handle(&project) {
         return Ok(handle);
     }
-    let files = shared.project(&project).await?;
-    let tree =
-        blocking(move || Ok(files.secret_files()?.is_empty().then_some(files.tree()?))).await?;
-    let (id, adopted) = match tree.and_then(|tree| shared.previews.pool.take_for(&tree)) {
-        Some(Spare { id, sandbox, started, .. }) => (id, Some((sandbox, started))),
-        None => (PreviewId::random(), None),
-    };
-    let saved =
-        record::save(&shared.db, &project, &id, adopted.as_ref().map(|(_, started)| started)).await;
+    let spare = shared.previews.pool.take_for(&shared, &shared.project(&project).await?).await?;
+    let (id, adoptee) = spare.unzip();
+    let id = id.unwrap_or_else(PreviewId::random);
+    let started = adoptee.as_ref().map(|adoptee| &adoptee.started);
+    let saved = record::save(&shared.db, &project, &id, started).await;
     saved.inspect_err(|_| shared.previews.routes.set(&id, PreviewState::Stopped, None))?;
-    Ok(spawn_keeper(&shared, project, id, adopted))
+    Ok(spawn_keeper(&shared, project, id, adoptee))
 }
 
 fn spawn_keeper(
     shared: &Arc<Shared>,
     project: ProjectId,
     id: PreviewId,
-    adopted: Option<(Sandbox, Started)>,
+    adoptee: Option<Adoptee>,
 ) -> Arc<Handle> {
-    let state = if adopted.is_some() { PreviewState::Starting } else { PreviewState::Asleep };
-    shared.previews.routes.set(&id, state, adopted.as_ref().map(|(sandbox, _)| &sandbox.id));
+    let state = if adoptee.is_some() { PreviewState::Starting } else { PreviewState::Asleep };
+    shared.previews.routes.set(&id, state, adoptee.as_ref().map(|adoptee| &adoptee.sandbox.id));
     let (sender, commands) = mpsc::channel(16);
     let handle = Arc::new(Handle {
         project: project.clone(),
@@ -204,6 +223,8 @@ fn spawn_keeper(
         status: watch::Sender::new((state, None)),
         commands: sender,
         ending: watch::Sender::new(None),
+        last_used: Mutex::new(Instant::now()),
+        is_shutting: AtomicBool::new(false),
     });
     lock(&shared.previews.handles).insert(project, handle.clone());
     let keeper = Keeper {
@@ -214,9 +235,8 @@ fn spawn_keeper(
         project: None,
         failed_install: None,
         seen: u64::MAX,
-        last_used: Instant::now(),
     };
-    tokio::spawn(request_id::carry(keeper.run(adopted)));
+    tokio::spawn(request_id::carry(keeper.run(adoptee)));
     handle
 }
 
@@ -275,21 +295,17 @@ pub async fn stop(shared: &Arc<Shared>, project: &ProjectId) -> Result<()> {
     to_the_end(close(shared.clone(), project.clone())).await
 }
 
-/// A caller that hangs up halfway would leave the record and the keeper at odds.
-async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    let finished = tokio::spawn(request_id::carry(work)).await;
-    finished.map_err(|cause| Error::internal("start or stop the preview", cause))?
-}
-
 async fn close(shared: Arc<Shared>, project: ProjectId) -> Result<()> {
     let _turn = shared.previews.turns.wait(&project).await;
-    if let Some(handle) = shared.previews.handle(&project) {
-        // First, so that a failure leaves a preview that works, and last, in case its keeper wrote again.
-        record::delete(&shared.db, &project).await?;
-        handle.end(Ending::Stop).await;
-        lock(&shared.previews.handles).remove(&project);
-    }
+    // First, so that a failure leaves a preview that works, and last, in case its keeper wrote again.
+    record::delete(&shared.db, &project).await?;
+    shared.previews.end(&project).await;
     record::delete(&shared.db, &project).await
+}
+
+/// Stops the preview of a project that is being deleted, even on a full disk. Its record goes with
+/// the project's.
+pub async fn forget(shared: &Shared, project: &ProjectId) {
+    let _turn = shared.previews.turns.wait(project).await;
+    shared.previews.end(project).await;
 }

@@ -9,12 +9,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use redstone_common::doors::Door;
 use redstone_common::ids::PreviewId;
-use redstone_common::{Code, Error, Result, lock};
+use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_proto::door::Commit;
-use redstone_workspace::{Hash, Tree};
+use redstone_workspace::{Hash, Project, Tree};
 
 use super::PreviewState::{Starting, Stopped};
 use super::record::{Recipe, Started};
+use super::server::Adoptee;
 use crate::Shared;
 use crate::files_door::{DoorResult, FilesDoor};
 use crate::install::Reading;
@@ -25,16 +26,23 @@ use crate::sandboxes::Sandbox;
 /// Also the pause before a spare is replaced, which leaves the CPU to the page that it now serves.
 const ROUND: Duration = Duration::from_secs(3);
 const AFTER_FAILURE: Duration = Duration::from_secs(30);
-/// These hold the project's name. If they differ in more, the keeper replaces the sandbox.
+/// Well above what a spare takes, so that none causes the shortage that would end it.
+const MEMORY_FOR_A_SPARE: u64 = 512 << 20;
+/// These hold the project's name, so they are compared by what they would install and run.
 const NAMED: [&str; 2] = ["package.json", "package-lock.json"];
 
 pub struct Spare {
-    pub id: PreviewId,
-    pub sandbox: Sandbox,
-    pub started: Started,
-    /// Held open, since its closing says that the sandbox has gone.
+    id: PreviewId,
+    sandbox: Sandbox,
+    started: Started,
+    layer: Lease,
     door: FilesDoor,
-    _layer: Lease,
+}
+
+impl Spare {
+    fn has_ended(&mut self) -> bool {
+        self.door.interruption().now_or_never().is_some()
+    }
 }
 
 pub struct Pool {
@@ -52,15 +60,38 @@ impl Pool {
     }
 
     /// A server that had to take in edits first might still answer with the starter.
-    pub fn take_for(&self, tree: &Tree) -> Option<Spare> {
-        let is_starter = tree.len() == self.starter.len()
+    pub async fn take_for(
+        &self,
+        shared: &Shared,
+        project: &Project,
+    ) -> Result<Option<(PreviewId, Adoptee)>> {
+        if self.discard(shared, Spare::has_ended) == 0 {
+            return Ok(None);
+        }
+        let files = project.clone();
+        let tree = blocking(move || Ok(files.secret_files()?.is_empty().then_some(files.tree()?)));
+        if !tree.await?.is_some_and(|tree| self.is_starter(&tree)) {
+            return Ok(None);
+        }
+        // What is wrong with a manifest is for the keeper to report.
+        let Ok(reading) = Reading::of(shared, project).await else { return Ok(None) };
+        let [_, None] = reading.fingerprint(project) else { return Ok(None) };
+        let layer = reading.shared_layer(shared).await?;
+        let recipe = Recipe::new(&reading.survey, layer.as_deref(), false);
+        let spare = lock(&self.spares).pop_if(|spare| spare.started.recipe == recipe);
+        Ok(spare.map(|Spare { id, sandbox, started, layer, door }| {
+            (id, Adoptee { sandbox, started, layer: Some(layer), pools_door: Some(door) })
+        }))
+    }
+
+    fn is_starter(&self, tree: &Tree) -> bool {
+        tree.len() == self.starter.len()
             && tree.iter().all(|(path, entry)| {
                 let same = |content: &Vec<u8>| {
                     NAMED.contains(&path.as_str()) || Hash::of(content) == entry.hash
                 };
                 self.starter.get(path.as_str()).is_some_and(same)
-            });
-        is_starter.then(|| lock(&self.spares).pop()).flatten()
+            })
     }
 
     /// Destroys the spares that `unfit` picks, and returns how many are left.
@@ -84,17 +115,22 @@ impl Pool {
             tokio::time::sleep(ROUND).await;
             let ready = self.discard(shared, |spare| {
                 let half_spent = spare.started.age().as_secs() > u64::from(settings.lifetime_s) / 2;
-                half_spent || spare.door.interruption().now_or_never().is_some()
+                half_spent || spare.has_ended()
             });
-            if ready >= settings.warm_pool as usize || shared.previews.is_short_of_memory() {
+            if ready >= settings.warm_pool as usize
+                || shared.previews.memory_to_spare() < MEMORY_FOR_A_SPARE
+            {
                 continue;
             }
             let id = PreviewId::random();
-            match self.warm(shared, &reading, &id).await {
+            let warmed = self.warm(shared, &reading, &id).await;
+            match warmed.inspect_err(|_| shared.previews.routes.set(&id, Stopped, None)) {
                 Ok(spare) => lock(&self.spares).extend(spare),
+                // Nothing here serves previews.
+                Err(error) if error.code == Code::UnsupportedOperation => return Ok(()),
+                Err(error) if error.code == Code::Unavailable => {}
                 Err(error) => {
-                    tracing::debug!(%error, "cannot start a spare dev server");
-                    shared.previews.routes.set(&id, Stopped, None);
+                    tracing::warn!(%error, "cannot start a spare dev server");
                     tokio::time::sleep(AFTER_FAILURE).await;
                 }
             }
@@ -115,22 +151,18 @@ impl Pool {
         routes.set(id, Starting, Some(&sandbox.id));
         tokio::try_join!(sandbox.start(), routes.publish())?;
 
+        let failed = |why| Err(Error::new(Code::PreviewFailed, why));
         let patience = Duration::from_secs(shared.settings.timeout.start_s.into());
         let fed = tokio::time::timeout(patience, async {
             self.feed(FilesDoor::new(listener.accept().await?.0)).await
         });
-        let Ok(Ok(door)) = fed.await else {
-            return Err(Error::new(Code::PreviewFailed, "it did not take its files"));
-        };
-        // The server compiles each module when it is first asked for.
-        let modules =
-            self.starter.keys().filter(|path| path.starts_with("src/") && !path.contains(".test."));
-        routes.fetch(id, "/", "text/html", patience, 0).await?;
-        for path in modules {
-            routes.fetch(id, &format!("/{path}"), "*/*", patience, 0).await?;
+        let Ok(Ok(mut door)) = fed.await else { return failed("it did not take its files") };
+        tokio::select! {
+            compiled = self.compile(shared, id, patience) => compiled?,
+            () = door.interruption() => return failed("it ended as it started"),
         }
         tracing::info!(sandbox = %sandbox.id, "a spare dev server is ready");
-        Ok(Some(Spare { id: id.clone(), sandbox, started, door, _layer: layer }))
+        Ok(Some(Spare { id: id.clone(), sandbox, started, layer, door }))
     }
 
     async fn feed(&self, mut door: FilesDoor) -> DoorResult<FilesDoor> {
@@ -140,5 +172,16 @@ impl Pool {
         door.commit(Commit::default()).await?;
         door.await_applied().await?;
         Ok(door)
+    }
+
+    /// The server compiles each module when it is first asked for.
+    async fn compile(&self, shared: &Shared, id: &PreviewId, patience: Duration) -> Result<()> {
+        let routes = &shared.previews.routes;
+        routes.fetch(id, "/", "text/html", patience, 0).await?;
+        let is_module = |path: &&String| path.starts_with("src/") && !path.contains(".test.");
+        for path in self.starter.keys().filter(is_module) {
+            routes.fetch(id, &format!("/{path}"), "*/*", patience, 0).await?;
+        }
+        Ok(())
     }
 }

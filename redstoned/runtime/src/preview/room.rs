@@ -1,6 +1,6 @@
 //! When slots or the host's memory run short, the least recently used preview sleeps.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use redstone_common::{Error, Result};
@@ -29,8 +29,8 @@ impl Previews {
         }
     }
 
-    pub(super) fn is_short_of_memory(&self) -> bool {
-        self.short_of_memory.load(Ordering::Relaxed)
+    pub(super) fn memory_to_spare(&self) -> u64 {
+        self.memory_to_spare.load(Relaxed)
     }
 
     /// Spares go first. The last preview stays, since its next visitor would only wake it.
@@ -38,7 +38,7 @@ impl Previews {
         let reserve = u64::from(shared.settings.preview.memory_reserve_mb) << 20;
         loop {
             if let Ok(available) = shared.sandboxes.available_memory().await {
-                self.short_of_memory.store(available < reserve, Ordering::Relaxed);
+                self.memory_to_spare.store(available.saturating_sub(reserve), Relaxed);
                 if available < reserve && !self.pool.is_empty() {
                     self.pool.discard(shared, |_| true);
                 } else if available < reserve && self.live().len() > 1 {
@@ -55,10 +55,12 @@ impl Previews {
     /// One that nobody has open goes before one that somebody has.
     async fn put_one_to_sleep(&self) -> Result<()> {
         let activities = self.routes.activities().await?;
-        let unused =
-            self.live().into_iter().filter(|handle| handle.is_listening()).max_by_key(|handle| {
-                activities.get(handle.id.as_str()).map(|seen| (seen.open == 0, seen.quiet_ms))
-            });
+        let mut candidates = self.live();
+        candidates.retain(|handle| handle.is_listening() && !handle.is_shutting.load(Relaxed));
+        let unused = candidates.iter().max_by_key(|handle| {
+            let seen = activities.get(handle.id.as_str())?;
+            Some((seen.open == 0, handle.unused_for(seen.quiet_ms)))
+        });
         if let Some(handle) = unused {
             let _ = handle.commands.try_send(Command::Sleep);
         }

@@ -31,6 +31,15 @@ pub enum End {
     Lost,
 }
 
+/// A dev server that runs already: a spare, or one that an earlier redstoned left.
+pub struct Adoptee {
+    pub sandbox: Sandbox,
+    pub started: Started,
+    pub layer: Option<Lease>,
+    /// A spare's connection to the pool. Its closing says that the sandbox has gone.
+    pub pools_door: Option<FilesDoor>,
+}
+
 pub struct Server {
     pub sandbox: Arc<Sandbox>,
     pub started: Started,

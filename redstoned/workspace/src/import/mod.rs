@@ -28,8 +28,8 @@ pub struct Imported {
 
 /// Archives also hold generated trees, so they may be some times larger than a project.
 impl Limits {
-    /// The largest upload that an import takes, for refusing one whose length is known.
-    pub fn upload_bytes(&self) -> u64 {
+    /// The largest upload that an import takes.
+    fn upload_bytes(&self) -> u64 {
         self.project_bytes.saturating_mul(4).saturating_add(self.index_bytes() * 2)
     }
 

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use redstone_tests::{Registry, Run, Value, host};
+use crate::{Registry, Run, Value, host};
 
-pub fn starter_folder() -> PathBuf {
+pub fn folder() -> PathBuf {
     host::repository().join("redstoned/starters/react")
 }
 
@@ -18,11 +18,10 @@ fn fits_this_host(entry: &Value) -> bool {
 }
 
 /// Also returns the starter's lockfile with this registry's addresses, as `npm ci` is fastest with.
-pub fn start() -> (Registry, Value) {
+pub fn registry() -> (Registry, Value) {
     let (registry, cache) = (Registry::start(), host::state().join("tarballs"));
     let mut lock: Value =
-        serde_json::from_slice(&fs::read(starter_folder().join("package-lock.json")).unwrap())
-            .unwrap();
+        serde_json::from_slice(&fs::read(folder().join("package-lock.json")).unwrap()).unwrap();
     let mut wanted = Vec::new();
     for (place, entry) in lock["packages"].as_object_mut().unwrap() {
         let (Some((_, name)), true) =
@@ -39,10 +38,13 @@ pub fn start() -> (Registry, Value) {
             wanted.push((format!("{name}@{version}"), path, file));
         }
     }
+    // So that no other test reads a tarball that is still being fetched.
+    fs::create_dir_all(&cache).unwrap();
+    let turn = fs::File::open(&cache).unwrap();
+    turn.lock().unwrap();
     let missing: Vec<_> =
         wanted.iter().filter(|(.., file)| !file.exists()).map(|(spec, ..)| spec).collect();
     if !missing.is_empty() {
-        fs::create_dir_all(&cache).unwrap();
         Run::of(host::command("npm").args(["pack", "--silent"]).args(missing).current_dir(&cache))
             .succeeded();
     }

@@ -1,0 +1,105 @@
+//! The warm pool: who gets a spare, and what becomes of spares when a part of the service dies.
+
+use nix::sys::signal::Signal::SIGKILL;
+use redstone_tests::{Browser, Redstone, Registry, http, starter, wait_for, wait_until};
+
+use crate::previews::state;
+
+struct Pool {
+    redstone: Redstone,
+    _registry: Registry,
+}
+
+impl Pool {
+    /// With the project `first`, whose install lets the pool fill.
+    fn start(max_live: u32) -> Self {
+        let (registry, _) = starter::registry();
+        let redstone = Redstone::prepare().registry(&registry).set("preview.warm_pool", 1);
+        let redstone = redstone.set("preview.max_live", max_live).started();
+        redstone.ok(&["new", "first"]);
+        redstone.ok(&["run", "first", "install"]);
+        Self { redstone, _registry: registry }
+    }
+
+    /// The name of the container of the latest spare that got ready, while it runs.
+    fn latest_spare(&self) -> Option<String> {
+        let log = self.redstone.log();
+        let (_, rest) = log.rsplit_once("a spare dev server is ready")?;
+        let id = &rest[rest.find("sb")?..][..18];
+        let filter = format!("--filter=name={id}");
+        let name = self.redstone.engine.docker(&["ps", &filter, "--format={{.Names}}"]);
+        (!name.is_empty()).then_some(name)
+    }
+
+    fn next_spare(&self, after: &str) -> String {
+        wait_for("a spare", || self.latest_spare().filter(|spare| spare != after))
+    }
+
+    fn serves(&self, container: &str, project: &str) -> bool {
+        let (_, id) = container.rsplit_once('-').unwrap();
+        let query = "SELECT ifnull(sandbox, '') FROM previews WHERE project_id = ?";
+        let project = self.redstone.ok(&["show", project]);
+        self.redstone.query(query, [project["id"].as_str()])[0].contains(id)
+    }
+}
+
+#[test]
+fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
+    let pool = Pool::start(1);
+    let (redstone, spare) = (&pool.redstone, pool.next_spare(""));
+    let metrics = redstone.ok(&["metrics"]).to_string();
+    assert!(metrics.contains(r#"state=\"starting\"} 0"#), "{metrics}");
+
+    redstone.ok(&["new", "broken"]);
+    redstone.put("broken", "package.json", "{");
+    redstone.cli(&["preview", "broken"]).failed_with("INVALID_MANIFEST");
+    assert_eq!(state(redstone, "broken"), "failed");
+    redstone.edit("first", "src/App.tsx", "Your app starts here", "Edited");
+    let module = format!("{}src/App.tsx", redstone.preview("first"));
+    assert!(http::get(&module).text().contains("Edited"));
+    assert!(!pool.serves(&spare, "first"));
+
+    // There is room for one preview, so the first has to make way.
+    redstone.ok(&["new", "fresh"]);
+    let page = Browser::launch().open(&redstone.preview("fresh"));
+    assert!(pool.serves(&spare, "fresh"));
+    assert_eq!(state(redstone, "first"), "asleep");
+    page.wait_for_text("Your app starts here");
+    redstone.edit("fresh", "src/App.tsx", "Your app starts here", "Now it is mine");
+    page.wait_for_text("Now it is mine");
+
+    let successor = pool.next_spare(&spare);
+    redstone.ok(&["stop", "fresh"]);
+    redstone.assert_no_leftovers(1);
+    assert_eq!(pool.latest_spare(), Some(successor));
+}
+
+#[test]
+fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_or_redstoned_dies() {
+    let pool = Pool::start(4);
+    let (redstone, mut spare) = (&pool.redstone, pool.next_spare(""));
+    let kill = |daemon| {
+        let dead = redstone.signal(daemon, SIGKILL);
+        wait_until("a successor", || {
+            let status = redstone.daemon(daemon);
+            status["state"] == "running" && status["pid"] != dead
+        });
+    };
+    let take = |spare: &str, project| {
+        redstone.ok(&["new", project]);
+        assert!(http::get(&redstone.preview(project)).text().contains("/src/main.tsx"));
+        assert!(pool.serves(spare, project));
+        redstone.ok(&["rm", project]);
+    };
+
+    ["sandboxd", "previewd", "egressd"].into_iter().for_each(kill);
+    take(&spare, "one");
+
+    spare = pool.next_spare(&spare);
+    kill("redstoned");
+    spare = pool.next_spare(&spare);
+    redstone.engine.docker(&["kill", &spare]);
+    spare = pool.next_spare(&spare);
+    redstone.assert_no_leftovers(1);
+    take(&spare, "two");
+}
