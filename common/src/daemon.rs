@@ -90,6 +90,7 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
     // They stay open until the process is gone.
     std::mem::forget(handles.map_err(|cause| Error::internal("take over the handles", cause))?);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    crate::metrics::open_process_status();
     let confinement = confine::confine(daemon, &launch.accounts, launch.engine.as_ref())?;
 
     let context = Context {
@@ -97,6 +98,7 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
         shutdown: CancellationToken::new(),
         health: Health::begin(confinement),
         accounts: launch.accounts,
+        cores,
         listeners: Arc::new(listeners),
         final_stop: Arc::default(),
     };
@@ -104,7 +106,9 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
     std::thread::spawn(move || watch_pipe(pipe, &shutdown, &final_stop));
 
     let most_workers = match daemon {
-        Daemon::Redstoned | Daemon::Previewd => 4,
+        Daemon::Redstoned => 4,
+        // It has further threads for browsers.
+        Daemon::Previewd => 1,
         Daemon::Sandboxd | Daemon::Egressd => 2,
     };
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -147,6 +151,8 @@ pub struct Context<S> {
     pub shutdown: CancellationToken,
     pub health: Health,
     pub accounts: Accounts,
+    /// Counted before confinement, which hides the cgroup's limit.
+    pub cores: usize,
     listeners: Arc<BTreeMap<Listener, OwnedFd>>,
     final_stop: Arc<AtomicBool>,
 }

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use http::{Request, Response};
@@ -42,6 +43,8 @@ pub struct Door {
 /// An HTTP connection to the app. Dropping it closes it.
 struct Link {
     sender: SendRequest<ToApp>,
+    /// The [worker](crate::workers) that drives it, and so can use it without waking another.
+    thread: ThreadId,
     _driver: AbortOnDropHandle<()>,
 }
 
@@ -90,7 +93,11 @@ impl Door {
     }
 
     fn newest_idle(&self) -> Option<Link> {
-        lock(&self.idle).pop_back().map(|(link, _)| link)
+        let (mut idle, here) = (lock(&self.idle), thread::current().id());
+        let own = idle.iter().rposition(|(link, _)| link.thread == here);
+        // Into a full pool, a new link would only push out another worker's.
+        let chosen = own.or((idle.len() >= self.most_idle).then(|| idle.len() - 1))?;
+        idle.remove(chosen).map(|(link, _)| link)
     }
 
     async fn connect(&self) -> Option<Link> {
@@ -100,9 +107,15 @@ impl Door {
             .max_header_size(HEAD_BYTES)
             .handshake(stream);
         let (sender, connection) = handshake.await.ok()?;
-        let driven = self.closed.clone().run_until_cancelled_owned(connection.with_upgrades());
+        // A child, so that links do not contend for one token's lock.
+        let driven =
+            self.closed.child_token().run_until_cancelled_owned(connection.with_upgrades());
         let driver = tokio::spawn(async { drop(driven.await) });
-        Some(Link { sender, _driver: AbortOnDropHandle::new(driver) })
+        Some(Link {
+            sender,
+            thread: thread::current().id(),
+            _driver: AbortOnDropHandle::new(driver),
+        })
     }
 
     /// Takes offers until one is alive.

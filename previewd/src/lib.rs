@@ -21,6 +21,7 @@ mod site;
 mod tls;
 mod watchdog;
 mod websocket;
+mod workers;
 
 use redstone_common::config::PreviewdSettings;
 use redstone_common::daemon::{self, Context};
@@ -30,15 +31,15 @@ use tonic::service::Routes;
 
 pub use crate::service::Previewd;
 
+const MOST_WORKERS: usize = 4;
+
 pub fn main() -> std::process::ExitCode {
     daemon::run_checked(Daemon::Previewd, check, |context: Context<PreviewdSettings>| async move {
         let previewd = Previewd::new(&context.settings, rpc::connect(Daemon::Redstoned))?;
         let listener = context.tcp_listener(Listener::PreviewTcp)?;
         let control = context.serve_rpc(Routes::new(PreviewsServer::new(previewd.clone())));
-        let browsers = async {
-            previewd.serve(listener, context.shutdown.clone()).await;
-            Ok(())
-        };
+        let browsers =
+            previewd.serve(listener, context.cores.min(MOST_WORKERS), context.shutdown.clone());
         tokio::try_join!(control, browsers).map(drop)
     })
 }

@@ -18,26 +18,29 @@ use tokio_util::task::TaskTracker;
 use crate::limits::{BUFFER_BYTES, HEAD_BYTES};
 use crate::service::Shared;
 use crate::watchdog::Watchdog;
+use crate::workers::Workers;
 
 /// How long responses in flight may go on after a shutdown begins.
 const DRAIN: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(250);
 
-pub async fn serve(shared: &Arc<Shared>, listener: TcpListener, shutdown: &CancellationToken) {
+pub async fn serve(
+    shared: &Arc<Shared>,
+    listener: TcpListener,
+    workers: &Workers,
+    shutdown: &CancellationToken,
+) {
     let places = Arc::new(Semaphore::new(shared.limits.connections));
     let connections = TaskTracker::new();
     let accept = async {
         while let Ok(place) = places.clone().acquire_owned().await {
-            match listener.accept().await {
-                Ok((stream, _)) => {
+            match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+                Ok(stream) => {
                     let watchdog = Arc::new(Watchdog::new(&shared.limits, place));
                     // A child, so that connections do not contend for one token's lock.
-                    connections.spawn(attend(
-                        shared.clone(),
-                        stream,
-                        watchdog,
-                        shutdown.child_token(),
-                    ));
+                    let attending =
+                        attend(shared.clone(), stream, watchdog, shutdown.child_token());
+                    workers.spawn(connections.track_future(attending));
                 }
                 Err(cause) => {
                     tracing::warn!(%cause, "cannot accept a connection");
@@ -53,10 +56,12 @@ pub async fn serve(shared: &Arc<Shared>, listener: TcpListener, shutdown: &Cance
 
 async fn attend(
     shared: Arc<Shared>,
-    stream: TcpStream,
+    stream: std::net::TcpStream,
     watchdog: Arc<Watchdog>,
     shutdown: CancellationToken,
 ) {
+    // Here, so that it is this worker that hears of the socket.
+    let Ok(stream) = TcpStream::from_std(stream) else { return };
     let _open = Metric::Connections.hold();
     let _ = stream.set_nodelay(true);
     let served = async {

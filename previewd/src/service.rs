@@ -18,6 +18,7 @@ use crate::limits::Limits;
 use crate::passes::Passes;
 use crate::routes::Routes;
 use crate::site::Site;
+use crate::workers::Workers;
 use crate::{fetch, listener, tls};
 
 pub type Owner = PreviewOwnerClient<rpc::Channel>;
@@ -47,11 +48,18 @@ impl Previewd {
         })))
     }
 
-    /// Serves browsers until `shutdown`, and meanwhile gets the routes.
-    pub async fn serve(self, listener: TcpListener, shutdown: CancellationToken) {
+    /// Serves browsers on `threads` threads until `shutdown`, and meanwhile gets the routes.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        threads: usize,
+        shutdown: CancellationToken,
+    ) -> Result<()> {
+        let workers = Workers::start(threads)?;
         let Shared { routes, owner, limits, .. } = &*self.0;
         let load = shutdown.run_until_cancelled(routes.load(owner.clone(), limits));
-        tokio::join!(load, listener::serve(&self.0, listener, &shutdown));
+        tokio::join!(load, listener::serve(&self.0, listener, &workers, &shutdown));
+        Ok(())
     }
 }
 

@@ -77,7 +77,7 @@ pub struct Fixture {
     pub redstoned: Arc<Redstoned>,
     pub settings: PreviewdSettings,
     listener: std::net::TcpListener,
-    serving: (CancellationToken, AbortOnDropHandle<()>),
+    serving: (CancellationToken, AbortOnDropHandle<redstone_common::Result<()>>),
     folder: tempfile::TempDir,
 }
 
@@ -105,7 +105,7 @@ impl Fixture {
 
     pub async fn restart(&mut self) {
         self.serving.0.cancel();
-        soon(&mut self.serving.1).await.unwrap();
+        soon(&mut self.serving.1).await.unwrap().unwrap();
         (self.previewd, self.serving) = launch(&self.settings, &self.listener, &self.folder);
     }
 
@@ -185,12 +185,12 @@ fn launch(
     settings: &PreviewdSettings,
     listener: &std::net::TcpListener,
     folder: &tempfile::TempDir,
-) -> (Previewd, (CancellationToken, AbortOnDropHandle<()>)) {
+) -> (Previewd, (CancellationToken, AbortOnDropHandle<redstone_common::Result<()>>)) {
     let previewd =
         Previewd::new(settings, rpc::connect_at(folder.path().join("redstoned"))).unwrap();
     let listener = TcpListener::from_std(listener.try_clone().unwrap()).unwrap();
     let shutdown = CancellationToken::new();
-    let task = tokio::spawn(previewd.clone().serve(listener, shutdown.clone()));
+    let task = tokio::spawn(previewd.clone().serve(listener, 2, shutdown.clone()));
     (previewd, (shutdown, AbortOnDropHandle::new(task)))
 }
 
