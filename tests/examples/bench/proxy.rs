@@ -10,10 +10,10 @@ use redstone_tests::{Redstone, Run, Running, host, http, wait_until};
 
 use crate::by_hand::free_port;
 use crate::growth::serve_tiny_app;
-use crate::report::{Samples, compare};
+use crate::report::{Samples, compare, in_turns};
 
 const SIZES: [(&str, usize); 2] = [("4KiB", 4 << 10), ("1MiB", 1 << 20)];
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 
 fn answer(mut stream: &UnixStream) -> Option<()> {
     static ANSWERS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
@@ -119,15 +119,20 @@ pub fn throughput() {
     let (mut nginx, baseline) = start_nginx(&redstone);
 
     for (path, size) in SIZES {
-        let (mut rates, mut tails) = <([Samples; 2], [Samples; 2])>::default();
-        for _ in 0..ROUNDS {
-            for (side, url) in [&url, &baseline].into_iter().enumerate() {
-                assert_eq!(http::get(&format!("{url}{path}")).body.len(), size);
-                let (rate, p99) = wrk(url, path);
-                rates[side].push(rate);
-                tails[side].push(p99);
+        let mut tails = <[Samples; 2]>::default();
+        let [ours, theirs] = &mut tails;
+        let load = |url: &str, round, tails: &mut Samples| {
+            assert_eq!(http::get(&format!("{url}{path}")).body.len(), size);
+            let (rate, p99) = wrk(url, path);
+            if round > 0 {
+                tails.push(p99);
             }
-        }
+            rate
+        };
+        let rates = in_turns(
+            ROUNDS,
+            [&mut |round| load(&url, round, ours), &mut |round| load(&baseline, round, theirs)],
+        );
         compare(
             &format!("previewd and nginx at {path}, requests/s"),
             &rates[0],

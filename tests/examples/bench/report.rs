@@ -32,14 +32,19 @@ pub fn milliseconds(work: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64() * 1000.0
 }
 
-/// Runs each contender once a round, after one round that warms caches and is not counted.
+/// Runs each contender once a round, after one round that warms caches and is not counted. Every
+/// other round is in reverse, so that none always follows the same one.
 pub fn in_turns<const N: usize>(
     rounds: usize,
     mut contenders: [&mut dyn FnMut(usize) -> f64; N],
 ) -> [Samples; N] {
     let mut samples = std::array::from_fn(|_| Samples::default());
     for round in 0..=rounds {
-        for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
+        let mut turns: Vec<_> = contenders.iter_mut().zip(&mut samples).collect();
+        if round % 2 == 1 {
+            turns.reverse();
+        }
+        for (contender, samples) in turns {
             let sample = contender(round);
             if round > 0 {
                 samples.push(sample);
@@ -51,7 +56,7 @@ pub fn in_turns<const N: usize>(
 
 pub fn heading() {
     println!(
-        "| Measure | Redstone, median / p95 | Baseline, median / p95 | Ratio | Difference | Target |"
+        "| Measure | Redstone, median / p95 | Baseline, median / p95 | Ratio (quartiles by round) | Difference | Target |"
     );
     println!("|---|---|---|---|---|---|");
 }
@@ -59,8 +64,11 @@ pub fn heading() {
 pub fn compare(measure: &str, ours: &Samples, baseline: &Samples, target: &str) {
     let (ratio, difference) =
         (ours.median() / baseline.median(), ours.median() - baseline.median());
+    // The spread of each round's own ratio says how far the medians' can be trusted.
+    let by_round = Samples(ours.0.iter().zip(&baseline.0).map(|(a, b)| a / b).collect());
+    let (low, high) = (by_round.percentile(25), by_round.percentile(75));
     println!(
-        "| {measure} | {} | {} | {ratio:.3} | {difference:+.1} | {target} |",
+        "| {measure} | {} | {} | {ratio:.3} ({low:.3} to {high:.3}) | {difference:+.1} | {target} |",
         ours.cell(),
         baseline.cell()
     );
