@@ -5,13 +5,12 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Component, Path};
 
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use redstone_common::backup::{FIRST_ENTRY, FORMAT, LAST_ENTRY};
 use redstone_common::{Code, Error, Home, Result, home};
 
 use crate::client::local_failure;
 use crate::output::{Exit, Output};
-
-const DRAFT: &str = ".restoring-";
 
 pub fn run(file: &Path, out: &Output) -> Result<Exit> {
     let home = Home::locate()?;
@@ -27,37 +26,37 @@ pub fn run(file: &Path, out: &Output) -> Result<Exit> {
 
 fn restore(backup: impl Read, home: &Home) -> Result<()> {
     let data = home.path().join(home::DATA);
-    // It may be a filesystem of its own, or hold what an interrupted restore left.
-    let is_data = |name: &str| name != "lost+found" && !name.starts_with(DRAFT);
-    let mut present = fs::read_dir(&data).into_iter().flatten().flatten();
-    if present.any(|entry| is_data(&entry.file_name().to_string_lossy())) {
+    if fs::read_dir(&data).into_iter().flatten().flatten().any(|e| e.file_name() != "lost+found") {
         let advice = "set REDSTONE_HOME to a new folder, or stop Redstone and move that one away";
         let message = format!("{} already holds data; {advice}", data.display());
         return Err(Error::new(Code::AlreadyExists, message));
     }
     home.create()?;
     let failed = |cause| local_failure("write", &data, cause);
-    let is_new = DirBuilder::new().mode(0o700).create(&data).is_ok();
-    let restored = tempfile::Builder::new().prefix(DRAFT).tempdir_in(&data).map_err(failed);
-    let restored = restored.and_then(|draft| {
-        unpack(backup, draft.path())?;
-        move_up(draft.path(), &data).map_err(failed)
-    });
-    if is_new && restored.is_err() {
-        let _ = fs::remove_dir(&data);
-    }
-    restored
+    // A folder that is there already may be a mount, which no rename can replace or enter.
+    let is_there = data.is_dir();
+    let beside = if is_there { &data } else { home.path() };
+    let draft = tempfile::Builder::new().prefix(".restoring-").tempdir_in(beside);
+    let (draft, folder) = (draft.map_err(failed)?, File::open(beside).map_err(failed)?);
+    let unpacked = draft.path().join(home::DATA);
+    unpack(backup, &unpacked)?;
+    nix::unistd::syncfs(&folder).map_err(|cause| failed(cause.into()))?;
+    let moved =
+        if is_there { move_entries(&unpacked, &data) } else { fs::rename(&unpacked, &data) };
+    moved.and_then(|()| folder.sync_all()).map_err(failed)
 }
 
-/// The database goes last, since it is what says that the projects exist.
-fn move_up(draft: &Path, data: &Path) -> io::Result<()> {
-    let folder = File::open(data)?;
-    nix::unistd::syncfs(&folder)?;
-    let names = fs::read_dir(draft)?.map(|entry| Ok(entry?.file_name()));
+/// Replaces nothing, in case the service has been started meanwhile. The database goes last, since
+/// it is what says that the restore is whole.
+fn move_entries(from: &Path, to: &Path) -> io::Result<()> {
+    let names = fs::read_dir(from)?.map(|entry| Ok(entry?.file_name()));
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
     names.sort_by_key(|name| Path::new(home::DATABASE).ends_with(name));
-    names.iter().try_for_each(|name| fs::rename(draft.join(name), data.join(name)))?;
-    folder.sync_all()
+    for name in names {
+        let (old, new) = (from.join(&name), to.join(&name));
+        renameat2(AT_FDCWD, &old, AT_FDCWD, &new, RenameFlags::RENAME_NOREPLACE)?;
+    }
+    Ok(())
 }
 
 fn unpack(backup: impl Read, into: &Path) -> Result<()> {
@@ -138,9 +137,23 @@ mod tests {
             assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
         }
         let whole = backup(&[first, file, last]);
-        fs::create_dir_all(home.path().join(home::DATA).join("lost+found")).unwrap();
         restore(&whole[..], &home).unwrap();
         assert_eq!(fs::read_to_string(home.path().join(home::DATABASE)).unwrap(), "rows");
         assert_eq!(restore(&whole[..], &home).unwrap_err().code, Code::AlreadyExists);
+    }
+
+    #[test]
+    fn a_folder_that_is_there_is_filled_in_place_and_nothing_in_it_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, data) = (Home::at(folder.path()), folder.path().join(home::DATA));
+        fs::create_dir_all(data.join("lost+found")).unwrap();
+        let whole = backup(&[(FIRST_ENTRY, "1\n"), ("redstone.db", "rows"), (LAST_ENTRY, "")]);
+        restore(&whole[..], &home).unwrap();
+        assert_eq!(fs::read_dir(&data).unwrap().count(), 2);
+
+        let late = tempfile::tempdir_in(&folder).unwrap();
+        fs::write(late.path().join("redstone.db"), "other rows").unwrap();
+        move_entries(late.path(), &data).unwrap_err();
+        assert_eq!(fs::read_to_string(home.path().join(home::DATABASE)).unwrap(), "rows");
     }
 }

@@ -3,11 +3,13 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
 
 /// A command and its descendants, which are killed when this is dropped.
 pub struct Child {
@@ -47,8 +49,10 @@ impl Child {
         killpg(self.pid, Signal::SIGKILL)?;
         self.wait().await?;
         while killpg(self.pid, None).is_ok() {
-            let _ = waitpid(None, Some(WaitPidFlag::WNOHANG));
-            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+            if waitpid(None, Some(WaitPidFlag::WNOHANG)).ok().and_then(|end| end.pid()).is_none() {
+                // No signal comes for one whose parent has left the group, and reaps it.
+                let _ = timeout(Duration::from_millis(50), self.exits.recv()).await;
+            }
         }
         Ok(())
     }

@@ -158,6 +158,11 @@ fn a_sandbox_that_is_ended_as_it_starts_leaves_its_preview_to_the_next_visitor()
     redstone.engine.docker(&["kill", &redstone.containers()[0]]);
     starting.finish().failed_with("UNAVAILABLE");
     assert_eq!(state(&redstone, "app"), "asleep");
+
+    // But not twice in a row, since an app can do that to itself.
+    redstone.put("app", "server.js", format!("{silent}; process.kill(1)"));
+    redstone.cli(&["preview", "app"]).failed_with("PREVIEW_FAILED");
+    assert_eq!(state(&redstone, "app"), "failed");
 }
 
 #[test]

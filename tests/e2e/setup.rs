@@ -85,6 +85,15 @@ fn a_private_registry_is_pinned_only_if_its_certificate_is_valid_for_its_name() 
 }
 
 #[test]
+fn a_mirror_is_pinned_on_the_word_of_nodes_extra_authorities_too() {
+    let registry = Registry::named("localhost");
+    let ca_file = registry.certificates.ca_file.to_str().unwrap();
+    let redstone = with_npmrc(&format!("registry=https://localhost:{}/\n", registry.port));
+    let run = redstone.env("NODE_EXTRA_CA_CERTS", ca_file).cli(&["setup"]).succeeded();
+    assert!(run.stderr.contains("pinned in"), "{run}");
+}
+
+#[test]
 fn a_pnpm_with_another_checksum_is_refused_with_or_without_npm_and_setup_goes_on() {
     let genuine = Redstone::blank().ok(&["setup"]);
     let registry = Registry::named("localhost");

@@ -21,18 +21,8 @@ impl Pool {
         Self { redstone, _registry: registry }
     }
 
-    /// The name of the container of the latest spare that got ready, while it runs.
-    fn latest_spare(&self) -> Option<String> {
-        let log = self.redstone.log();
-        let (_, rest) = log.rsplit_once("a spare dev server is ready")?;
-        let id = &rest[rest.find("sb")?..][..18];
-        let filter = format!("--filter=name={id}");
-        let name = self.redstone.engine.docker(&["ps", &filter, "--format={{.Names}}"]);
-        (!name.is_empty()).then_some(name)
-    }
-
     fn next_spare(&self, after: &str) -> String {
-        wait_for("a spare", || self.latest_spare().filter(|spare| spare != after))
+        wait_for("a spare", || self.redstone.spare().filter(|spare| spare != after))
     }
 
     fn serves(&self, container: &str, project: &str) -> bool {
@@ -71,7 +61,7 @@ fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
     let successor = pool.next_spare(&spare);
     redstone.ok(&["stop", "fresh"]);
     redstone.assert_no_leftovers(1);
-    assert_eq!(pool.latest_spare(), Some(successor));
+    assert_eq!(redstone.spare(), Some(successor));
 }
 
 #[test]
@@ -102,4 +92,6 @@ fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_or_redstoned_dies() {
     spare = pool.next_spare(&spare);
     redstone.assert_no_leftovers(1);
     take(&spare, "two");
+    let own_keys = redstone.query("SELECT key FROM layer_keys WHERE key GLOB 'own/*'", []);
+    assert_eq!(own_keys.len(), 1, "only `first` is left: {own_keys:?}");
 }

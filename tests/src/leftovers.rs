@@ -18,6 +18,16 @@ impl Redstone {
         query.query_map(parameters, |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
+    /// The container of the last spare that the present redstoned got ready, while it runs.
+    pub fn spare(&self) -> Option<String> {
+        let log = self.log();
+        let (_, since_start) = log.rsplit_once("redstoned is ready")?;
+        let (_, rest) = since_start.rsplit_once("a spare dev server is ready")?;
+        let filter = format!("--filter=name={}", rest[rest.find("sb")?..].get(..18)?);
+        let name = self.engine.docker(&["ps", &filter, "--format={{.Names}}"]);
+        (!name.is_empty()).then_some(name)
+    }
+
     /// Waits until there is a running container for each of `previews`, with its doors, and a
     /// volume for each sealed layer, and nothing else.
     #[track_caller]

@@ -79,6 +79,8 @@ impl Work {
                 scope.spawn(move || wait_until(job.0, || self.attempt(job)));
             }
         });
+        // First, or a leaked container could be counted in its place.
+        wait_until("a spare", || self.redstone.spare().is_some());
         self.redstone.assert_no_leftovers(2);
     }
 

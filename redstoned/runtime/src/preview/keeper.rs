@@ -46,6 +46,8 @@ pub struct Keeper {
     pub failed_install: Option<([Option<LayerKey>; 2], Error)>,
     /// The version of the project at the last attempt to bring the server into line with it.
     pub seen: u64,
+    /// The last sandbox seemed to be ended from outside as it started.
+    pub was_cut_short: bool,
 }
 
 impl Keeper {

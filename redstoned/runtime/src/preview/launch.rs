@@ -124,9 +124,15 @@ impl Keeper {
         )?;
         server.follow(handle.log.clone());
 
-        if !answers(&shared, &handle, server).await? {
-            let message = "the sandbox was ended from outside as it started; try again";
-            return Err(Error::new(Code::Unavailable, message));
+        let answered = answers(&shared, &handle, server).await?;
+        // Project code can end the shim too, and must not get a new sandbox at every request so.
+        let is_repeated = std::mem::replace(&mut self.was_cut_short, !answered);
+        if !answered {
+            let message = "the sandbox was ended as it started";
+            return Err(match is_repeated {
+                true => failure(message, &handle.log),
+                false => Error::new(Code::Unavailable, format!("{message}; try again")),
+            });
         }
         self.set(Running, None);
         shared.previews.routes.publish().await.map(drop)

@@ -235,6 +235,7 @@ fn spawn_keeper(
         project: None,
         failed_install: None,
         seen: u64::MAX,
+        was_cut_short: false,
     };
     tokio::spawn(request_id::carry(keeper.run(adoptee)));
     handle

@@ -25,7 +25,8 @@ use crate::sandboxes::Sandbox;
 
 /// Also the pause before a spare is replaced, which leaves the CPU to the page that it now serves.
 const ROUND: Duration = Duration::from_secs(3);
-const AFTER_FAILURE: Duration = Duration::from_secs(30);
+/// Each failure in a row doubles the pause, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Well above what a spare takes, so that none causes the shortage that would end it.
 const MEMORY_FOR_A_SPARE: u64 = 512 << 20;
 /// These hold the project's name, so they are compared by what they would install and run.
@@ -111,8 +112,9 @@ impl Pool {
         }
         let view = View::of_files(self.starter.clone());
         let reading = Reading::from_view(shared, || Ok(view)).await?;
+        let mut pause = ROUND;
         loop {
-            tokio::time::sleep(ROUND).await;
+            tokio::time::sleep(pause).await;
             let ready = self.discard(shared, |spare| {
                 let half_spent = spare.started.age().as_secs() > u64::from(settings.lifetime_s) / 2;
                 half_spent || spare.has_ended()
@@ -125,13 +127,17 @@ impl Pool {
             let id = PreviewId::random();
             let warmed = self.warm(shared, &reading, &id).await;
             match warmed.inspect_err(|_| shared.previews.routes.set(&id, Stopped, None)) {
-                Ok(spare) => lock(&self.spares).extend(spare),
+                Ok(spare) => {
+                    lock(&self.spares).extend(spare);
+                    pause = ROUND;
+                }
                 // Nothing here serves previews.
                 Err(error) if error.code == Code::UnsupportedOperation => return Ok(()),
-                Err(error) if error.code == Code::Unavailable => {}
                 Err(error) => {
-                    tracing::warn!(%error, "cannot start a spare dev server");
-                    tokio::time::sleep(AFTER_FAILURE).await;
+                    if pause == ROUND {
+                        tracing::warn!(%error, "cannot start a spare dev server");
+                    }
+                    pause = (pause * 2).min(LONGEST_PAUSE);
                 }
             }
         }
