@@ -117,7 +117,7 @@ struct Claim {
 
 impl Claim {
     fn new(granted: &Granted, sandbox: SandboxId) -> Result<Self> {
-        if !lock(&granted).insert(sandbox.clone()) {
+        if !lock(granted).insert(sandbox.clone()) {
             let message = format!("cannot grant egress: {sandbox} already has a grant");
             return Err(Error::new(Code::AlreadyExists, message));
         }
