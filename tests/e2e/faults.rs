@@ -9,16 +9,14 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Instant;
 
-use nix::sys::signal::Signal::{self, SIGCONT, SIGKILL, SIGSTOP};
-use nix::sys::signal::kill;
-use nix::unistd::{Pid, geteuid};
+use nix::sys::signal::Signal::{self, SIGKILL, SIGSTOP};
+use nix::unistd::geteuid;
 use redstone_common::doors::Door;
 use redstone_model_server::{Gate, ModelServer, Protocol, Step};
 use redstone_tests::wait::{DEADLINE, within};
 use redstone_tests::{
-    Engine, Package, Redstone, Registry, Running, Value, engine, host, http, json, soak, wait_until,
+    Engine, OwnEngine, Package, Redstone, Registry, Running, Value, http, json, soak, wait_until,
 };
-use tempfile::TempDir;
 
 use self::Activity::{Build, Install, Task, WebSocket};
 use crate::tasks::{KEY, with_model, write};
@@ -85,6 +83,8 @@ fn case(victim: &str, signal: Signal, unharmed: &[Activity]) {
         let ended = within(left, || command.has_ended().then_some(()));
         assert!(ended.is_some(), "{activity:?} did not end in {DEADLINE:?}: {}", command.stderr());
         seen.push((*activity, verdict(*activity, command)));
+        let said = command.stdout();
+        assert!(victim != "engine" || !said.contains("sandboxd does not answer"), "{said}");
     }
     println!("{signal} to {victim}: {seen:?} within {:.1?}", struck.elapsed());
     for (activity, verdict) in &seen {
@@ -308,54 +308,5 @@ fn answers(socket: &mut TcpStream) -> bool {
     match socket.write_all(&[0x89, 0x80, 0, 0, 0, 0]).and_then(|()| socket.read_exact(&mut pong)) {
         Err(cause) if cause.kind() == ErrorKind::WouldBlock => panic!("the WebSocket hangs"),
         exchanged => exchanged.is_ok() && pong == [0x8a, 0],
-    }
-}
-
-/// An engine that a case may kill and start again, at the same socket and with the same state.
-struct OwnEngine {
-    leases: Vec<Arc<Engine>>,
-    state: TempDir,
-}
-
-/// Lets a stopped engine go on when it is dropped, so that a failed case can clean up.
-struct Frozen(Option<Pid>);
-
-impl OwnEngine {
-    fn start() -> Self {
-        let mut engine = Self { leases: Vec::new(), state: host::scratch() };
-        engine.restart();
-        engine
-    }
-
-    fn first(&self) -> Arc<Engine> {
-        self.leases[0].clone()
-    }
-
-    fn restart(&mut self) {
-        self.leases.push(Arc::new(Engine::at(self.state.path())));
-    }
-
-    fn signal(&self, signal: Signal) -> Frozen {
-        let pid = fs::read_to_string(self.first().socket.with_file_name("pid")).unwrap();
-        let pid = Pid::from_raw(pid.trim().parse().unwrap());
-        kill(pid, signal).unwrap();
-        Frozen((signal == SIGSTOP).then_some(pid))
-    }
-}
-
-impl Drop for OwnEngine {
-    fn drop(&mut self) {
-        // A killed engine's containers run on until its successor ends them.
-        if std::thread::panicking() {
-            let _ = std::thread::scope(|scope| scope.spawn(|| self.restart()).join());
-        }
-        self.leases.clear();
-        engine::remove_state(self.state.path());
-    }
-}
-
-impl Drop for Frozen {
-    fn drop(&mut self) {
-        let _ = self.0.map(|engine| kill(engine, SIGCONT));
     }
 }

@@ -24,6 +24,7 @@ mod main_path;
 mod make_run;
 mod mcp;
 mod monitoring;
+mod own_disk;
 mod previews;
 mod projects;
 mod setup;

@@ -1,7 +1,7 @@
 //! The warm pool: who gets a spare, and what becomes of spares when a part of the service dies.
 
 use nix::sys::signal::Signal::SIGKILL;
-use redstone_tests::{Browser, Redstone, Registry, http, starter, wait_for, wait_until};
+use redstone_tests::{Browser, OwnEngine, Redstone, Registry, http, starter, wait_for, wait_until};
 
 use crate::previews::state;
 
@@ -12,10 +12,9 @@ struct Pool {
 
 impl Pool {
     /// With the project `first`, whose install lets the pool fill.
-    fn start(max_live: u32) -> Self {
+    fn start(redstone: Redstone) -> Self {
         let (registry, _) = starter::registry();
-        let redstone = Redstone::prepare().registry(&registry).set("preview.warm_pool", 1);
-        let redstone = redstone.set("preview.max_live", max_live).started();
+        let redstone = redstone.registry(&registry).set("preview.warm_pool", 1).started();
         redstone.ok(&["new", "first"]);
         redstone.ok(&["run", "first", "install"]);
         Self { redstone, _registry: registry }
@@ -35,7 +34,7 @@ impl Pool {
 
 #[test]
 fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
-    let pool = Pool::start(1);
+    let pool = Pool::start(Redstone::prepare().set("preview.max_live", 1));
     let (redstone, spare) = (&pool.redstone, pool.next_spare(""));
     let metrics = redstone.ok(&["metrics"]).to_string();
     assert!(metrics.contains(r#"state=\"starting\"} 0"#), "{metrics}");
@@ -65,8 +64,9 @@ fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
 }
 
 #[test]
-fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_or_redstoned_dies() {
-    let pool = Pool::start(4);
+fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_redstoned_or_the_engine_dies() {
+    let mut engine = OwnEngine::start();
+    let pool = Pool::start(Redstone::prepare().on(&engine.first()));
     let (redstone, mut spare) = (&pool.redstone, pool.next_spare(""));
     let kill = |daemon| {
         let dead = redstone.signal(daemon, SIGKILL);
@@ -89,6 +89,9 @@ fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_or_redstoned_dies() {
     kill("redstoned");
     spare = pool.next_spare(&spare);
     redstone.engine.docker(&["kill", &spare]);
+    spare = pool.next_spare(&spare);
+    engine.signal(SIGKILL);
+    engine.restart();
     spare = pool.next_spare(&spare);
     redstone.assert_no_leftovers(1);
     take(&spare, "two");
