@@ -226,17 +226,26 @@ impl Keeper {
 
     async fn thaw(&mut self) -> Result<()> {
         let Some(server) = &self.server else { return Ok(()) };
-        match server.sandbox.set_frozen(false).await {
-            Ok(()) => {
-                server.synced().await;
-                self.set(Running, None);
-                self.shared.previews.routes.publish().await.map(drop)
-            }
-            Err(_) => {
-                self.shut(Asleep, None).await;
-                Ok(())
-            }
+        let open = async || {
+            server.synced().await;
+            self.set(Running, None);
+            self.shared.previews.routes.publish().await.map(drop)
+        };
+        // A sandbox runs well before the engine says so, and its visitor need not wait for that.
+        let open_early = async {
+            server.heard_from().await;
+            let _ = open().await;
+            std::future::pending().await
+        };
+        let thawed = tokio::select! {
+            thawed = server.sandbox.set_frozen(false) => thawed,
+            never = open_early => never,
+        };
+        if thawed.is_ok() {
+            return open().await;
         }
+        self.shut(Asleep, None).await;
+        Ok(())
     }
 
     async fn adopt(&mut self, adoptee: Adoptee) -> Result<()> {

@@ -10,7 +10,7 @@ use redstone_proto::sandboxd::Exit;
 use redstone_proto::sandboxd::sandbox_event::Event as Relayed;
 use redstone_workspace::Project;
 use tokio::net::UnixListener;
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::{Notify, OwnedSemaphorePermit, watch};
 use tokio::task::JoinSet;
 
 use super::Log;
@@ -46,6 +46,8 @@ pub struct Server {
     pub project: Project,
     /// The version of the project that the sandbox has applied.
     applied: watch::Receiver<Option<u64>>,
+    /// Asks for a commit although nothing was edited.
+    roll_call: Arc<Notify>,
     end: watch::Sender<Option<End>>,
     tasks: JoinSet<()>,
     _layer: Option<Lease>,
@@ -68,10 +70,21 @@ impl Server {
             collect_output: false,
         };
         let (report, applied) = watch::channel(None);
-        let mut tasks = JoinSet::new();
-        tasks.spawn(request_id::carry(feed(listener, project.clone(), commit, report)));
+        let (mut tasks, roll_call) = (JoinSet::new(), Arc::<Notify>::default());
+        let feeding = feed(listener, project.clone(), commit, report, roll_call.clone());
+        tasks.spawn(request_id::carry(feeding));
         let (sandbox, end) = (Arc::new(sandbox), watch::Sender::new(None));
-        Ok(Self { sandbox, started, project, applied, end, tasks, _layer: layer, _slot: slot })
+        Ok(Self {
+            sandbox,
+            started,
+            project,
+            applied,
+            roll_call,
+            end,
+            tasks,
+            _layer: layer,
+            _slot: slot,
+        })
     }
 
     /// Call this once the sandbox runs.
@@ -102,6 +115,14 @@ impl Server {
         }
     }
 
+    /// Returns when the sandbox next speaks, which a frozen one cannot. It may never.
+    pub async fn heard_from(&self) {
+        let mut applied = self.applied.clone();
+        applied.mark_unchanged();
+        self.roll_call.notify_one();
+        let _ = applied.changed().await;
+    }
+
     pub async fn destroy(mut self) {
         self.tasks.shutdown().await;
         if let Some(sandbox) = Arc::into_inner(self.sandbox) {
@@ -124,11 +145,12 @@ async fn feed(
     project: Project,
     commit: Commit,
     applied: watch::Sender<Option<u64>>,
+    roll_call: Arc<Notify>,
 ) {
     loop {
         if let Ok((stream, _)) = listener.accept().await
             && let Err(DoorError::Failed(error)) =
-                keep_current(FilesDoor::new(stream), &project, &commit, &applied).await
+                keep_current(FilesDoor::new(stream), &project, &commit, &applied, &roll_call).await
         {
             tracing::warn!(project = %project.id(), %error, "cannot send files to a preview");
         }
@@ -141,6 +163,7 @@ async fn keep_current(
     project: &Project,
     commit: &Commit,
     applied: &watch::Sender<Option<u64>>,
+    roll_call: &Notify,
 ) -> DoorResult<()> {
     let mut changes = project.changes();
     loop {
@@ -151,6 +174,7 @@ async fn keep_current(
         applied.send_replace(Some(version));
         tokio::select! {
             Ok(()) = changes.changed() => {}
+            () = roll_call.notified() => {}
             () = door.interruption() => return Ok(()),
         }
     }
