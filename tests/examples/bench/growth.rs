@@ -26,7 +26,12 @@ pub fn thawing() {
         });
         request()
     };
-    let [frozen, running] = in_turns(11, [&mut frozen, &mut |_| request()]);
+    let mut running = |_| {
+        // The engine goes on with a thaw after its request is answered, and would slow this one.
+        std::thread::sleep(Duration::from_millis(100));
+        request()
+    };
+    let [frozen, running] = in_turns(21, [&mut frozen, &mut running]);
     compare("A request to a frozen and to a running preview, ms", &frozen, &running, "+25");
 }
 

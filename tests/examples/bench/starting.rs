@@ -3,7 +3,7 @@
 use redstone_tests::{Redstone, http, starter, wait_until};
 
 use crate::by_hand::Checkout;
-use crate::report::{compare, in_turns, milliseconds};
+use crate::report::{Samples, compare, in_turns, milliseconds};
 
 const ROUNDS: usize = 7;
 
@@ -90,11 +90,20 @@ pub fn builds() {
     checkout.run(&["npm", "ci"]);
     let timed =
         "start=$(date +%s%N); npm run build >/dev/null || exit; echo $(($(date +%s%N) - start))";
+    let mut by_hand = Samples::default();
     let [ours, own] = in_turns(
-        2 * ROUNDS,
-        [&mut |_| milliseconds(|| drop(redstone.ok(&["run", "app", "build"]))), &mut |_| {
-            checkout.run(&["sh", "-c", timed]).parse::<f64>().unwrap() / 1e6
+        3 * ROUNDS,
+        [&mut |_| milliseconds(|| drop(redstone.ok(&["run", "app", "build"]))), &mut |round| {
+            let mut own = 0.0;
+            let whole = milliseconds(|| {
+                own = checkout.run(&["sh", "-c", timed]).parse::<f64>().unwrap() / 1e6;
+            });
+            if round > 0 {
+                by_hand.push(whole);
+            }
+            own
         }],
     );
     compare("`redstone run … build` and the build's own time, ms", &ours, &own, "+300");
+    compare("The same command and the whole of `docker run`, ms", &ours, &by_hand, "");
 }
