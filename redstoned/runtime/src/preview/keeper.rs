@@ -32,13 +32,13 @@ pub enum Command {
     Wake,
     /// Another preview needs the room.
     Sleep,
-    Tick(Activity),
 }
 
 pub struct Keeper {
     pub shared: Arc<Shared>,
     pub handle: Arc<Handle>,
     pub commands: mpsc::Receiver<Command>,
+    pub ticks: mpsc::Receiver<Activity>,
     pub server: Option<Server>,
     /// Let go of while asleep, since it caches the project's tree.
     pub project: Option<Project>,
@@ -94,7 +94,7 @@ impl Keeper {
     pub async fn shut(&mut self, state: PreviewState, error: Option<Error>) {
         let (server, Handle { project, id, .. }) = (self.server.take(), &*self.handle);
         self.shared.previews.routes.set(id, state, None);
-        self.handle.is_shutting.store(true, Relaxed);
+        self.handle.is_busy.store(true, Relaxed);
         let destroyed = async {
             if let Some(server) = server {
                 server.destroy().await;
@@ -107,13 +107,14 @@ impl Keeper {
         }
         self.project.take_if(|_| state != Failed);
         self.set(state, error);
-        self.handle.is_shutting.store(false, Relaxed);
+        self.handle.is_busy.store(false, Relaxed);
     }
 
     async fn step(&mut self) {
         let watched = self.project.as_ref().filter(|_| matches!(self.state(), Running | Failed));
         let outcome = tokio::select! {
             Some(command) = self.commands.recv() => return self.obey(command).await,
+            Some(activity) = self.ticks.recv() => return self.tick(activity).await,
             end = ended(&self.server) => Err(end),
             () = edited(watched, self.seen) => Ok(()),
         };
@@ -133,7 +134,6 @@ impl Keeper {
             }
             (Command::Wake, Frozen | Asleep) => drop(self.bring_up(Occasion::Following).await),
             (Command::Sleep, Running | Frozen) => self.shut(Asleep, None).await,
-            (Command::Tick(activity), _) => self.tick(activity).await,
             _ => {}
         }
     }
@@ -185,8 +185,10 @@ impl Keeper {
     /// runs stays as it is.
     async fn bring_up(&mut self, occasion: Occasion) -> Result<()> {
         self.handle.mark_used();
+        self.handle.is_busy.store(true, Relaxed);
         let result = self.try_bring_up(occasion).await;
         self.handle.mark_used();
+        self.handle.is_busy.store(false, Relaxed);
         let Err(error) = &result else { return result };
         if self.state() == Starting || error.code == Code::PreviewFailed {
             self.fail(error.clone()).await;

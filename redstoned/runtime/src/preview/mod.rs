@@ -11,6 +11,7 @@ mod server;
 mod state;
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 use redstone_common::ids::{PreviewId, ProjectId};
 use redstone_common::request_id::to_the_end;
 use redstone_common::{Code, Error, Result, lock, request_id, rpc};
+use redstone_proto::previewd::Activity;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
@@ -58,11 +60,13 @@ struct Handle {
     log: Arc<Log>,
     status: watch::Sender<(PreviewState, Option<Error>)>,
     commands: mpsc::Sender<Command>,
+    /// Apart from the commands, so that one that waits does not make the keeper look busy.
+    ticks: mpsc::Sender<Activity>,
     ending: watch::Sender<Option<Ending>>,
     /// When it was last started, woken or edited, which previewd does not see.
     last_used: Mutex<Instant>,
-    /// Its status says that it is live until its sandbox has gone.
-    is_shutting: AtomicBool,
+    /// It is installing, starting or shutting, whatever its status says.
+    is_busy: AtomicBool,
 }
 
 impl Handle {
@@ -79,9 +83,9 @@ impl Handle {
         Duration::from_millis(unvisited_ms).min(lock(&self.last_used).elapsed())
     }
 
-    /// A keeper that is installing or starting leaves its commands waiting.
+    /// It would obey a command without delay.
     fn is_listening(&self) -> bool {
-        self.commands.capacity() == self.commands.max_capacity()
+        !self.is_busy.load(Relaxed) && self.commands.capacity() == self.commands.max_capacity()
     }
 
     /// Returns once the keeper has finished.
@@ -155,9 +159,8 @@ impl Previews {
             // Without previewd's word a preview counts as in use, but it still ages.
             let activities = activities.unwrap_or_default();
             for handle in live.iter().filter(|handle| handle.is_listening()) {
-                let _ = handle.commands.try_send(Command::Tick(
-                    activities.get(handle.id.as_str()).copied().unwrap_or_default(),
-                ));
+                let activity = activities.get(handle.id.as_str()).copied().unwrap_or_default();
+                let _ = handle.ticks.try_send(activity);
             }
             tokio::time::sleep(TICK).await;
         }
@@ -216,21 +219,24 @@ fn spawn_keeper(
     let state = if adoptee.is_some() { PreviewState::Starting } else { PreviewState::Asleep };
     shared.previews.routes.set(&id, state, adoptee.as_ref().map(|adoptee| &adoptee.sandbox.id));
     let (sender, commands) = mpsc::channel(16);
+    let (ticker, ticks) = mpsc::channel(1);
     let handle = Arc::new(Handle {
         project: project.clone(),
         id,
         log: Arc::new(Log::new(shared.settings.sandbox.output_kb as usize * 1024)),
         status: watch::Sender::new((state, None)),
         commands: sender,
+        ticks: ticker,
         ending: watch::Sender::new(None),
         last_used: Mutex::new(Instant::now()),
-        is_shutting: AtomicBool::new(false),
+        is_busy: AtomicBool::new(false),
     });
     lock(&shared.previews.handles).insert(project, handle.clone());
     let keeper = Keeper {
         shared: shared.clone(),
         handle: handle.clone(),
         commands,
+        ticks,
         server: None,
         project: None,
         failed_install: None,

@@ -56,7 +56,7 @@ impl Previews {
     async fn put_one_to_sleep(&self) -> Result<()> {
         let activities = self.routes.activities().await?;
         let mut candidates = self.live();
-        candidates.retain(|handle| handle.is_listening() && !handle.is_shutting.load(Relaxed));
+        candidates.retain(|handle| handle.is_listening());
         let unused = candidates.iter().max_by_key(|handle| {
             let seen = activities.get(handle.id.as_str())?;
             Some((seen.open == 0, handle.unused_for(seen.quiet_ms)))
