@@ -19,6 +19,7 @@ mod http_api;
 mod image_pull;
 mod installed;
 mod installs;
+mod job_queue;
 mod killed_helpers;
 mod main_path;
 mod make_run;

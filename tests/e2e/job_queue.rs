@@ -1,0 +1,28 @@
+//! Installs and checks past `sandbox.max_jobs`.
+
+use nix::sys::signal::Signal::SIGTERM;
+use redstone_tests::{Package, Redstone, Registry, wait_until};
+
+#[test]
+fn jobs_wait_their_turn_and_one_project_cannot_fill_the_queue() {
+    let registry = Registry::start();
+    registry.publish(&Package::new("leaf", "1.0.0"));
+    let redstone = Redstone::prepare().registry(&registry).set("sandbox.max_jobs", 1).started();
+    let endless = r#"{"scripts": {"test": "echo begun && node -e 'setInterval(() => {}, 1000)'"}}"#;
+    redstone.import("busy", &[("package.json", endless)]);
+    redstone.import("other", &[("package.json", r#"{"dependencies": {"leaf": "1.0.0"}}"#)]);
+
+    let mut first = redstone.spawn(&["run", "busy", "test"]);
+    wait_until("the first test", || first.stderr().contains("begun"));
+    let mut second = redstone.spawn(&["run", "busy", "test"]);
+    let mut install = redstone.spawn(&["run", "other", "install"]);
+    wait_until("the install to queue", || install.stderr().contains("Waiting for other installs"));
+    assert_eq!(registry.requests(), [""; 0]);
+
+    // The second test never ends, so the install can finish only by going before it.
+    first.signal(SIGTERM);
+    wait_until("the second test", || second.stderr().contains("begun"));
+    assert!(!registry.requests().is_empty());
+    assert_eq!(install.finish().status, 0);
+    second.signal(SIGTERM);
+}
