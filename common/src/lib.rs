@@ -8,6 +8,7 @@ pub mod confine;
 pub mod daemon;
 pub mod doors;
 pub mod error;
+pub mod fair_queue;
 pub mod health;
 pub mod home;
 pub mod ids;
