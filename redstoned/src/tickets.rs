@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use redstone_common::ids::{PreviewId, random_hex};
+use redstone_common::ids::{CredentialId, PreviewId, random_hex};
 use redstone_common::{Code, Error, Result, lock};
 use subtle::ConstantTimeEq;
 
@@ -23,11 +23,21 @@ struct Ticket {
     preview: PreviewId,
     expires: Instant,
     leave: Instant,
+    credential: Option<CredentialId>,
+}
+
+/// What a ticket lets its bearer do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Visit {
+    pub stay: Duration,
+    /// The visit ends when this does. An operator on the socket has none.
+    pub credential: Option<CredentialId>,
 }
 
 impl Tickets {
-    /// A ticket whose bearer may stay for `stay`, counted from now.
-    pub fn issue(&self, preview: &PreviewId, stay: Duration, now: Instant) -> String {
+    /// The stay is counted from now.
+    pub fn issue(&self, preview: &PreviewId, visit: Visit, now: Instant) -> String {
+        let Visit { stay, credential } = visit;
         let (secret, mut unspent) = (random_hex(24), lock(&self.0));
         unspent.retain(|ticket| now < ticket.expires);
         let own: Vec<_> =
@@ -36,25 +46,21 @@ impl Tickets {
             unspent.remove(own[0]);
         }
         let (preview, expires) = (preview.clone(), now + LIFETIME.min(stay));
-        unspent.push_back(Ticket { secret: secret.clone(), preview, expires, leave: now + stay });
+        let leave = now + stay;
+        unspent.push_back(Ticket { secret: secret.clone(), preview, expires, leave, credential });
         secret
     }
 
-    /// How long the bearer may stay.
-    pub fn spend(&self, preview: &PreviewId, secret: &str, now: Instant) -> Result<Duration> {
+    pub fn spend(&self, preview: &PreviewId, secret: &str, now: Instant) -> Result<Visit> {
         let mut unspent = lock(&self.0);
         let found = unspent.iter().position(|ticket| {
             ticket.preview == *preview && ticket.secret.as_bytes().ct_eq(secret.as_bytes()).into()
         });
         let ticket = found.and_then(|index| unspent.remove(index));
-        ticket.filter(|ticket| now < ticket.expires).map(|ticket| ticket.leave - now).ok_or_else(
-            || {
-                Error::new(
-                    Code::PermissionDenied,
-                    "this link is used up or too old; ask for a new one",
-                )
-            },
-        )
+        let ticket = ticket.filter(|ticket| now < ticket.expires).ok_or_else(|| {
+            Error::new(Code::PermissionDenied, "this link is used up or too old; ask for a new one")
+        })?;
+        Ok(Visit { stay: ticket.leave - now, credential: ticket.credential })
     }
 }
 
@@ -64,12 +70,15 @@ mod tests {
 
     #[test]
     fn a_ticket_opens_its_own_preview_once_and_not_late() {
-        let (tickets, now, stay) = (Tickets::default(), Instant::now(), Duration::from_secs(9));
+        let (tickets, now) = (Tickets::default(), Instant::now());
+        let visit =
+            Visit { stay: Duration::from_secs(9), credential: Some(CredentialId::random()) };
         let (own, other) = (PreviewId::random(), PreviewId::random());
-        let (ticket, late) = (tickets.issue(&own, stay, now), tickets.issue(&own, stay, now));
+        let (ticket, late) =
+            (tickets.issue(&own, visit.clone(), now), tickets.issue(&own, visit.clone(), now));
         assert!(tickets.spend(&other, &ticket, now).is_err());
         assert!(tickets.spend(&own, "", now).is_err());
-        assert_eq!(tickets.spend(&own, &ticket, now), Ok(stay));
+        assert_eq!(tickets.spend(&own, &ticket, now), Ok(visit));
         assert!(tickets.spend(&own, &ticket, now).is_err());
         assert!(tickets.spend(&own, &late, now + LIFETIME).is_err());
     }

@@ -36,6 +36,7 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("previewd.PreviewOwner/GetRoutes", Caller::Daemon(Previewd)),
     ("previewd.PreviewOwner/Wake", Caller::Daemon(Previewd)),
     ("previewd.PreviewOwner/CheckTicket", Caller::Daemon(Previewd)),
+    ("previewd.PreviewOwner/CheckCredentials", Caller::Daemon(Previewd)),
 ];
 
 impl Caller {

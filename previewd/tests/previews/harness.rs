@@ -57,11 +57,18 @@ impl PreviewOwner for Redstoned {
         self.answer(WakeResponse {})
     }
 
+    async fn check_credentials(
+        &self,
+        _: Request<redstone_proto::previewd::CredentialList>,
+    ) -> tonic::Result<Response<redstone_proto::previewd::CredentialList>> {
+        self.answer(Default::default())
+    }
+
     async fn check_ticket(
         &self,
         request: Request<TicketRequest>,
     ) -> tonic::Result<Response<TicketResponse>> {
-        let answer = self.answer(TicketResponse { valid_seconds: 600 })?;
+        let answer = self.answer(TicketResponse { valid_seconds: 600, ..Default::default() })?;
         let spent = self
             .tickets
             .lock()
@@ -136,6 +143,7 @@ impl Fixture {
             preview_id: preview.id.to_string(),
             state: state.into(),
             sandbox_id: sandbox.map(|sandbox| sandbox.id.to_string()),
+            ..Route::default()
         };
         self.publish(preview, Some(route)).await.previews[preview.id.as_str()]
     }

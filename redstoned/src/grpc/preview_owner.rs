@@ -1,10 +1,11 @@
-//! The three things that previewd may ask of redstoned.
+//! All that previewd may ask of redstoned.
 
 use std::time::Instant;
 
 use redstone_proto::previewd::preview_owner_server::PreviewOwner;
 use redstone_proto::previewd::{
-    RouteTable, RoutesRequest, TicketRequest, TicketResponse, WakeRequest, WakeResponse,
+    CredentialList, RouteTable, RoutesRequest, TicketRequest, TicketResponse, WakeRequest,
+    WakeResponse,
 };
 use tonic::Request;
 
@@ -23,7 +24,16 @@ impl PreviewOwner for Grpc {
 
     async fn check_ticket(&self, request: Request<TicketRequest>) -> Answer<TicketResponse> {
         let TicketRequest { preview_id, ticket } = request.into_inner();
-        let stay = self.0.tickets.spend(&preview_id.parse()?, &ticket, Instant::now())?;
-        Ok(TicketResponse { valid_seconds: stay.as_secs().try_into().unwrap_or(u32::MAX) }.into())
+        let visit = self.0.tickets.spend(&preview_id.parse()?, &ticket, Instant::now())?;
+        let valid_seconds = visit.stay.as_secs().try_into().unwrap_or(u32::MAX);
+        let credential_id = visit.credential.map(|id| id.to_string()).unwrap_or_default();
+        Ok(TicketResponse { valid_seconds, credential_id }.into())
+    }
+
+    async fn check_credentials(&self, request: Request<CredentialList>) -> Answer<CredentialList> {
+        let asked = request.get_ref().credential_ids.iter().map(|id| id.parse());
+        let ended = self.0.ended(asked.collect::<Result<_, _>>()?).await?;
+        Ok(CredentialList { credential_ids: ended.iter().map(ToString::to_string).collect() }
+            .into())
     }
 }

@@ -15,6 +15,7 @@ use crate::caller::Caller;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
 use crate::tasks::for_runtime;
+use crate::tickets::Visit;
 
 /// How long a ticket lets its bearer use a private preview.
 const OWNERS_STAY: Duration = Duration::from_secs(12 * 60 * 60);
@@ -68,12 +69,13 @@ impl Service {
     ) -> Result<Events<v1::PreviewEvent>> {
         let (service, id) = (self.clone(), self.find(caller, &request.project).await?.id);
         self.audit(caller, "preview.start", Target::Project(&id)).await;
+        let caller = caller.clone();
         Ok(produce(|to| async move {
             let progress =
                 |news| v1::PreviewEvent { event: Some(preview_event::Event::Progress(news)) };
             let quotas = service.quotas.clone();
             let starting = |news| async move { quotas.start_preview(&id, &news).await };
-            let preview = service.describe_preview(relay(&to, progress, starting).await?);
+            let preview = service.describe_preview(&caller, relay(&to, progress, starting).await?);
             if preview.state == "failed" {
                 return Err(Error::new(Code::PreviewFailed, preview.failure));
             }
@@ -87,7 +89,7 @@ impl Service {
         request: v1::ProjectRequest,
     ) -> Result<v1::Preview> {
         let id = self.find(caller, &request.project).await?.id;
-        Ok(self.describe_preview(self.runtime.preview(&id)))
+        Ok(self.describe_preview(caller, self.runtime.preview(&id)))
     }
 
     pub async fn stop_preview(
@@ -98,7 +100,7 @@ impl Service {
         let id = self.find(caller, &request.project).await?.id;
         self.runtime.stop_preview(&id).await?;
         self.audit(caller, "preview.stop", Target::Project(&id)).await;
-        Ok(self.describe_preview(self.runtime.preview(&id)))
+        Ok(self.describe_preview(caller, self.runtime.preview(&id)))
     }
 
     pub async fn get_logs(
@@ -137,20 +139,21 @@ impl Service {
     }
 
     /// A URL that opens the preview, or nothing while it is stopped.
-    pub(super) fn entrance(&self, status: &PreviewStatus, stay: Duration) -> String {
+    pub(super) fn entrance(&self, status: &PreviewStatus, visit: Visit) -> String {
         match &status.id {
             Some(id) if self.settings.preview.is_private() => {
-                let ticket = self.tickets.issue(id, stay, Instant::now());
+                let ticket = self.tickets.issue(id, visit, Instant::now());
                 format!("{}.redstone/enter?ticket={ticket}", status.url)
             }
             _ => status.url.clone(),
         }
     }
 
-    fn describe_preview(&self, status: PreviewStatus) -> v1::Preview {
+    fn describe_preview(&self, caller: &Caller, status: PreviewStatus) -> v1::Preview {
+        let visit = Visit { stay: OWNERS_STAY, credential: caller.via.credential().cloned() };
         v1::Preview {
             state: status.state.as_str().into(),
-            url: self.entrance(&status, OWNERS_STAY),
+            url: self.entrance(&status, visit),
             failure: status.error.unwrap_or_default(),
             origin: status.url.trim_end_matches('/').into(),
         }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
-use redstone_common::ids::UserId;
+use redstone_common::ids::{CredentialId, UserId};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 use rusqlite::Connection;
@@ -77,6 +77,15 @@ impl Service {
             };
             tokio::select! { ended = forward => ended, lapsed = lapse => lapsed }
         })
+    }
+
+    /// Those of these credentials that would no longer be let in.
+    pub async fn ended(&self, ids: Vec<CredentialId>) -> Result<Vec<CredentialId>> {
+        let checking = self.db.call(move |db| {
+            let ended = |id| credentials::holds(db, &id).map(|holds| (!holds).then_some(id));
+            ids.into_iter().filter_map(|id| ended(id).transpose()).collect()
+        });
+        checking.await
     }
 
     /// Whether the first admin has yet to choose a password.

@@ -12,6 +12,7 @@ use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Credential, Kind, Wanted};
 use crate::caller::{Caller, Via};
 use crate::names::{Name, quoted};
+use crate::tickets::Visit;
 use crate::{paging, wire};
 
 /// Tokens of one user, and links to one project.
@@ -126,11 +127,12 @@ impl Service {
         let now = redstone_store::now();
         // Once a minute at most, or a visitor could fill the log.
         if used_at.is_none_or(|then| now - then >= 60_000) {
-            let via = Via::Credential { id, address: Some(address) };
+            let via = Via::Credential { id: id.clone(), address: Some(address) };
             self.log.record("", &via, "share.visit", Target::Project(&project)).await;
         }
         let left = Duration::from_millis((end - now).try_into().unwrap_or(0));
-        let url = self.entrance(&self.runtime.preview(&project), left.min(VISITORS_STAY));
+        let visit = Visit { stay: left.min(VISITORS_STAY), credential: Some(id) };
+        let url = self.entrance(&self.runtime.preview(&project), visit);
         let stopped = "this preview is stopped; ask the link's sender to start it";
         Some(url).filter(|url| !url.is_empty()).ok_or_else(|| Error::new(Code::NotFound, stopped))
     }

@@ -51,6 +51,7 @@ impl Routes {
                     preview_id: id.to_string(),
                     state: state.into(),
                     sandbox_id: sandbox.map(ToString::to_string),
+                    ..Route::default()
                 };
                 table.routes.insert(id.clone(), route)
             }

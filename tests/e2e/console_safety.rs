@@ -1,0 +1,1 @@
+//! The console loses no work, and a button acts once.

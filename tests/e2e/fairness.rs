@@ -1,0 +1,1 @@
+//! One user cannot stop the others.

@@ -1,0 +1,1 @@
+//! Adding and upgrading packages, and what a manifest can show to an install.

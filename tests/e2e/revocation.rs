@@ -1,0 +1,1 @@
+//! Taking access away ends all that it opened.

@@ -1,0 +1,1 @@
+//! Which files are secret, and what their owner can say about that.

@@ -1,0 +1,1 @@
+//! Mistyped and out-of-range settings, through the real commands.

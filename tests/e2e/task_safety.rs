@@ -1,0 +1,1 @@
+//! What a task can overwrite, reveal, store and hold up.

@@ -1,0 +1,1 @@
+//! Runs the tutorial's commands.

@@ -1,0 +1,1 @@
+//! What a preview's visitors are refused, and when their visits end.
