@@ -8,6 +8,9 @@ const STEPS: &[&str] = &[
     include_str!("../migrations/001_projects.sql"),
     include_str!("../migrations/002_runtimes.sql"),
     include_str!("../migrations/003_accounts.sql"),
+    include_str!("../migrations/004_issuers.sql"),
+    include_str!("../migrations/005_tasks.sql"),
+    include_str!("../migrations/006_layers.sql"),
 ];
 
 /// The newest format that this build can read.
