@@ -72,6 +72,25 @@ async function perform({ op, context, page, frames, a, b }) {
     goto: async () => (await frame.goto(a))?.status(),
     eval: () => frame.evaluate(a),
     click: () => frame.click(a),
+    // Both clicks land on one point, whatever is there by the second.
+    clickTwice: async () => {
+      await frame.hover(a);
+      for (const pause of [Number(b), 0]) {
+        await Promise.all([tab.page.mouse.down(), tab.page.mouse.up(), sleep(pause)]);
+      }
+    },
+    pressTwice: async () => {
+      await frame.focus(a);
+      await Promise.all([b, b].flatMap((key) => [tab.page.keyboard.down(key), tab.page.keyboard.up(key)]));
+    },
+    asksBeforeClosing: async () => {
+      const asked = new Promise((resolve) => {
+        tab.page.once("dialog", (dialog) => dialog.dismiss().then(() => resolve(true)));
+        tab.page.once("close", () => resolve(false));
+      });
+      await tab.page.close({ runBeforeUnload: true });
+      return asked;
+    },
     fill: () => frame.fill(a, b),
     press: () => frame.press(a, b),
     upload: () => frame.setInputFiles(a, b),

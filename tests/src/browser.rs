@@ -120,6 +120,23 @@ impl Page {
         self.call("click", selector, "");
     }
 
+    /// Two clicks on one point of the screen, `ms` apart.
+    #[track_caller]
+    pub fn click_twice(&self, selector: &str, ms: u32) {
+        self.call("clickTwice", selector, &ms.to_string());
+    }
+
+    #[track_caller]
+    pub fn press_twice(&self, selector: &str, key: &str) {
+        self.call("pressTwice", selector, key);
+    }
+
+    /// Tries to close the tab. If the page asks first, the answer is to stay.
+    #[track_caller]
+    pub fn asks_before_closing(&self) -> bool {
+        self.call("asksBeforeClosing", "", "") == true
+    }
+
     #[track_caller]
     pub fn fill(&self, selector: &str, text: &str) {
         self.call("fill", selector, text);
