@@ -87,7 +87,7 @@ impl Routes {
         let table = self.table();
         let previews =
             table.previews.iter().map(|(id, preview)| (id.to_string(), preview.activity()));
-        ActivityList { previews: previews.collect() }
+        ActivityList { previews: previews.collect(), version: table.version }
     }
 }
 
