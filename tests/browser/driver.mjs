@@ -75,9 +75,8 @@ async function perform({ op, context, page, frames, a, b }) {
     // Both clicks land on one point, whatever is there by the second.
     clickTwice: async () => {
       await frame.hover(a);
-      for (const pause of [Number(b), 0]) {
-        await Promise.all([tab.page.mouse.down(), tab.page.mouse.up(), sleep(pause)]);
-      }
+      const click = () => Promise.all([tab.page.mouse.down(), tab.page.mouse.up()]);
+      await Promise.all([click(), sleep(Number(b)).then(click)]);
     },
     pressTwice: async () => {
       await frame.focus(a);
