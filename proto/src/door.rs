@@ -3,7 +3,8 @@
 //! The egress door carries HTTP `CONNECT`. The preview door carries offered connections: the shim
 //! dials it once the app listens, and keeps a few connections waiting. To use one, previewd writes
 //! [`CALL`]. The shim then dials the app and relays bytes, or hangs up if the app refuses; either way
-//! it offers another. previewd may write its request straight after the call.
+//! it offers another. previewd may write its request straight after the call. Or it writes
+//! [`ASK_REVISION`], and the shim answers for itself.
 
 use std::io;
 
@@ -15,6 +16,15 @@ tonic::include_proto!("redstone.internal.door");
 /// The name of the socket in each door folder.
 pub const SOCKET: &str = "door";
 pub const CALL: u8 = b'>';
+/// The answer is eight bytes that change with every edit, or none if the app has no hot reload.
+pub const ASK_REVISION: u8 = b'?';
+/// The shim's own folder in the project, through which every file passes.
+pub const PRIVATE_FOLDER: &str = ".redstone";
+/// What a bundler tries when an import names no extension.
+pub const MODULE_EXTENSIONS: [&str; 9] =
+    ["cjs", "cts", "js", "json", "jsx", "mjs", "mts", "ts", "tsx"];
+/// Under Vite, a secret module is a link to a file beside it that has this before its name.
+pub const SECRET_MODULE_PREFIX: &str = ".env.withheld.";
 /// The port that an app is told to listen on, and believes that its visitors use.
 pub const APP_PORT: u16 = 3000;
 /// The loopback port on which the shim bridges to the egress door.
@@ -53,6 +63,7 @@ pub fn chunks(path: &str, content: &[u8], executable: bool) -> impl Iterator<Ite
         data: content[index * CHUNK_BYTES..content.len().min((index + 1) * CHUNK_BYTES)].to_vec(),
         executable,
         last: index + 1 == count,
+        secret: false,
     })
 }
 
