@@ -1,13 +1,10 @@
-//! The home: the one folder that holds an installation's state, and the way in from outside.
+//! The home: the one folder that holds an installation's state.
 
-use std::fs::{self, DirBuilder, OpenOptions};
-use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use crate::{Code, Error, Result, rpc};
+use crate::{Code, Error, Result};
 
 // Relative to the home, which is the working directory of the supervisor and of every daemon.
 /// redstoned's alone.
@@ -21,7 +18,7 @@ pub const DOORS: &str = "doors";
 pub const TOOLS: &str = "tools";
 pub const RUN: &str = "run";
 /// The shim, its libraries and the trust store, as every sandbox sees them.
-pub const KIT: &str = "run/kit";
+pub const SUPPORT_FILES: &str = "run/kit";
 /// Where the `local` provider works.
 pub const LOCAL: &str = "run/local";
 /// Locked for as long as any process of the service lives.
@@ -31,7 +28,7 @@ pub const CONTROL_SOCKET: &str = "run/control.sock";
 pub const MODELS_SOCKET: &str = "run/models.sock";
 
 const SYSTEM_HOME: &str = "/var/lib/redstone";
-const SYSTEM_CONFIG: &str = "/etc/redstone/redstone.toml";
+pub(crate) const SYSTEM_CONFIG: &str = "/etc/redstone/redstone.toml";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
@@ -107,51 +104,5 @@ impl Home {
                 format!("cannot make the home {path}: {cause}; {advice}"),
             )
         })
-    }
-
-    /// A channel to the public API. Calls have no deadline, but fail if redstoned hangs.
-    pub async fn connect_api(&self) -> Result<rpc::Channel> {
-        self.connect(API_SOCKET).await
-    }
-
-    /// A channel to the supervisor.
-    pub async fn connect_control(&self) -> Result<rpc::Channel> {
-        self.connect(CONTROL_SOCKET).await
-    }
-
-    async fn connect(&self, socket: &'static str) -> Result<rpc::Channel> {
-        // A socket's address holds 108 bytes; a path through a handle on the home always fits.
-        let handle = OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(&self.path);
-        let handle = Arc::new(handle.map_err(|cause| self.unreachable(&cause))?);
-        let dial =
-            move || rpc::dial(format!("/proc/self/fd/{}/{socket}", handle.as_raw_fd()).into());
-        dial().await.map_err(|cause| self.unreachable(&cause))?;
-        let connector = tower::service_fn(move |_| dial());
-        Ok(rpc::without_deadline(rpc::endpoint().connect_with_connector_lazy(connector)))
-    }
-
-    fn unreachable(&self, cause: &io::Error) -> Error {
-        let home = self.path.display();
-        match cause.kind() {
-            ErrorKind::PermissionDenied => Error::new(
-                Code::PermissionDenied,
-                format!(
-                    "the Redstone in {home} answers only to root and to that folder's owner; use sudo"
-                ),
-            ),
-            ErrorKind::NotFound | ErrorKind::ConnectionRefused
-                if self.config == Path::new(SYSTEM_CONFIG) =>
-            {
-                Error::new(
-                    Code::Unavailable,
-                    "Redstone is not running; start it with `systemctl start redstone` or `redstone up`",
-                )
-            }
-            ErrorKind::NotFound | ErrorKind::ConnectionRefused => Error::new(
-                Code::Unavailable,
-                format!("Redstone is not running in {home}; start it with `redstone up`"),
-            ),
-            _ => Error::new(Code::Unavailable, format!("cannot reach Redstone in {home}: {cause}")),
-        }
     }
 }

@@ -78,7 +78,7 @@ impl LocalProvider {
             project: self.folder(workplace.as_str()).join("work"),
             layer: layer.map(|id| self.folder(id.as_str())).unwrap_or_default(),
             temp: self.folder(sandbox.id.as_str()).join("tmp"),
-            kit: self.settings.home.join(home::KIT),
+            kit: self.settings.home.join(home::SUPPORT_FILES),
             tools: self.settings.home.join(home::TOOLS),
             programs: std::env::var("PATH").unwrap_or_default(),
             files_door: Door::Files.folder(&sandbox.id),
@@ -136,7 +136,7 @@ impl SandboxProvider for LocalProvider {
     }
 
     async fn run(&self, sandbox: &Sandbox) -> Result<OutputStream> {
-        let mut command = Command::new(Path::new(home::KIT).join("shim"));
+        let mut command = Command::new(Path::new(home::SUPPORT_FILES).join("shim"));
         command.arg(sandbox::argument(&self.launch(sandbox))?).env_clear().stdin(Stdio::null());
         let mut process =
             command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(failure)?;

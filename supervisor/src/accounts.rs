@@ -7,7 +7,7 @@ use nix::unistd::{Gid, Group, Uid, User, getegid, geteuid};
 use redstone_common::launch::{Account, Accounts};
 use redstone_common::{Daemon, Error, Home, Result};
 
-use crate::misconfigured;
+use crate::error::misconfigured;
 
 /// Just above the sandboxes' uid, in a range that neither Debian nor systemd hands out.
 const UNNAMED: std::ops::Range<u32> = 60901..61184;

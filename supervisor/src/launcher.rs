@@ -1,4 +1,4 @@
-//! Starts a daemon with its share of the settings and its listeners, and with nothing else.
+//! Starts a daemon with its own settings and its listeners, and with nothing else.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,11 +13,12 @@ use redstone_common::{Daemon, Error, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 
+use crate::accounts;
 use crate::engine::EngineSocket;
+use crate::error::misconfigured;
 use crate::listeners::Listeners;
-use crate::plan::{Plan, Share};
+use crate::plan::{DaemonSettings, Plan};
 use crate::process::{self, Process};
-use crate::{accounts, misconfigured};
 
 pub struct Launcher {
     pub plan: watch::Sender<Arc<Plan>>,
@@ -46,7 +47,7 @@ impl Launcher {
         daemon: Daemon,
         plan: &Plan,
         mut command: tokio::process::Command,
-    ) -> io::Result<(Process, Launch<Share>)> {
+    ) -> io::Result<(Process, Launch<DaemonSettings>)> {
         let mut copies = Vec::new();
         let mut pass = |descriptor: BorrowedFd| {
             let copy = nix::unistd::dup(descriptor)?;
@@ -60,7 +61,7 @@ impl Launcher {
             launch.listeners.insert(listener, pass(socket)?);
         }
         let mut engine = None;
-        if let Share::Sandboxd(settings) = &mut launch.settings {
+        if let DaemonSettings::Sandboxd(settings) = &mut launch.settings {
             launch.engine = Some(if plan.is_isolated() {
                 let socket = engine.insert(EngineSocket::open(&settings.sandbox.docker_socket)?);
                 let number = pass(socket.handle.as_fd())?;
@@ -81,9 +82,9 @@ pub fn start_patience(plan: &Plan) -> Duration {
     Duration::from_secs(plan.config.supervisor.start_s.into())
 }
 
-fn bare_launch(daemon: Daemon, plan: &Plan, accounts: Accounts) -> Launch<Share> {
+fn bare_launch(daemon: Daemon, plan: &Plan, accounts: Accounts) -> Launch<DaemonSettings> {
     Launch {
-        settings: plan.share(daemon),
+        settings: plan.settings_of(daemon),
         log: plan.log.clone(),
         accounts,
         listeners: BTreeMap::new(),
@@ -93,7 +94,7 @@ fn bare_launch(daemon: Daemon, plan: &Plan, accounts: Accounts) -> Launch<Share>
     }
 }
 
-/// Has each daemon judge its own share, so that the supervisor needs none of their code.
+/// Has each daemon judge its own settings, so that the supervisor needs none of their code.
 pub async fn check(plan: &Plan) -> Result<()> {
     for daemon in Daemon::ALL {
         let accounts = Accounts::shared(accounts::current());

@@ -6,12 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::Path;
 
 use redstone_common::doors::Door;
-use redstone_common::home::{DATA, DOORS, KIT, LOCAL, RUN, SCRATCH, WORKSPACES};
+use redstone_common::home::{DATA, DOORS, LOCAL, RUN, SCRATCH, SUPPORT_FILES, WORKSPACES};
 use redstone_common::ids::InstanceId;
 use redstone_common::launch::{Account, Accounts};
 use redstone_common::{Daemon, Error, Home, Result};
 
-use crate::misconfigured;
+use crate::error::misconfigured;
 
 const INSTANCE: &str = "instance";
 
@@ -43,7 +43,7 @@ pub fn prepare(home: &Home, accounts: &Accounts) -> Result<()> {
     let (redstoned, sandboxd) = (accounts.of(Daemon::Redstoned), accounts.of(Daemon::Sandboxd));
     protect().map_err(|cause| Error::io("prepare the home", cause))?;
 
-    folder(KIT, accounts.supervisor, 0o755)?;
+    folder(SUPPORT_FILES, accounts.supervisor, 0o755)?;
     folder(LOCAL, sandboxd, 0o700)?;
     for path in [DATA, WORKSPACES, SCRATCH] {
         folder(path, redstoned, 0o700)?;

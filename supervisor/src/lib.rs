@@ -6,10 +6,10 @@
 mod accounts;
 mod control;
 mod engine;
-mod keeper;
-mod kit;
+mod error;
 mod launcher;
 mod layout;
+mod lifecycle;
 mod listeners;
 mod lock;
 mod origins;
@@ -17,6 +17,8 @@ mod plan;
 mod process;
 mod restart_policy;
 mod service;
+mod supervised;
+mod support_files;
 mod systemd;
 mod trust;
 
@@ -27,9 +29,9 @@ use redstone_common::{Error, Home, Result};
 use redstone_proto::supervisor::ServiceStatus;
 use serde_json::json;
 
+pub use lifecycle::check_settings;
 pub use lock::wait_until_free;
 pub use process::program;
-pub use service::check_settings;
 pub use trust::authorities;
 
 pub fn main() -> ExitCode {
@@ -51,7 +53,7 @@ pub fn main() -> ExitCode {
 fn run(json: bool) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::io("start the runtime", cause))?;
-    runtime.block_on(service::run(Home::locate()?, |status| announce(status, json)))
+    runtime.block_on(lifecycle::run(Home::locate()?, |status| announce(status, json)))
 }
 
 fn announce(status: &ServiceStatus, json: bool) {
@@ -70,8 +72,4 @@ fn announce(status: &ServiceStatus, json: bool) {
 /// Unlike `println!`, this outlives a closed standard output.
 fn print(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stdout(), "{line}");
-}
-
-fn misconfigured(message: impl Into<String>) -> Error {
-    Error::new(redstone_common::Code::InvalidConfig, message)
 }

@@ -15,8 +15,8 @@ use redstone_common::config::Config;
 use redstone_common::launch::{Account, Accounts};
 use redstone_common::{Error, Listener, Result, home};
 
+use crate::error::misconfigured;
 use crate::layout::if_present;
-use crate::misconfigured;
 use crate::origins::Ports;
 
 pub struct Listeners {

@@ -6,7 +6,7 @@ use redstone_common::Result;
 use redstone_common::config::{Config, Origins};
 use url::Url;
 
-use crate::misconfigured;
+use crate::error::misconfigured;
 
 /// The ports that were really bound.
 #[derive(Clone, Copy, Debug)]

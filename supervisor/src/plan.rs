@@ -1,4 +1,4 @@
-//! Divides the settings into each daemon's share, with the files that they name already read.
+//! Divides the settings between the daemons, with the files that they name already read.
 
 use std::io;
 use std::sync::LazyLock;
@@ -11,11 +11,12 @@ use redstone_common::ids::InstanceId;
 use redstone_common::{Daemon, Home, Result};
 use secrecy::zeroize::Zeroizing;
 
+use crate::error::misconfigured;
 use crate::origins::{Ports, origins};
-use crate::{misconfigured, trust};
+use crate::trust;
 
 /// Drawn once, so that no restart of previewd, and no reload, shuts out a private preview's visitors.
-static PASS_KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
+static VISITOR_KEY: LazyLock<[u8; 32]> = LazyLock::new(rand::random);
 
 pub struct Plan {
     pub config: Config,
@@ -30,7 +31,7 @@ pub struct Plan {
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
-pub enum Share {
+pub enum DaemonSettings {
     Redstoned(Box<RedstonedSettings>),
     Sandboxd(Box<SandboxdSettings>),
     Egressd(Box<EgressdSettings>),
@@ -66,6 +67,7 @@ impl Plan {
             timeout: config.timeout.clone(),
             registry_url: config.registry.url.clone(),
             preview_lifetime_s: config.preview.lifetime_s,
+            max_dev_servers: config.preview.max_live + config.preview.warm_pool,
         };
         let egressd = EgressdSettings {
             egress: config.egress.clone(),
@@ -76,25 +78,25 @@ impl Plan {
             preview: config.preview.clone(),
             origins: origins.clone(),
             tls: tls("preview", &config.preview.cert_file, &config.preview.key_file)?,
-            pass_key: *PASS_KEY,
+            pass_key: *VISITOR_KEY,
         };
         let log = log(&config);
         Ok(Self { config, origins, warnings, log, redstoned, sandboxd, egressd, previewd })
     }
 
-    pub fn share(&self, daemon: Daemon) -> Share {
+    pub fn settings_of(&self, daemon: Daemon) -> DaemonSettings {
         match daemon {
-            Daemon::Redstoned => Share::Redstoned(self.redstoned.clone().into()),
-            Daemon::Sandboxd => Share::Sandboxd(self.sandboxd.clone().into()),
-            Daemon::Egressd => Share::Egressd(self.egressd.clone().into()),
-            Daemon::Previewd => Share::Previewd(self.previewd.clone().into()),
+            Daemon::Redstoned => DaemonSettings::Redstoned(self.redstoned.clone().into()),
+            Daemon::Sandboxd => DaemonSettings::Sandboxd(self.sandboxd.clone().into()),
+            Daemon::Egressd => DaemonSettings::Egressd(self.egressd.clone().into()),
+            Daemon::Previewd => DaemonSettings::Previewd(self.previewd.clone().into()),
         }
     }
 
     /// Whether `daemon` would be told anything else under `other`.
     pub fn differs(&self, other: &Self, daemon: Daemon) -> bool {
         let told = |plan: &Self| {
-            serde_json::to_vec(&(plan.share(daemon), &plan.log)).ok().map(Zeroizing::new)
+            serde_json::to_vec(&(plan.settings_of(daemon), &plan.log)).ok().map(Zeroizing::new)
         };
         told(self) != told(other)
     }
@@ -174,8 +176,8 @@ mod tests {
     fn only_redstoned_is_given_the_provider_key() {
         let (old, new) = (plan(loaded("sk-old")), plan(loaded("sk-new")));
         for daemon in Daemon::ALL {
-            let share = serde_json::to_string(&old.share(daemon)).unwrap();
-            assert_eq!(share.contains("sk-old"), daemon == Daemon::Redstoned, "{daemon}");
+            let told = serde_json::to_string(&old.settings_of(daemon)).unwrap();
+            assert_eq!(told.contains("sk-old"), daemon == Daemon::Redstoned, "{daemon}");
             assert_eq!(old.differs(&new, daemon), daemon == Daemon::Redstoned, "{daemon}");
         }
     }

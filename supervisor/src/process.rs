@@ -15,7 +15,7 @@ use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 
 use crate::engine::EngineSocket;
-use crate::misconfigured;
+use crate::error::misconfigured;
 
 /// One of Redstone's programs, which are installed side by side.
 pub fn program(name: &str) -> Result<PathBuf> {

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use redstone_common::Result;
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
-use crate::misconfigured;
+use crate::error::misconfigured;
 
 /// The host's authorities and the extra ones, as PEM. It is written anew from the certificates
 /// alone, since sandboxes read it and an operator's file may hold a private key too.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use secrecy::ExposeSecret;
 use secrecy::zeroize::Zeroizing;
 
-use super::parse::{Environment, KeySource, Parsed, invalid, parse};
+use super::parse::{Environment, KeySource, Parsed, Purpose, invalid, parse};
 use super::{Config, PipedSecret};
 use crate::{Home, Result};
 
@@ -22,15 +22,22 @@ pub struct Loaded {
     pub warnings: Vec<String>,
 }
 
-/// The settings of `home`. Without a file, they are the defaults and the environment.
+/// The settings of `home`, for a start. Without a file, they are the defaults and the environment.
 pub fn load(home: &Home) -> Result<Loaded> {
-    let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        Some((name.into_string().ok()?, value.into_string().ok()?))
-    };
-    load_with(home.config_path(), &std::env::vars_os().filter_map(as_text).collect())
+    load_with(home.config_path(), &environment(), Purpose::Start)
 }
 
-fn load_with(file: &Path, environment: &Environment) -> Result<Loaded> {
+/// Like [`load`], for a check or a reload, which also refuse every near miss of a setting's name.
+pub fn load_strictly(home: &Home) -> Result<Loaded> {
+    load_with(home.config_path(), &environment(), Purpose::Check)
+}
+
+fn environment() -> Environment {
+    let text = |bytes: std::ffi::OsString| bytes.to_string_lossy().into_owned();
+    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+fn load_with(file: &Path, environment: &Environment, purpose: Purpose) -> Result<Loaded> {
     let text = match read_text(file) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Zeroizing::default(),
         text => {
@@ -38,7 +45,7 @@ fn load_with(file: &Path, environment: &Environment) -> Result<Loaded> {
         }
     };
     let Parsed { mut config, key, mut warnings } =
-        parse(&file.display().to_string(), &text, environment)?;
+        parse(&file.display().to_string(), &text, environment, purpose)?;
 
     let resolve = |path: &str| match (path.strip_prefix("~/"), environment.get("HOME")) {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
@@ -118,7 +125,7 @@ mod tests {
             folder.path().display().to_string(),
         )]);
         let key = || {
-            load_with(&file, &environment)
+            load_with(&file, &environment, Purpose::Start)
                 .map(|l| l.api_key.map(|k| k.0.expose_secret().to_owned()))
         };
         assert_eq!(key(), Ok(None));
@@ -131,7 +138,9 @@ mod tests {
         assert!(key().unwrap_err().message.contains("ai.api_key_file"));
         fs::write(folder.path().join("key"), "\u{feff}sk-file\r\n").unwrap();
         assert_eq!(key(), Ok(Some("sk-file".into())));
-        assert!(!format!("{:?}", load_with(&file, &environment)).contains("sk-file"));
+        assert!(
+            !format!("{:?}", load_with(&file, &environment, Purpose::Start)).contains("sk-file")
+        );
 
         fs::write(folder.path().join("key"), "export KEY=sk-file").unwrap();
         assert!(!key().unwrap_err().message.contains("sk-file"));

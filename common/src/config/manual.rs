@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::parse::all_settings;
+use super::all_settings;
 
 const MARKER: &str =
     "<!-- Generated below this line: UPDATE_DOCS=1 cargo test -p redstone-common manual -->\n";
@@ -10,7 +10,10 @@ const MARKER: &str =
 fn tables() -> Result<String, std::fmt::Error> {
     let mut sections: Vec<_> = super::SETTINGS.iter().map(|setting| setting.section).collect();
     sections.dedup();
-    let mut text = String::new();
+    let critical = all_settings().filter(|setting| setting.critical);
+    let critical: Vec<_> = critical.map(|setting| format!("`{}`", setting.name())).collect();
+    let mut text =
+        format!("\nThe settings that decide isolation or access are {}.\n", critical.join(", "));
     for section in sections {
         writeln!(
             text,
@@ -28,7 +31,7 @@ fn tables() -> Result<String, std::fmt::Error> {
 
 #[test]
 fn the_manual_lists_every_setting() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
+    let path = "../docs/settings.md";
     let page = std::fs::read_to_string(path).unwrap();
     let current = [page.split_once(MARKER).unwrap().0, MARKER, &tables().unwrap()].concat();
     if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -1,14 +1,15 @@
-//! Settings: what an operator can write, and the share of it that each daemon is given.
+//! Settings: what an operator can write, and the part of it that each daemon is given.
 
+mod daemons;
 mod load;
 #[cfg(test)]
 mod manual;
 mod parse;
 mod preview;
 mod sections;
-mod shares;
+mod unknown;
+mod values;
 
-pub use load::{Loaded, load, read_text};
-pub use parse::all_settings;
+pub use daemons::*;
+pub use load::{Loaded, load, load_strictly, read_text};
 pub use sections::*;
-pub use shares::*;

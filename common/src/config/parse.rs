@@ -2,31 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use toml::de::DeTable;
+use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::{Config, SETTINGS, Setting};
+use super::sections::{Config, KEY, KEY_FILE, SETTINGS, Setting};
+use super::unknown::{self, Severity};
 use crate::{Code, Error, Result};
 
 pub type Environment = BTreeMap<String, String>;
 
-/// These are kept out of [`Config`], whose sections go to daemons that must never hold the key.
-pub const KEY: Setting =
-    Setting { section: "ai", key: "api_key", doc: "The provider's key.", range: None };
-pub const KEY_FILE: Setting = Setting {
-    section: "ai",
-    key: "api_key_file",
-    doc: "A file that holds the key. Without either, the systemd credential `ai-api-key` is used.",
-    range: None,
-};
-
-const CHOICES: &[(&str, &[&str])] = &[
-    ("ai.tool_protocol", &["auto", "native", "text"]),
-    ("sandbox.provider", &["docker", "local"]),
-    ("sandbox.image_source", &["auto", "registry", "host"]),
-    ("log.format", &["auto", "text", "json", "journald"]),
-    ("log.level", &["error", "warn", "info", "debug", "trace"]),
-];
+/// What the settings are read for, which decides what a misspelt name does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Nobody may be watching, so only a near miss of a critical setting is an error.
+    Start,
+    /// An operator waits for the answer, so every near miss is an error.
+    Check,
+}
 
 pub enum KeySource {
     Given(secrecy::SecretString),
@@ -37,81 +29,6 @@ pub struct Parsed {
     pub config: Config,
     pub key: Option<KeySource>,
     pub warnings: Vec<String>,
-}
-
-impl Setting {
-    pub fn name(&self) -> String {
-        format!("{}.{}", self.section, self.key)
-    }
-
-    pub fn variable(&self) -> String {
-        format!("REDSTONE_{}_{}", self.section, self.key).to_uppercase()
-    }
-
-    pub(super) fn default_value(&self) -> Option<Value> {
-        Table::try_from(Config::default()).ok()?.get(self.section)?.get(self.key).cloned()
-    }
-
-    /// `value` in a form that this setting takes. Text may also spell a number, a list or a table.
-    fn accept(&self, value: &Value) -> Result<Value, String> {
-        let mut reason = String::new();
-        for reading in readings(value) {
-            let section = Table::from_iter([(self.key.to_owned(), reading.clone())]);
-            let alone = Table::from_iter([(self.section.to_owned(), section.into())]);
-            match alone.try_into::<Config>() {
-                Ok(_) => return self.within_bounds(reading),
-                Err(error) if reason.is_empty() => reason = in_plain_words(error.message()),
-                Err(_) => {}
-            }
-        }
-        Err(reason)
-    }
-
-    fn within_bounds(&self, value: Value) -> Result<Value, String> {
-        let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
-        if let Some((min, max)) = self.range
-            && !number.is_some_and(|number| (min..=max).contains(&number))
-        {
-            return Err("out of range".into());
-        }
-        let choices = CHOICES.iter().find(|(name, _)| *name == self.name());
-        match choices {
-            Some((_, choices)) if !value.as_str().is_some_and(|text| choices.contains(&text)) => {
-                Err(format!("expected one of {}", choices.join(", ")))
-            }
-            _ => Ok(value),
-        }
-    }
-}
-
-pub fn all_settings() -> impl Iterator<Item = &'static Setting> {
-    SETTINGS.iter().chain([&KEY, &KEY_FILE])
-}
-
-fn readings(value: &Value) -> Vec<Value> {
-    let Some(text) = value.as_str().map(str::trim) else { return vec![value.clone()] };
-    let mut readings = vec![text.into()];
-    readings.extend(text.parse::<Value>());
-    if !text.starts_with('[') {
-        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-        readings.push(items.collect::<Vec<_>>().into());
-    }
-    readings
-}
-
-/// serde's complaint, without Rust's type names and without the value, which may hold a password.
-fn in_plain_words(complaint: &str) -> String {
-    let Some((_, expected)) = complaint.rsplit_once(", expected ") else { return complaint.into() };
-    let expected = match expected.trim() {
-        "u16" => "a whole number from 0 to 65535",
-        "u32" | "u64" | "usize" => "a whole number",
-        "f32" | "f64" => "a number",
-        "a string" => "text in quotes",
-        "a sequence" => "a list such as [\"a\", \"b\"]",
-        "a map" => "a table such as { \"a\" = \"b\" }",
-        other => other,
-    };
-    format!("expected {expected}")
 }
 
 /// The file's name and text, for saying where something is without quoting it.
@@ -139,22 +56,29 @@ impl Source<'_> {
         invalid(format!("{place}: {}{advice}", error.message()))
     }
 
-    fn place_of(&self, section: &str, key: Option<&str>) -> String {
-        let offset = || {
-            let document = DeTable::parse(self.text).ok()?;
-            let (name, table) = document.get_ref().get_key_value(section)?;
-            let Some(key) = key else { return Some(name.span().start) };
-            Some(table.get_ref().as_table()?.get_key_value(key)?.0.span().start)
-        };
-        self.place(offset())
+    /// The place of the last key of `path`, or of the array of tables that holds it.
+    fn place_of(&self, path: &[&str]) -> String {
+        let document = DeTable::parse(self.text).ok();
+        let (mut table, mut offset) = (document.as_ref().map(|root| root.get_ref()), None);
+        for key in path {
+            let Some((key, value)) = table.and_then(|table| table.get_key_value(*key)) else {
+                break;
+            };
+            (table, offset) = (DeValue::as_table(value.get_ref()), Some(key.span().start));
+        }
+        self.place(offset)
     }
 }
 
-pub fn parse(file_name: &str, text: &str, environment: &Environment) -> Result<Parsed> {
+pub fn parse(
+    file_name: &str,
+    text: &str,
+    environment: &Environment,
+    purpose: Purpose,
+) -> Result<Parsed> {
     let source = Source { name: file_name, text: text.trim_start_matches('\u{feff}') };
     let file: Table = source.text.parse().map_err(|error| source.malformed(&error))?;
-    let mut warnings = unknown_keys(&source, &file);
-    warnings.extend(unknown_variables(environment));
+    let mut warnings = judge_names(&source, &file, environment, purpose)?;
 
     let in_environment = |setting: &Setting| {
         let text = environment.get(&setting.variable()).filter(|text| !text.is_empty())?;
@@ -162,7 +86,7 @@ pub fn parse(file_name: &str, text: &str, environment: &Environment) -> Result<P
     };
     let in_file = |setting: &Setting| {
         let value = file.get(setting.section)?.get(setting.key)?;
-        Some((value.clone(), source.place_of(setting.section, Some(setting.key))))
+        Some((value.clone(), source.place_of(&[setting.section, setting.key])))
     };
 
     let mut accepted = BTreeMap::<&str, Table>::new();
@@ -171,18 +95,24 @@ pub fn parse(file_name: &str, text: &str, environment: &Environment) -> Result<P
             continue;
         };
         let name = setting.name();
-        match (setting.accept(&value), setting.range) {
-            (Ok(value), _) => {
-                accepted.entry(setting.section).or_default().insert(setting.key.into(), value);
-            }
-            (Err(_), Some((min, max))) => {
-                let default = setting.default_value().map_or("unset".into(), |v| v.to_string());
-                warnings.push(format!(
-                    "{place}: {name} must be from {min} to {max}, so it keeps its default, {default}"
-                ));
-            }
+        let value = match (setting.accept(&value), setting.range) {
+            (Ok(value), _) => Some(value),
             (Err(reason), None) => return Err(invalid(format!("{place}: {name}: {reason}"))),
-        }
+            (Err(_), Some((min, max))) => {
+                let bound = setting.nearest_bound(&value);
+                let instead = match (&bound, setting.default_value()) {
+                    (Some(bound), _) => format!("{bound} is used"),
+                    (None, Some(default)) => format!("it keeps its default, {default}"),
+                    (None, None) => "it stays unset".into(),
+                };
+                warnings.push(format!("{place}: {name} must be from {min} to {max}, so {instead}"));
+                bound
+            }
+        };
+        accepted
+            .entry(setting.section)
+            .or_default()
+            .extend(value.map(|v| (setting.key.to_owned(), v)));
     }
     let config =
         Table::try_from(accepted).map_err(|cause| Error::internal("merge settings", cause));
@@ -227,50 +157,40 @@ fn docker_socket(host: &str) -> Result<String> {
     })
 }
 
-fn unknown_keys(source: &Source, file: &Table) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for (section, value) in file {
-        let keys = value.as_table().map_or(vec![None], |keys| keys.keys().map(Some).collect());
-        for key in keys {
-            let name = key.map_or(section.clone(), |key| format!("{section}.{key}"));
-            if !all_settings().any(|setting| key.is_some() && setting.name() == name) {
-                let place = source.place_of(section, key.map(String::as_str));
-                let hint = suggestion(&name, Setting::name);
-                warnings.push(format!("{place}: {name} is not a setting and is ignored{hint}"));
+/// A warning for each name that is not a setting, or one error for all that `purpose` cannot bear.
+fn judge_names(
+    source: &Source,
+    file: &Table,
+    environment: &Environment,
+    purpose: Purpose,
+) -> Result<Vec<String>> {
+    let keys = unknown::keys(file)
+        .into_iter()
+        .map(|(path, guess)| (format!("{}: {}", source.place_of(&path), path.join(".")), guess));
+    let variables = environment
+        .iter()
+        .filter(|(_, value)| !value.is_empty())
+        .filter_map(|(name, value)| Some((name.clone(), unknown::variable(name, value)?)));
+    let fatal = match purpose {
+        Purpose::Start => Severity::CriticalNearMiss,
+        Purpose::Check => Severity::NearMiss,
+    };
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    for (name, guess) in keys.chain(variables) {
+        let hint = match guess.meant {
+            // As in `[[sandbox]]`, or `"sandbox.runtime"` in quotes.
+            Some(meant) if name.ends_with(&format!(" {meant}")) => {
+                format!("; did you mean {meant}, as a plain key under one [section] heading?")
             }
+            Some(meant) => format!("; did you mean {meant}?"),
+            None => String::new(),
+        };
+        match guess.severity >= fatal {
+            true => errors.push(format!("{name} is not a setting{hint}")),
+            false => warnings.push(format!("{name} is not a setting and is ignored{hint}")),
         }
     }
-    warnings
-}
-
-fn unknown_variables(environment: &Environment) -> impl Iterator<Item = String> {
-    let in_a_section = |name: &str| {
-        SETTINGS
-            .iter()
-            .any(|s| name.starts_with(&format!("REDSTONE_{}_", s.section.to_uppercase())))
-    };
-    let unknown = environment.keys().filter(move |name| {
-        name.starts_with("REDSTONE_")
-            && in_a_section(name)
-            && !all_settings().any(|setting| setting.variable() == **name)
-    });
-    unknown.map(|name| {
-        format!("{name} is not a setting and is ignored{}", suggestion(name, Setting::variable))
-    })
-}
-
-/// The setting that is spelt most like `name`, or that has its key in another section.
-fn suggestion(name: &str, spell: fn(&Setting) -> String) -> String {
-    let likeness = |setting: &Setting| {
-        let spelling = strsim::normalized_damerau_levenshtein(
-            &name.to_lowercase(),
-            &spell(setting).to_lowercase(),
-        );
-        if name.rsplit('.').next() == Some(setting.key) { spelling + 1.0 } else { spelling }
-    };
-    let best = all_settings().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let best = best.filter(|setting| likeness(setting) > 0.7);
-    best.map(|setting| format!("; did you mean {}?", spell(setting))).unwrap_or_default()
+    if errors.is_empty() { Ok(warnings) } else { Err(invalid(errors.join("\n"))) }
 }
 
 pub fn invalid(message: String) -> Error {

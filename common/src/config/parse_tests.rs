@@ -2,9 +2,27 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::config::all_settings;
+
+fn read_for(purpose: Purpose, text: &str, variables: &[(&str, &str)]) -> Result<Parsed> {
+    let environment = variables.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
+    parse("f", text, &environment, purpose)
+}
 
 fn read(text: &str, variables: &[(&str, &str)]) -> Result<Parsed> {
-    parse("f", text, &variables.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect())
+    read_for(Purpose::Start, text, variables)
+}
+
+/// Asserts that a check suggests `meant`, and returns whether a start is refused too.
+#[track_caller]
+fn near_miss_stops_a_start(text: &str, variables: &[(&str, &str)], meant: &str) -> bool {
+    let refusal = read_for(Purpose::Check, text, variables).err().map(|error| error.message);
+    let suggested = refusal.as_ref().and_then(|message| message.split_once("did you mean "));
+    assert!(
+        suggested.is_some_and(|(_, names)| names.contains(meant)),
+        "{text} {variables:?}: {refusal:?}"
+    );
+    read(text, variables).is_err()
 }
 
 fn complaint(text: &str, variables: &[(&str, &str)]) -> String {
@@ -88,11 +106,104 @@ fn an_invalid_limit_becomes_its_default_with_a_warning() {
         let with = |value: &str| read(&format!("{} = {value}", setting.name()), &[]).unwrap();
         assert!(with(&min.to_string()).warnings.is_empty(), "{}", setting.name());
         assert!(with(&max.to_string()).warnings.is_empty(), "{}", setting.name());
-        for bad in [&(min - 1.0).to_string(), &(max + 1.0).to_string(), "'off'", "false", "nan"] {
+        let zero = (min > 0.0).then_some("0");
+        for bad in ["-1", "'off'", "false", "nan", "inf", "'inf'", "[1]"].into_iter().chain(zero) {
             let Parsed { config, warnings, .. } = with(bad);
             assert_eq!(config, Config::default());
             assert!(warnings[0].contains(&setting.name()), "{warnings:?}");
         }
+    }
+}
+
+#[test]
+fn a_positive_limit_out_of_range_takes_the_nearest_bound_with_a_warning() {
+    for setting in SETTINGS {
+        let Some((min, max)) = setting.range else { continue };
+        let with = |value: &str| read(&format!("{} = {value}", setting.name()), &[]).unwrap();
+        let high = [(max + 1.0).to_string(), "1e30".into(), format!("'{}'", "9".repeat(30))];
+        let low = (min > 0.0).then(|| ((min / 2.0).to_string(), min));
+        for (value, bound) in high.map(|value| (value, max)).into_iter().chain(low) {
+            let Parsed { config, warnings, .. } = with(&value);
+            assert_eq!(config, with(&bound.to_string()).config, "{} = {value}", setting.name());
+            assert!(warnings[0].contains(&setting.name()) && warnings[0].ends_with("is used"));
+        }
+    }
+    let tokens = |value| read("", &[("REDSTONE_AGENT_TOKENS", value)]).unwrap().config.agent.tokens;
+    assert_eq!(["500", "5e4", "50_000"].map(tokens), [1000, 50_000, 50_000]);
+}
+
+#[test]
+fn a_near_miss_fails_a_check_and_stops_a_start_if_the_setting_is_critical() {
+    for (text, meant, stops) in [
+        ("[sandbox]\nruntme = 'runsc'", "sandbox.runtime", true),
+        ("[preview]\nacess = 'private'", "preview.access", true),
+        ("[Sandbox]\nRuntime = 'runsc'", "sandbox.runtime", true),
+        ("[sandboxes]\nrun-time = 'runsc'", "sandbox.runtime", true),
+        ("[[sandbox]]\nruntime = 'runsc'", "sandbox.runtime", true),
+        ("[sandbox.docker]\nruntime = 'runsc'", "sandbox.runtime", true),
+        ("[docker]\nruntime = 'runsc'", "sandbox.runtime", true),
+        ("runtime = 'runsc'", "sandbox.runtime", true),
+        ("sandbox_runtime = 'runsc'", "sandbox.runtime", true),
+        ("'sandbox.runtime' = 'runsc'", "sandbox.runtime", true),
+        ("[api]\naccess = 'private'", "preview.access", true),
+        ("[api]\nacess = 'private'", "preview.access", true),
+        ("[api]\ncertFile = 'a.pem'", "api.cert_file", true),
+        ("[api]\ncert = 'a.pem'", "api.cert_file", true),
+        ("[ai]\nallowed-hosts = []", "ai.allowed_hosts", true),
+        ("[registry.scope]\n'@a' = 'https://a.example'", "registry.scopes", true),
+        ("[agent]\nprovider = 'openai'", "ai.provider", false),
+        ("[ai]\nprovder = 'openai'", "ai.provider", false),
+        ("[sandbox]\nmemory_gb = 2", "sandbox.memory_mb", false),
+        ("[sandbox]\nimage_nam = 'a'", "sandbox.image_name", false),
+        ("[agent]\ntimeout_seconds = 2", "agent.timeout_s", false),
+        ("[ai]\nsteps = 2", "agent.steps", false),
+        ("[sandbx]", "[sandbox]", false),
+        ("[logs]\nzzz = 1", "[log]", false),
+        ("sandbox = 'runsc'", "[sandbox]", false),
+    ] {
+        assert_eq!(near_miss_stops_a_start(text, &[], meant), stops, "{text}");
+    }
+    for (name, meant, stops) in [
+        ("REDSTONE_SANDBOX_RUNTME", "REDSTONE_SANDBOX_RUNTIME", true),
+        ("REDSTONE_SANDBX_RUNTIME", "REDSTONE_SANDBOX_RUNTIME", true),
+        ("REDSTONE_SANDBOX__RUNTIME", "REDSTONE_SANDBOX_RUNTIME", true),
+        ("REDSTON_SANDBOX_RUNTIME", "REDSTONE_SANDBOX_RUNTIME", true),
+        ("redstone_sandbox_runtime", "REDSTONE_SANDBOX_RUNTIME", true),
+        ("REDSTONE_RUNTIME", "REDSTONE_SANDBOX_RUNTIME", true),
+        ("REDSTONE_API_ACCESS", "REDSTONE_PREVIEW_ACCESS", true),
+        ("REDSTONE_CONFG", "REDSTONE_CONFIG", true),
+        ("REDSTONE_API_PROT", "REDSTONE_API_PORT", false),
+        ("REDSTONE_SANDBOX_MEMORY", "REDSTONE_SANDBOX_MEMORY_MB", false),
+    ] {
+        assert_eq!(near_miss_stops_a_start("", &[(name, "private")], meant), stops, "{name}");
+    }
+    assert_eq!(
+        complaint("[sandbox]\n runtme = 'runsc'\n[preview]\nacess = 'private'", &[])
+            .lines()
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn any_other_unknown_name_only_warns_and_other_programs_variables_pass() {
+    let text =
+        "[sandbox]\ncolour = 1\n[registry]\nmin_age = 1\n[oidc]\nissuer = 'a'\n[ui]\ntheme = 1";
+    let parsed = read_for(Purpose::Check, text, &[("REDSTONE_API_URL", "a")]).unwrap();
+    assert_eq!(parsed.warnings.len(), 5, "{:?}", parsed.warnings);
+    let others =
+        ["REDSTONE_TOKEN", "REDSTONE_TEST_BIN", "REDSTONE_URL", "REDSTONE_PORT", "RUNTIME"];
+    let parsed = read_for(Purpose::Check, "", &others.map(|name| (name, "a"))).unwrap();
+    assert_eq!(parsed.warnings, [""; 0]);
+}
+
+#[test]
+fn a_mistyped_value_of_a_critical_setting_is_an_error() {
+    for setting in SETTINGS.iter().filter(|setting| setting.critical) {
+        assert!(complaint(&format!("{} = true", setting.name()), &[]).contains(&setting.name()));
+    }
+    for text in ["preview.access = 'privat'", "preview.access = ''", "api.listen = 'loopback'"] {
+        assert!(read(text, &[]).is_err(), "{text}");
     }
 }
 
@@ -116,6 +227,29 @@ fn the_key_stays_out_of_the_settings_and_has_one_source() {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn no_single_slip_in_a_critical_name_lets_a_start_go_on(
+        setting in prop::sample::select(SETTINGS.iter().filter(|s| s.critical).collect::<Vec<_>>()),
+        at: prop::sample::Index,
+        replaced in 0..2_usize,
+        typed in "[a-zA-Z_-]?",
+    ) {
+        let slip = |mut name: String| {
+            let at = at.index(name.len());
+            name.replace_range(at..at + replaced, &typed);
+            name
+        };
+        let (name, variable) = (slip(setting.name()), slip(setting.variable()));
+        let value = setting.default_value().unwrap().to_string();
+        if !all_settings().any(|real| real.name() == name) {
+            let text = format!("{name} = {value}");
+            prop_assert!(read(&text, &[]).is_err(), "{}", text);
+        }
+        if !all_settings().any(|real| real.variable() == variable) {
+            prop_assert!(read("", &[(&variable, &value)]).is_err(), "{}", variable);
+        }
+    }
 
     #[test]
     fn no_text_takes_a_limit_out_of_its_range(text in "[-+0-9.e_x,é \"\\[\\]]{0,8}") {

@@ -1,4 +1,5 @@
 //! Every `[section] key` of `redstone.toml`, with its default and, for a limit, its floor and ceiling.
+//! `=> critical` marks a setting that decides isolation or access.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -12,11 +13,42 @@ pub struct Setting {
     pub key: &'static str,
     pub doc: &'static str,
     pub range: Option<(f64, f64)>,
+    /// Whether it decides isolation or access, so that a near miss of its name stops a start.
+    pub critical: bool,
+}
+
+impl Setting {
+    pub fn name(&self) -> String {
+        format!("{}.{}", self.section, self.key)
+    }
+
+    pub fn variable(&self) -> String {
+        format!("REDSTONE_{}_{}", self.section, self.key).to_uppercase()
+    }
+}
+
+/// These are kept out of [`Config`], whose sections go to daemons that must never hold the key.
+pub(super) const KEY: Setting = Setting {
+    section: "ai",
+    key: "api_key",
+    doc: "The provider's key.",
+    range: None,
+    critical: false,
+};
+pub(super) const KEY_FILE: Setting = Setting {
+    key: "api_key_file",
+    doc: "A file that holds the key. Without either, the systemd credential `ai-api-key` is used.",
+    ..KEY
+};
+
+pub fn all_settings() -> impl Iterator<Item = &'static Setting> {
+    SETTINGS.iter().chain([&KEY, &KEY_FILE])
 }
 
 macro_rules! sections {
     ($($section:ident: $name:ident {
-        $($(#[doc = $doc:literal])+ $key:ident: $type:ty = $default:expr $(, $min:literal..=$max:literal)?;)*
+        $($(#[doc = $doc:literal])+ $key:ident: $type:ty = $default:expr
+            $(, $min:literal..=$max:literal)? $(=> $mark:ident)?;)*
     })*) => {
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
@@ -27,6 +59,7 @@ macro_rules! sections {
             key: stringify!($key),
             doc: concat!($($doc),+),
             range: sections!(@range $($min $max)?),
+            critical: sections!(@marked $($mark)?),
         },)*)*];
 
         $(
@@ -41,6 +74,8 @@ macro_rules! sections {
             }
         )*
     };
+    (@marked) => { false };
+    (@marked critical) => { true };
     (@range) => { None };
     (@range $min:literal $max:literal) => { Some(($min as f64, $max as f64)) };
 }
@@ -50,16 +85,16 @@ const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 sections! {
     api: Api {
         /// The address that the HTTP listener binds.
-        listen: IpAddr = LOOPBACK;
+        listen: IpAddr = LOOPBACK => critical;
         /// Its port. 0 picks a free one.
         port: u16 = 8700;
         /// Where browsers find the console and the API, if not at the listener's own address:
         /// `https://redstone.example.com`. It must be on another site than `preview.domain`.
-        public_url: String = String::new();
+        public_url: String = String::new() => critical;
         /// A PEM file with the listener's certificate and its chain. It turns TLS on.
-        cert_file: String = String::new();
+        cert_file: String = String::new() => critical;
         /// A PEM file with that certificate's key.
-        key_file: String = String::new();
+        key_file: String = String::new() => critical;
         /// How long a client may take over a request's headers or its JSON, stay idle, or stall a transfer.
         stall_s: u32 = 30, 1..=600;
         /// Open connections. One address, unless it is loopback, may have a quarter of them.
@@ -84,25 +119,25 @@ sections! {
 
     preview: Preview {
         /// The address that the preview listener binds.
-        listen: IpAddr = LOOPBACK;
+        listen: IpAddr = LOOPBACK => critical;
         /// Its port. 0 picks a free one.
         port: u16 = 8701;
         /// Each preview is served at a subdomain of this.
-        domain: String = "localhost".into();
+        domain: String = "localhost".into() => critical;
         /// Who may open a preview: `public` (whoever has its URL), `private` (whoever has a ticket),
         /// or `auto`, which is private unless previews are on loopback and `localhost`.
-        access: String = "auto".into();
+        access: String = "auto".into() => critical;
         /// A PEM file with a wildcard certificate for the domain, and its chain. It turns TLS on.
-        cert_file: String = String::new();
+        cert_file: String = String::new() => critical;
         /// A PEM file with that certificate's key.
-        key_file: String = String::new();
+        key_file: String = String::new() => critical;
         /// The scheme that browsers use, behind a proxy: `http` or `https`. Empty means the listener's.
-        public_scheme: String = String::new();
+        public_scheme: String = String::new() => critical;
         /// The port that browsers use, behind a proxy. 0 means the usual port of `public_scheme` if
         /// that is set, and otherwise the listener's.
         public_port: u16 = 0;
         /// Origins that may show a preview in a frame, besides the console.
-        frame_ancestors: Vec<String> = Vec::new();
+        frame_ancestors: Vec<String> = Vec::new() => critical;
         /// Previews that have a sandbox at one time. Past this, the least recently used one sleeps.
         max_live: u32 = 32, 1..=1024;
         /// A preview is frozen after this long without a connection.
@@ -139,13 +174,13 @@ sections! {
 
     sandbox: Sandbox {
         /// `docker`, or `local`, which does not isolate and is only for developing Redstone.
-        provider: String = "docker".into();
+        provider: String = "docker".into() => critical;
         /// The engine's Unix socket. `DOCKER_HOST` overrides it.
-        docker_socket: String = "/var/run/docker.sock".into();
+        docker_socket: String = "/var/run/docker.sock".into() => critical;
         /// The engine's name for an OCI runtime, such as `runsc`. Empty means its default.
-        runtime: String = String::new();
+        runtime: String = String::new() => critical;
         /// The image, by id or digest. `redstone setup` and `redstone image update` write it.
-        image: String = String::new();
+        image: String = String::new() => critical;
         /// Where set-up gets the image: `registry`, `host` for this host's own Node, or `auto`, which tries both.
         image_source: String = "auto".into();
         /// What set-up pulls from a container registry.
@@ -215,20 +250,22 @@ sections! {
 
     registry: Registry {
         /// The npm registry. `redstone setup` takes it from npm's configuration.
-        url: String = String::new();
+        url: String = String::new() => critical;
         /// Registries for scopes, as `"@acme" = "https://npm.acme.example/"`.
-        scopes: BTreeMap<String, String> = BTreeMap::new();
+        scopes: BTreeMap<String, String> = BTreeMap::new() => critical;
+        /// How long the versions that an install chose, where no lockfile fixed them, are used again.
+        reuse_versions_s: u32 = 86400, 1..=2592000;
     }
 
     egress: Egress {
         /// More hosts that an install may reach, as `name` or `name:port`.
-        allow: Vec<String> = Vec::new();
+        allow: Vec<String> = Vec::new() => critical;
         /// Allowed hosts at private addresses, as `"name:port" = ["address"]`.
-        mirrors: BTreeMap<String, Vec<IpAddr>> = BTreeMap::new();
+        mirrors: BTreeMap<String, Vec<IpAddr>> = BTreeMap::new() => critical;
         /// An upstream HTTP proxy, as `http://host:port` or `http://user:password@host:port`.
-        proxy: String = String::new();
+        proxy: String = String::new() => critical;
         /// A PEM file of certificate authorities to trust besides the host's.
-        ca_file: String = String::new();
+        ca_file: String = String::new() => critical;
         /// Tunnels that one install has open at a time. More wait their turn.
         max_tunnels: u32 = 64, 1..=1024;
         /// All that one install may send and receive.
@@ -253,7 +290,7 @@ sections! {
         /// The provider's name for the model.
         model: String = String::new();
         /// Where the provider's API is, if not at its usual place. It may be a local server.
-        base_url: String = String::new();
+        base_url: String = String::new() => critical;
         /// The hosts to which a key may be sent, besides that of `base_url`.
         allowed_hosts: Vec<String> = [
             "api.openai.com",
@@ -261,7 +298,7 @@ sections! {
             "generativelanguage.googleapis.com",
             "openrouter.ai",
             "api.groq.com",
-        ].map(String::from).into();
+        ].map(String::from).into() => critical;
         /// The model's context window. 0 assumes 200,000, or 128,000 for `openai-compatible`.
         context_tokens: u32 = 0, 0..=2000000;
         /// The longest reply. 0 leaves it to the provider, or asks for 32,000 from `anthropic`.
@@ -281,5 +318,7 @@ sections! {
         tokens: u64 = 2000000, 1000..=100000000;
         /// How often a failed typecheck or build goes back to the model.
         repair_rounds: u32 = 3, 0..=10;
+        /// Tasks that run at one time. One user runs at most half of them, and others wait their turn.
+        max_tasks: u32 = 16, 1..=256;
     }
 }

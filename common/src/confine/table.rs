@@ -64,7 +64,7 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
                 (Connect, path.clone()),
                 (Read, "/proc/meminfo".into()),
                 (ManageFolders, home::DOORS.into()),
-                (Read, home::KIT.into()),
+                (Read, home::SUPPORT_FILES.into()),
                 (Read, home::TOOLS.into()),
             ],
             extra_group: *gid,

@@ -2,10 +2,10 @@
 
 pub mod callers;
 mod client;
+mod home;
 mod server;
 #[cfg(test)]
 mod tests;
 
 pub use client::{Channel, connect, connect_at, reply};
-pub(crate) use client::{dial, endpoint, without_deadline};
 pub use server::{peer_uid, serve};

@@ -20,6 +20,7 @@ fn settings() -> SandboxdSettings {
         timeout: Default::default(),
         registry_url: "https://registry.example/".into(),
         preview_lifetime_s: 60,
+        max_dev_servers: 1,
     }
 }
 

@@ -21,6 +21,8 @@ pub struct SandboxdSettings {
     pub timeout: Timeout,
     pub registry_url: String,
     pub preview_lifetime_s: u32,
+    /// Dev servers that may run at one time, spares included.
+    pub max_dev_servers: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

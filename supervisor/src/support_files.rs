@@ -1,4 +1,4 @@
-//! Stages `run/kit`, which every sandbox sees: the shim, with the loader and libraries that let it
+//! Stages the files that every sandbox sees: the shim, with the loader and libraries that let it
 //! run in any image, a hosts file, and the certificate authorities to trust.
 
 use std::fs::{self, File};
@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use redstone_common::home::KIT;
+use redstone_common::home::SUPPORT_FILES;
 use redstone_common::{Error, Result};
 
 use crate::layout::replace;
@@ -26,19 +26,19 @@ pub fn stage_shim(shim: &Path) -> Result<()> {
             return Err(io::Error::other("it is not dynamically linked against glibc"));
         }
         copy(shim, "shim")?;
-        replace(&Path::new(KIT).join("hosts"), 0o644, |file| file.write_all(HOSTS))?;
+        replace(&Path::new(SUPPORT_FILES).join("hosts"), 0o644, |file| file.write_all(HOSTS))?;
         libraries.into_iter().try_for_each(|(name, source)| copy(Path::new(source), name))
     };
     stage().map_err(|cause| Error::io(&format!("prepare {} for sandboxes", shim.display()), cause))
 }
 
 pub fn stage_authorities(pem: &str) -> Result<()> {
-    replace(&Path::new(KIT).join("ca.pem"), 0o644, |file| file.write_all(pem.as_bytes()))
+    replace(&Path::new(SUPPORT_FILES).join("ca.pem"), 0o644, |file| file.write_all(pem.as_bytes()))
         .map_err(|cause| Error::io("prepare the trust store for sandboxes", cause))
 }
 
 fn copy(source: &Path, name: &str) -> io::Result<()> {
-    let (mut source, target) = (File::open(source)?, Path::new(KIT).join(name));
+    let (mut source, target) = (File::open(source)?, Path::new(SUPPORT_FILES).join(name));
     let stamp = |file: fs::Metadata| Ok::<_, io::Error>((file.len(), file.modified()?));
     let (length, modified) = stamp(source.metadata()?)?;
     if fs::metadata(&target).and_then(stamp).is_ok_and(|staged| staged == (length, modified)) {
@@ -50,7 +50,7 @@ fn copy(source: &Path, name: &str) -> io::Result<()> {
     })
 }
 
-/// Each library's name in the kit, and its path on the host.
+/// Each library's name among the support files, and its path on the host.
 fn libraries(listing: &str) -> Vec<(&str, &str)> {
     let entries = listing.lines().filter_map(|line| {
         let (entry, _address) = line.trim().rsplit_once(" (0x")?;

@@ -60,14 +60,14 @@ enum Order {
     Stop,
 }
 
-/// The handle on a daemon's keeper.
-pub struct Keeper {
+/// The handle on the task that supervises one daemon.
+pub struct Supervised {
     daemon: Daemon,
     pub condition: watch::Receiver<Condition>,
     orders: mpsc::UnboundedSender<Order>,
 }
 
-impl Keeper {
+impl Supervised {
     pub fn spawn(daemon: Daemon, launcher: Arc<Launcher>) -> Self {
         let (orders, inbox) = mpsc::unbounded_channel();
         let (publish, condition) = watch::channel(Condition::default());
@@ -123,7 +123,7 @@ struct Task {
     waiting: Vec<oneshot::Sender<Result<()>>>,
 }
 
-/// Why a process's turn is over.
+/// Why a process has to end.
 enum Ending {
     Ordered(Order),
     NewEngine,
