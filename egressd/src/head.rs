@@ -81,7 +81,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn a_reported_host_is_short_and_printable(method in "GET|CONNECT", target in "[^ \r\n]{0,400}") {

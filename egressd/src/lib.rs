@@ -11,6 +11,8 @@ mod policy;
 mod refusal;
 mod service;
 mod target;
+#[cfg(test)]
+mod testing;
 mod upstream_proxy;
 
 use std::sync::Arc;
@@ -26,6 +28,11 @@ pub use crate::network::{HostNetwork, Network};
 pub use crate::service::Egressd;
 pub use crate::target::Name;
 
+/// The error that would stop egressd from starting with these settings, if there is one.
+pub fn check(settings: &EgressdSettings) -> Result<()> {
+    Egressd::new(settings, Arc::new(HostNetwork)).map(drop)
+}
+
 pub fn main() -> std::process::ExitCode {
     daemon::run_checked(Daemon::Egressd, check, |context: Context<EgressdSettings>| async move {
         let egressd = Egressd::new(&context.settings, Arc::new(HostNetwork))?;
@@ -40,15 +47,4 @@ pub fn main() -> std::process::ExitCode {
             () = models => Ok(()),
         }
     })
-}
-
-/// The error that would stop egressd from starting with these settings, if there is one.
-pub fn check(settings: &EgressdSettings) -> Result<()> {
-    Egressd::new(settings, Arc::new(HostNetwork)).map(drop)
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, ..Default::default() }
 }

@@ -4,5 +4,6 @@
 mod grants;
 mod harness;
 mod models;
+mod settings;
 mod tunnels;
 mod upstream_proxy;
