@@ -1,42 +1,13 @@
 //! Interrupts each operation before every one of its changes to the disk, and checks what is left.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io;
 
 use redstone_common::Result;
 use redstone_common::ids::ProjectId;
 use tempfile::TempDir;
 
+use crate::faults::{Fault, interrupt};
 use crate::{Edit, Expect, Limits, Project, Reason, Workspaces};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Fault {
-    /// One change fails, and the process carries on.
-    Failure,
-    /// No further change happens, as after SIGKILL.
-    Death,
-}
-
-thread_local! {
-    /// The fault, and how many changes succeed before it.
-    static PLANNED: Cell<Option<(Fault, i64)>> = const { Cell::new(None) };
-}
-
-pub(crate) fn reach() -> io::Result<()> {
-    let Some((fault, left)) = PLANNED.get() else { return Ok(()) };
-    PLANNED.set(Some((fault, left - 1)));
-    match left == 0 || (left < 0 && fault == Fault::Death) {
-        true => Err(io::ErrorKind::StorageFull.into()),
-        false => Ok(()),
-    }
-}
-
-/// Returns what `operation` did, and whether it met the fault.
-fn interrupt<T>(fault: Fault, point: i64, operation: impl FnOnce() -> T) -> (T, bool) {
-    PLANNED.set(Some((fault, point)));
-    (operation(), PLANNED.take().unwrap().1 < 0)
-}
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -59,8 +30,12 @@ impl Home {
     }
 
     fn start(&self) -> Workspaces {
+        self.try_to_start().unwrap()
+    }
+
+    fn try_to_start(&self) -> Result<Workspaces> {
         let dir = cap_std::fs::Dir::open_ambient_dir(&self.dir, cap_std::ambient_authority());
-        Workspaces::open(dir.unwrap(), Limits { snapshots: 2, ..Limits::default() }).unwrap()
+        Workspaces::open(dir.unwrap(), Limits { snapshots: 2, ..Limits::default() })
     }
 
     fn project(&self) -> Project {
@@ -87,8 +62,9 @@ fn files(project: &Project) -> Files {
     let tree = project.tree().unwrap();
     assert_eq!(tree, project.refresh().unwrap(), "the cache disagrees with the disk");
     let source = tree.keys().map(|path| (path.clone(), project.read(path).unwrap()));
-    let all = source.chain(project.secret_files().unwrap());
-    all.map(|(path, content)| (path.to_string(), content)).collect()
+    let secrets = project.secret_files().unwrap().into_iter();
+    let secrets = secrets.map(|(path, content)| (format!("secret {path}"), content));
+    source.map(|(path, content)| (path.to_string(), content)).chain(secrets).collect()
 }
 
 /// Returns how many points there were.
@@ -103,7 +79,7 @@ fn check_every_point(prepare: fn(&Project), operation: fn(&Project) -> Result<()
     let (_home, project) = fresh();
     let old = files(&project);
     operation(&project).unwrap();
-    let new = files(&project);
+    let (new, kept) = (files(&project), project.versions(None).unwrap().len());
 
     for point in 0.. {
         for fault in [Fault::Failure, Fault::Death] {
@@ -128,7 +104,13 @@ fn check_every_point(prepare: fn(&Project), operation: fn(&Project) -> Result<()
                     project.read_at(&snapshot.id, path).unwrap();
                 }
             }
-            if outcome.is_err() {
+            for version in project.versions(None).unwrap() {
+                let (file, _) = project.open_version(version.id).unwrap();
+                version.hash.copy_checked(file, std::io::sink()).unwrap();
+            }
+            if outcome.is_ok() {
+                assert_eq!(project.versions(None).unwrap().len(), kept, "at point {point}");
+            } else {
                 operation(&project).unwrap();
                 assert_eq!(files(&project), new, "when repeated after point {point}");
             }
@@ -158,6 +140,53 @@ fn an_interrupted_restore_leaves_the_project_wholly_old_or_wholly_new() {
         |project| project.restore(&project.find_snapshot("start")?.id).map(drop),
     );
     assert!(points >= 35);
+}
+
+#[test]
+fn an_interrupted_save_replaces_no_file_without_keeping_it() {
+    let upload = |project: &Project| {
+        let mut upload = project.begin_upload(&"edited".parse()?)?;
+        upload.write(b"new")?;
+        project.finish_upload(upload, Expect::Any).map(drop)
+    };
+    assert!(check_every_point(|_| {}, upload) >= 5);
+    assert!(check_every_point(|_| {}, |project| project.apply_keeping_versions(upheaval())) >= 30);
+}
+
+#[test]
+fn an_interrupted_change_to_secrets_leaves_each_file_whole_and_on_one_side() {
+    let operations: [fn(&Project) -> Result<()>; 4] = [
+        |project| project.set_secret(&"folder/inner/a".parse()?, true).map(drop),
+        |project| project.set_secret(&".env".parse()?, false).map(drop),
+        |project| project.set_secret_file(&".env".parse()?, b"new".to_vec()),
+        |project| project.remove_secret_file(&".env".parse()?),
+    ];
+    for operation in operations {
+        assert!(check_every_point(|_| {}, operation) >= 4);
+    }
+}
+
+#[test]
+fn an_interrupted_upgrade_loses_no_secret_and_shows_none() {
+    for point in 0.. {
+        let home = Home { dir: tempfile::tempdir_in("/dev/shm").unwrap(), id: ProjectId::random() };
+        let folder = home.dir.path().join(home.id.as_str()).join("project");
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(home.dir.path().join("format"), "1\n").unwrap();
+        for name in [".env", "page", "secrets.html"] {
+            std::fs::write(folder.join(name), name).unwrap();
+        }
+        let (_, was_met) = interrupt(Fault::Death, point, || home.try_to_start());
+        let expected =
+            [("page", "page"), ("secret .env", ".env"), ("secret secrets.html", "secrets.html")];
+        let expected = expected.map(|(name, text)| (name.to_owned(), text.as_bytes().to_vec()));
+        assert_eq!(files(&home.project()), Files::from(expected), "at point {point}");
+        assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+        if !was_met {
+            assert!(point >= 12);
+            return;
+        }
+    }
 }
 
 #[test]

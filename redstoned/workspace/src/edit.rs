@@ -1,11 +1,13 @@
 //! Decides, without touching the disk, what a batch of edits leads to and whether that is allowed.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 
 use redstone_common::{Code, Error, Result};
 
 use crate::generated::{self, MANIFEST};
 use crate::scan::Contents;
+use crate::staging::Temporary;
 use crate::tree::inside;
 use crate::{Entry, Hash, Limits, ProjectPath, source};
 
@@ -50,7 +52,11 @@ impl Edit {
 /// Where the content of a new file comes from.
 pub(crate) enum Origin {
     Bytes(Vec<u8>),
+    /// A file of the project, which is being moved.
     File(ProjectPath),
+    Open(File),
+    /// An upload, which is durable already.
+    Staged(Temporary),
     History,
 }
 
@@ -72,10 +78,8 @@ impl<'a> Plan<'a> {
     pub fn edit(&mut self, edit: Edit) -> Result<()> {
         match edit {
             Edit::Write { path, content, expect } => {
-                let executable = self.expect(&path, expect)?.is_some_and(|old| old.executable);
-                let entry =
-                    Entry { hash: Hash::of(&content), size: content.len() as u64, executable };
-                self.steps.insert(path, Some((entry, Origin::Bytes(content))));
+                let (hash, size) = (Hash::of(&content), content.len() as u64);
+                self.write(path, hash, size, Origin::Bytes(content), expect)?;
             }
             Edit::Delete { path, expect } => {
                 self.expect(&path, expect)?;
@@ -88,6 +92,20 @@ impl<'a> Plan<'a> {
             }
         }
         Ok(())
+    }
+
+    pub fn write(
+        &mut self,
+        path: ProjectPath,
+        hash: Hash,
+        size: u64,
+        origin: Origin,
+        expect: Expect,
+    ) -> Result<Entry> {
+        let executable = self.expect(&path, expect)?.is_some_and(|old| old.executable);
+        let entry = Entry { hash, size, executable };
+        self.steps.insert(path, Some((entry, origin)));
+        Ok(entry)
     }
 
     /// The steps that change something, once the resulting project is known to be allowed (W9).
@@ -120,7 +138,7 @@ impl<'a> Plan<'a> {
 
     fn files_in(&self, folder: &str) -> impl Iterator<Item = &ProjectPath> {
         inside(&self.before.tree, folder)
-            .chain(inside(&self.before.secrets, folder))
+            .chain(inside(self.before.secrets.files(), folder))
             .chain(inside(&self.steps, folder))
             .filter(|path| self.get(path.as_str()).is_some())
     }

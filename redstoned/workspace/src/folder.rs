@@ -209,6 +209,14 @@ impl Folder {
         }
     }
 
+    /// Removes from the folder `name`, if there is one, each entry that is not needed.
+    pub fn sweep(&self, name: &str, is_needed: impl Fn(&str) -> bool) -> io::Result<()> {
+        let Some(folder) = optional(self.open(name))? else { return Ok(()) };
+        let names = folder.names()?;
+        let mut unneeded = names.iter().filter(|name| !name.to_str().is_some_and(&is_needed));
+        unneeded.try_for_each(|name| folder.remove_all(name))
+    }
+
     /// Makes this folder's list of names durable.
     pub fn sync(&self) -> io::Result<()> {
         Ok(fsync(&self.0)?)
@@ -255,6 +263,6 @@ impl Flush {
 /// Comes before each change to the disk, so that tests can fail or stop at every one.
 fn fault_point() -> io::Result<()> {
     #[cfg(test)]
-    crate::crash_points::reach()?;
+    crate::faults::reach()?;
     Ok(())
 }

@@ -5,13 +5,16 @@
 //! While it exists, [`recover`] can move everything back, which takes no new space.
 
 use std::collections::BTreeSet;
+use std::fs::Permissions;
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::PermissionsExt;
 
 use redstone_common::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{Flush, Folder, Kind, optional, special};
 use crate::source::{cannot, failed};
+use crate::staging::Temporary;
 use crate::{Entry, ProjectPath};
 
 const PENDING: &str = "pending";
@@ -48,6 +51,22 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    /// Like [`Self::write`], without a copy, for content that is durable already.
+    pub fn take(&mut self, path: &ProjectPath, entry: Entry, staged: &Temporary) -> Result<()> {
+        let mut stage = || {
+            if entry.executable {
+                let (file, _) = staged.folder.open_file(&staged.name)?;
+                file.set_permissions(Permissions::from_mode(0o700))?;
+                self.flush.file(file);
+            }
+            let pending = self.private.ensure(PENDING)?;
+            staged.folder.rename(&staged.name, &pending, &new_slot(self.steps.len()))
+        };
+        stage().map_err(failed("write", path))?;
+        self.steps.push(Step { path: path.clone(), writes: true });
+        Ok(())
+    }
+
     pub fn remove(&mut self, path: &ProjectPath) {
         self.steps.push(Step { path: path.clone(), writes: false });
     }
@@ -71,6 +90,19 @@ impl<'a> Transaction<'a> {
         prune(root, steps.iter().filter(|step| !step.writes));
         Ok(())
     }
+}
+
+/// Removes files one by one, which takes no space.
+pub(crate) fn remove_each<'a>(
+    root: &Folder,
+    private: &Folder,
+    paths: impl IntoIterator<Item = &'a ProjectPath>,
+) -> Result<()> {
+    paths.into_iter().try_for_each(|path| {
+        let mut transaction = Transaction::new(root, private);
+        transaction.remove(path);
+        transaction.commit()
+    })
 }
 
 fn exchange(root: &Folder, private: &Folder, steps: &[Step]) -> Result<()> {

@@ -1,48 +1,54 @@
-//! Project files and their history, behind directory handles.
+//! Project files, their history and their secrets, behind directory handles.
 //!
 //! Every call blocks. On disk:
 //!
 //! ```text
 //! format                    the version of this layout
-//! .staging/                 projects that are being made or deleted
-//! <id>/project/             the user's files
-//! <id>/.redstone/           history and the journal, which no project path can name
+//! .staging/                 uploads, and projects that are being made or deleted
+//! <id>/project/             the source files
+//! <id>/.redstone/           secrets, snapshots, previous versions and the journal, which no
+//!                           project path can name
 //! ```
 
-mod copy;
+pub mod backup;
 #[cfg(test)]
 mod crash_points;
+mod draft;
 mod edit;
-mod export;
+#[cfg(test)]
+mod faults;
 mod folder;
+mod format;
 mod generated;
 mod hash;
 mod history;
+mod holds;
 mod import;
 mod journal;
 mod limits;
 mod path;
 mod project;
+mod readers;
 mod scan;
-mod search;
 mod secrets;
 mod source;
+mod staging;
 mod tree;
-mod usage;
-mod view;
+mod upgrade;
+mod versions;
 mod workspaces;
+mod zip_writer;
 
 pub use edit::{Edit, Expect};
-pub use export::ZipBuilder;
 pub use generated::is_generated_folder;
 pub use hash::Hash;
-pub use history::{Diff, Reason, Restored, Snapshot};
+pub use history::{Reason, Snapshot};
 pub use import::Imported;
 pub use limits::Limits;
 pub use path::ProjectPath;
-pub use project::Project;
-pub use search::{Hit, Search};
-pub use secrets::{Masked, Masker};
+pub use project::{Diff, Hit, Project, Restored, Search, Upload, Usage};
+pub use secrets::{Masked, Masker, Overrides};
 pub use tree::{Change, ChangeKind, Entry, Tree, changeset};
-pub use usage::Usage;
+pub use versions::{Cause, Version};
 pub use workspaces::Workspaces;
+pub use zip_writer::ZipBuilder;

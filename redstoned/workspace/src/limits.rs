@@ -12,7 +12,7 @@ pub struct Limits {
     pub project_bytes: u64,
     /// `project.files`
     pub files: usize,
-    /// `project.depth`, in components of a path.
+    /// `project.depth`, in folders of a path.
     pub depth: usize,
     /// `project.file_mb`
     pub file_bytes: u64,
@@ -60,8 +60,8 @@ impl Limits {
 
     pub(crate) fn check_file(&self, path: &ProjectPath, size: u64) -> Result<()> {
         self.check_size(path, size)?;
-        if path.depth() > self.depth {
-            let problem = format!("{path} is more than {} levels deep", self.depth);
+        if path.folders().count() > self.depth {
+            let problem = format!("{path} is more than {} folders deep", self.depth);
             return Err(exceeded(problem, "project.depth"));
         }
         Ok(())
@@ -86,6 +86,23 @@ impl Limits {
         self.check_file(path, size)?;
         totals.add(size);
         self.check_growth(Totals::default(), *totals)
+    }
+}
+
+/// Archives also hold generated trees, so they may be some times larger than a project.
+impl Limits {
+    /// The largest upload that an import takes.
+    pub(crate) fn upload_bytes(&self) -> u64 {
+        self.project_bytes.saturating_mul(4).saturating_add(self.index_bytes() * 2)
+    }
+
+    pub(crate) fn unpacked_bytes(&self) -> u64 {
+        self.upload_bytes().saturating_mul(2)
+    }
+
+    /// Memory for the list of an archive's entries.
+    pub(crate) fn index_bytes(&self) -> u64 {
+        (self.files as u64).clamp(1 << 10, 1 << 30) << 10
     }
 }
 

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use redstone_common::{Code, Error};
 use serde::{Deserialize, Serialize};
 
-use crate::secrets::names;
-
 const MAX_PATH: usize = 1024;
 const MAX_NAME: usize = 255;
 
@@ -26,16 +24,12 @@ impl ProjectPath {
     }
 
     pub fn is_secret(&self) -> bool {
-        names::is_secret(&self.0)
+        redstone_secret_files::is_secret(&self.0)
     }
 
     /// The folder, which is empty at the root, and the name.
     pub(crate) fn split(&self) -> (&str, &str) {
         self.0.rsplit_once('/').unwrap_or(("", &self.0))
-    }
-
-    pub(crate) fn depth(&self) -> usize {
-        self.0.split('/').count()
     }
 
     /// `a` and `a/b`, for `a/b/c`.
@@ -65,7 +59,9 @@ fn rule_broken_by_name(name: &str) -> Option<&'static str> {
         _ if has_encoded_separator(name) => "%2e, %2f, %5c and %00 are not allowed",
         _ if name.ends_with(['.', ' ']) => "a name cannot end in a dot or a space",
         _ if is_device(name) => "Windows keeps that name for a device",
-        _ if names::is_short_alias(name) => "it could be the short name of a secret file",
+        _ if redstone_secret_files::is_short_alias(name) => {
+            "it could be the short name of a secret file"
+        }
         _ => return None,
     })
 }

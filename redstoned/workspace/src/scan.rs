@@ -11,32 +11,39 @@ use crate::folder::{Folder, Kind};
 use crate::generated::{MANIFEST, is_generated_folder};
 use crate::limits::Totals;
 use crate::path::broken_rule;
+use crate::secrets::store::SecretStore;
 use crate::{Entry, ProjectPath, Tree, source};
 
 /// What a project holds, apart from generated trees, links and special files.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub tree: Arc<Tree>,
-    pub secrets: Tree,
+    pub secrets: SecretStore,
     /// By inode.
     seen: HashMap<u64, Seen>,
 }
 
 impl Contents {
     pub fn get(&self, path: &str) -> Option<Entry> {
-        self.tree.get(path).or_else(|| self.secrets.get(path)).copied()
+        self.tree.get(path).or_else(|| self.secrets.files().get(path)).copied()
     }
 
+    /// Records a change to a source file.
     pub fn set(&mut self, path: ProjectPath, entry: Option<Entry>) {
-        let map = if path.is_secret() { &mut self.secrets } else { Arc::make_mut(&mut self.tree) };
+        let tree = Arc::make_mut(&mut self.tree);
         match entry {
-            Some(entry) => map.insert(path, entry),
-            None => map.remove(&path),
+            Some(entry) => tree.insert(path, entry),
+            None => tree.remove(&path),
         };
     }
 
+    /// Makes the next scan judge anew whether the file is source.
+    pub fn forget(&mut self, path: &ProjectPath) {
+        self.seen.retain(|_, seen| seen.path != *path);
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (&ProjectPath, &Entry)> {
-        self.tree.iter().chain(&self.secrets)
+        self.tree.iter().chain(self.secrets.files())
     }
 
     pub fn totals(&self) -> Totals {
@@ -76,63 +83,75 @@ struct Seen {
     is_present: bool,
 }
 
+pub(crate) struct Scanned {
+    /// Whether the source files differ from before.
+    pub has_changed: bool,
+    /// Those that lie in the project's folder, where none belongs.
+    pub secret_files: Tree,
+}
+
 struct Scan<'a> {
     seen: &'a mut HashMap<u64, Seen>,
+    secrets: &'a SecretStore,
     now_ns: i64,
     files: Vec<(ProjectPath, Entry)>,
-    secrets: Tree,
+    secret_files: Tree,
 }
 
 impl Contents {
-    /// Returns whether anything differs from before.
-    pub fn rescan(&mut self, root: &Folder) -> io::Result<bool> {
+    pub fn rescan(&mut self, root: &Folder) -> io::Result<Scanned> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut scan = Scan {
             seen: &mut self.seen,
+            secrets: &self.secrets,
             now_ns: now.as_nanos() as i64,
             files: Vec::with_capacity(self.tree.len()),
-            secrets: Tree::new(),
+            secret_files: Tree::new(),
         };
-        scan.folder(root, "")?;
-        let Scan { mut files, secrets, .. } = scan;
+        walk(root, "", &mut |folder, path, stat| scan.file(folder, path, stat))?;
+        let Scan { mut files, secret_files, .. } = scan;
         self.seen.retain(|_, seen| std::mem::take(&mut seen.is_present));
         files.sort_by(|a, b| a.0.cmp(&b.0));
-        let differs = !files.iter().map(|(path, entry)| (path, entry)).eq(self.tree.iter());
-        if differs {
+        let has_changed = !files.iter().map(|(path, entry)| (path, entry)).eq(self.tree.iter());
+        if has_changed {
             self.tree = Arc::new(Tree::from_iter(files));
         }
-        Ok((std::mem::replace(&mut self.secrets, secrets) != self.secrets) | differs)
+        Ok(Scanned { has_changed, secret_files })
     }
 }
 
-impl Scan<'_> {
-    fn folder(&mut self, folder: &Folder, prefix: &str) -> io::Result<()> {
-        let mut names = folder.names()?;
-        names.sort_unstable();
-        let is_package_root = prefix.is_empty()
-            || (names.iter().any(|name| name == MANIFEST)
-                && folder.kind(MANIFEST)? == Some(Kind::File));
-        for name in names.iter().filter_map(|name| name.to_str()) {
-            let Some(stat) = folder.stat(name)? else { continue };
-            let path = [prefix, name].concat();
-            let outcome = match Kind::of(&stat) {
-                Kind::File => self.file(folder, &path, &stat),
-                Kind::Folder
-                    if !is_generated_folder(name, is_package_root)
-                        && broken_rule(&path).is_none() =>
-                {
-                    folder.open(name).and_then(|child| self.folder(&child, &(path + "/")))
-                }
-                Kind::Folder | Kind::Special => Ok(()),
-            };
-            match outcome {
-                Err(error) if !was_swapped(&error) => return Err(error),
-                _ => {}
+/// Visits each plain file outside generated trees, with its folder and its path after `prefix`.
+pub(crate) fn walk(
+    folder: &Folder,
+    prefix: &str,
+    visit: &mut impl FnMut(&Folder, &str, &FileStat) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut names = folder.names()?;
+    names.sort_unstable();
+    let is_package_root = prefix.is_empty()
+        || (names.iter().any(|name| name == MANIFEST)
+            && folder.kind(MANIFEST)? == Some(Kind::File));
+    for name in names.iter().filter_map(|name| name.to_str()) {
+        let Some(stat) = folder.stat(name)? else { continue };
+        let path = [prefix, name].concat();
+        let outcome = match Kind::of(&stat) {
+            Kind::File => visit(folder, &path, &stat),
+            Kind::Folder
+                if !is_generated_folder(name, is_package_root) && broken_rule(&path).is_none() =>
+            {
+                folder.open(name).and_then(|child| walk(&child, &(path + "/"), visit))
             }
+            Kind::Folder | Kind::Special => Ok(()),
+        };
+        match outcome {
+            Err(error) if !was_swapped(&error) => return Err(error),
+            _ => {}
         }
-        Ok(())
     }
+    Ok(())
+}
 
+impl Scan<'_> {
     fn file(&mut self, folder: &Folder, path: &str, stat: &FileStat) -> io::Result<()> {
         let known = self.seen.get_mut(&stat.st_ino);
         if let Some(known) =
@@ -145,8 +164,8 @@ impl Scan<'_> {
         let Ok(path) = path.parse::<ProjectPath>() else { return Ok(()) };
         let (file, stat) = folder.open_file(path.file_name())?;
         let (stamp, entry) = (Stamp::of(&stat), source::entry_of(file, &stat)?);
-        if path.is_secret() {
-            self.secrets.insert(path, entry);
+        if self.secrets.is_secret(&path) {
+            self.secret_files.insert(path, entry);
             return Ok(());
         }
         if stamp.is_settled(self.now_ns) {

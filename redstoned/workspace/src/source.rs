@@ -1,13 +1,13 @@
 //! Opens a project's files by path, and words each failure without a host path (W6).
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 
 use nix::sys::stat::FileStat;
 use redstone_common::{Code, Error, Result};
 
 use crate::folder::{Folder, is_executable};
-use crate::{Entry, Hash, Limits, ProjectPath};
+use crate::{Entry, Hash, ProjectPath};
 
 /// The two folders of a project.
 pub(crate) const FILES: &str = "project";
@@ -16,15 +16,6 @@ pub(crate) const PRIVATE: &str = ".redstone";
 pub(crate) fn open(root: &Folder, path: &ProjectPath) -> io::Result<(File, FileStat)> {
     let (folder, name) = path.split();
     root.descend(folder)?.open_file(name)
-}
-
-pub(crate) fn read(root: &Folder, path: &ProjectPath, limits: &Limits) -> Result<Vec<u8>> {
-    let (file, stat) = open(root, path).map_err(failed("read", path))?;
-    let size = stat.st_size.unsigned_abs();
-    limits.check_size(path, size)?;
-    let mut content = Vec::with_capacity(size as usize);
-    file.take(size).read_to_end(&mut content).map_err(failed("read", path))?;
-    Ok(content)
 }
 
 pub(crate) fn entry_of(file: File, stat: &FileStat) -> io::Result<Entry> {
@@ -74,12 +65,4 @@ pub(crate) fn not_found(path: &ProjectPath) -> Error {
 /// Words a failure that concerns no one file. `action` completes "cannot …".
 pub(crate) fn cannot(action: &'static str) -> impl Fn(io::Error) -> Error + Copy {
     move |error| Error::io(action, error)
-}
-
-pub(crate) fn refuse_secret(path: &ProjectPath) -> Result<()> {
-    if path.is_secret() {
-        let advice = "only the project's owner can set it, and nobody can read it back";
-        return Err(Error::new(Code::SecretFile, format!("{path} is a secret file: {advice}")));
-    }
-    Ok(())
 }

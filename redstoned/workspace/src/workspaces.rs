@@ -1,22 +1,23 @@
-//! The folder of all projects: its format version, and making, finding and deleting a project.
+//! The folder of all projects: making, finding, forking and deleting one.
 
-use std::collections::{HashSet, VecDeque};
-use std::io::{self, ErrorKind, Read};
+use std::collections::VecDeque;
+use std::io;
 use std::sync::{Arc, Mutex};
 
-use redstone_common::ids::{ProjectId, random_hex};
-use redstone_common::{Code, Error, Result, lock};
+use redstone_common::ids::ProjectId;
+use redstone_common::{Result, lock};
 
+use crate::draft::Draft;
 use crate::edit::{Origin, Plan};
-use crate::folder::{Flush, Folder, optional};
+use crate::folder::{Folder, optional};
+use crate::holds::{Deleted, Holds};
+use crate::limits::Totals;
 use crate::project::no_such_project;
 use crate::scan::Contents;
-use crate::source::{FILES, PRIVATE, cannot, failed};
-use crate::{Edit, Expect, Limits, Project, ProjectPath};
-
-pub(crate) const FORMAT_FILE: &str = "format";
-pub(crate) const FORMAT: u32 = 1;
-const STAGING: &str = ".staging";
+use crate::secrets::store::{self, SecretStore};
+use crate::source::{self, FILES, PRIVATE, cannot, failed};
+use crate::staging::Staging;
+use crate::{Edit, Expect, Limits, Project, ProjectPath, format, upgrade};
 
 /// How many projects that nobody holds keep their cache, so that memory does not grow with the
 /// number stored.
@@ -24,32 +25,32 @@ const IDLE_PROJECTS: usize = 16;
 
 /// All projects. One process opens a folder once, and clones the result.
 #[derive(Clone)]
-pub struct Workspaces(Arc<Shared>);
+pub struct Workspaces(Arc<Inner>);
 
-struct Shared {
+struct Inner {
     root: Folder,
-    staging: Folder,
+    staging: Staging,
     limits: Limits,
     /// The most recently used comes first.
     open: Mutex<VecDeque<Project>>,
+    holds: Holds,
 }
 
 impl Workspaces {
-    /// Refuses data of a newer format, and clears away what a crash left half made.
+    /// Refuses data of a newer format, upgrades older data, and clears away what a crash left.
     pub fn open(dir: cap_std::fs::Dir, limits: Limits) -> Result<Self> {
         let unopened = cannot("open the projects' folder");
         let root = Folder::reopen(&dir).map_err(unopened)?;
-        match optional(root.read(FORMAT_FILE)).map_err(unopened)? {
-            Some(stored) => check_format(&stored)?,
-            None => {
-                root.replace(FORMAT_FILE, format!("{FORMAT}\n").as_bytes()).map_err(unopened)?
+        format::claim(&root)?;
+        let staging = Staging::open(&root).map_err(unopened)?;
+        let (open, holds) = Default::default();
+        let workspaces = Self(Arc::new(Inner { root, staging, limits, open, holds }));
+        for id in workspaces.ids()? {
+            if let Err(error) = workspaces.upgrade(&id) {
+                tracing::warn!(project = %id, %error, "cannot upgrade; its next use tries again");
             }
         }
-        let staging = root.ensure(STAGING).map_err(unopened)?;
-        for name in staging.names().map_err(unopened)? {
-            discard(&staging, name);
-        }
-        Ok(Self(Arc::new(Shared { root, staging, limits, open: Mutex::default() })))
+        Ok(workspaces)
     }
 
     pub fn limits(&self) -> &Limits {
@@ -74,7 +75,27 @@ impl Workspaces {
                 draft.add(&path, false, &content[..]).map_err(failed("write", &path))?;
             }
         }
-        draft.publish(id)
+        self.publish(draft, id)
+    }
+
+    /// Makes the project `to` from the files of `from`, secret ones too, with an empty history.
+    pub fn fork(&self, from: &ProjectId, to: &ProjectId) -> Result<Project> {
+        let original = self.project(from)?;
+        let original = original.lock_fresh()?;
+        let contents = &original.state.contents;
+        let mut draft = Draft::new(&self.0.staging, contents.secrets.for_fork())?;
+        let mut totals = Totals::default();
+        for (path, entry) in contents.all() {
+            self.limits().admit(&mut totals, path, entry.size)?;
+            let file = match contents.tree.contains_key(path) {
+                true => source::open(original.root, path).map(|(file, _)| file),
+                false => store::open_value(original.private, entry.hash),
+            };
+            file.and_then(|file| draft.add(path, entry.executable, file))
+                .map_err(failed("copy", path))?;
+        }
+        drop(original);
+        self.publish(draft, to)
     }
 
     pub fn project(&self, id: &ProjectId) -> Result<Project> {
@@ -83,10 +104,8 @@ impl Workspaces {
         let project = match cached.and_then(|index| open.remove(index)) {
             Some(project) => project,
             None => {
-                let home = optional(self.0.root.open(id.as_str()));
-                let home = home.map_err(cannot("open the project"))?;
-                let home = home.ok_or_else(|| no_such_project(id))?;
-                Project::open(id, &home, self.0.limits).map_err(cannot("open the project"))?
+                let (root, private) = self.folders(id)?;
+                Project::new(id, root, private, self.0.staging.clone(), self.0.limits)
             }
         };
         open.push_front(project.clone());
@@ -101,27 +120,34 @@ impl Workspaces {
     }
 
     /// Deletes a project and its history. Deleting one that is not there succeeds.
+    ///
+    /// It does not wait for a backup. The files stay on disk until each backup has copied them.
     pub fn delete(&self, id: &ProjectId) -> Result<()> {
-        let Shared { root, staging, open, .. } = &*self.0;
-        let trash = random_hex(8);
+        let Inner { root, staging, open, holds, .. } = &*self.0;
+        // A project too damaged to open can still be deleted.
+        let project = self.project(id).ok();
+        let deleted = Arc::new(Deleted { project, folder: staging.temporary() });
         let detach = || {
             let mut open = lock(open);
-            match optional(root.rename(id.as_str(), staging, &trash)) {
-                Ok(_) => {}
+            let trash = &deleted.folder;
+            match optional(root.rename(id.as_str(), &trash.folder, &trash.name)) {
+                Ok(Some(())) => holds.offer(id, &deleted),
+                Ok(None) => {}
                 // Even a rename can need space, and deleting is how a full disk is mended.
-                Err(_) => root.remove_all(id.as_str())?,
+                Err(_) => {
+                    let lost = Deleted { project: None, folder: staging.temporary() };
+                    holds.offer(id, &Arc::new(lost));
+                    root.remove_all(id.as_str())?;
+                }
             }
             open.retain(|project| project.id() != id);
             Ok(())
         };
-        // A project too damaged to open can still be deleted.
-        let detached = match self.project(id) {
-            Ok(project) => project.retire(detach),
-            Err(_) => detach(),
+        let detached = match &deleted.project {
+            Some(project) => project.retire(detach),
+            None => detach(),
         };
-        detached.and_then(|()| root.sync()).map_err(cannot("delete the project"))?;
-        discard(staging, trash);
-        Ok(())
+        detached.and_then(|()| root.sync()).map_err(cannot("delete the project"))
     }
 
     pub fn ids(&self) -> Result<Vec<ProjectId>> {
@@ -131,95 +157,30 @@ impl Workspaces {
         Ok(ids)
     }
 
-    pub(crate) fn draft(&self) -> Result<Draft<'_>> {
-        let name = random_hex(8);
-        let root = self.0.staging.ensure_all(&format!("{name}/{FILES}"));
-        let root = root.inspect_err(|_| discard(&self.0.staging, &name));
-        let root = root.map_err(cannot("make the project"))?;
-        Ok(Draft { workspaces: self, name, root, flush: Flush::default(), folders: HashSet::new() })
-    }
-}
-
-fn check_format(stored: &[u8]) -> Result<()> {
-    match String::from_utf8_lossy(stored).trim().parse::<u32>() {
-        Ok(FORMAT) => Ok(()),
-        Ok(newer) if newer > FORMAT => Err(Error::new(
-            Code::NewerFormat,
-            format!(
-                "the projects are stored in format {newer}, and this Redstone reads format \
-                 {FORMAT}; upgrade Redstone, or restore a backup that this version made"
-            ),
-        )),
-        _ => Err(Error::internal("open the projects' folder", "its `format` file is damaged")),
-    }
-}
-
-fn discard(staging: &Folder, name: impl AsRef<std::ffi::OsStr>) {
-    if let Err(error) = staging.remove_all(name) {
-        tracing::warn!(%error, "cannot remove a discarded project; the next start tries again");
-    }
-}
-
-/// A project under construction, which goes away unless it is published.
-pub(crate) struct Draft<'a> {
-    workspaces: &'a Workspaces,
-    name: String,
-    root: Folder,
-    flush: Flush,
-    /// Those that `flush` already has.
-    folders: HashSet<String>,
-}
-
-impl Draft<'_> {
-    /// A file without a name, on the projects' disk.
-    pub fn scratch_file(&self) -> io::Result<std::fs::File> {
-        let file = self.root.create("scratch", false)?;
-        self.root.remove_file("scratch").map(|()| file)
+    pub(crate) fn holds(&self) -> &Holds {
+        &self.0.holds
     }
 
-    /// Returns the size of the new file.
-    pub fn add(
-        &mut self,
-        path: &ProjectPath,
-        executable: bool,
-        mut content: impl Read,
-    ) -> io::Result<u64> {
-        let (folder, name) = path.split();
-        let mut file = self.root.ensure_all(folder)?.create(name, executable)?;
-        let size = io::copy(&mut content, &mut file)?;
-        self.flush.file(file);
-        for folder in path.folders() {
-            if self.flush.is_selective() && self.folders.insert(folder.to_owned()) {
-                self.flush.folder(self.root.descend(folder)?);
-            }
-        }
-        Ok(size)
+    pub(crate) fn draft(&self) -> Result<Draft> {
+        Draft::new(&self.0.staging, SecretStore::default())
     }
 
-    pub fn publish(mut self, id: &ProjectId) -> Result<Project> {
-        let Shared { root, staging, .. } = &*self.workspaces.0;
-        let flush = std::mem::take(&mut self.flush);
-        let publish = || {
-            let home = staging.open(&self.name)?;
-            home.ensure(PRIVATE)?;
-            flush.finish(&home)?;
-            self.root.sync()?;
-            home.sync()?;
-            staging.rename(&self.name, root, id.as_str())?;
-            root.sync()
+    pub(crate) fn publish(&self, draft: Draft, id: &ProjectId) -> Result<Project> {
+        draft.publish(&self.0.root, id)?;
+        self.project(id)
+    }
+
+    /// A project's source files, and what lies beside them.
+    fn folders(&self, id: &ProjectId) -> Result<(Folder, Folder)> {
+        let open = || -> io::Result<_> {
+            let Some(home) = optional(self.0.root.open(id.as_str()))? else { return Ok(None) };
+            Ok(Some((home.open(FILES)?, home.ensure(PRIVATE)?)))
         };
-        publish().map_err(|error| match error.kind() {
-            ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists => {
-                Error::new(Code::AlreadyExists, format!("the project {id} already exists"))
-            }
-            _ => Error::io("make the project", error),
-        })?;
-        self.workspaces.project(id)
+        open().map_err(cannot("open the project"))?.ok_or_else(|| no_such_project(id))
     }
-}
 
-impl Drop for Draft<'_> {
-    fn drop(&mut self) {
-        discard(&self.workspaces.0.staging, &self.name);
+    fn upgrade(&self, id: &ProjectId) -> Result<()> {
+        let (root, private) = self.folders(id)?;
+        upgrade::secret_store(&root, &private).map(drop)
     }
 }

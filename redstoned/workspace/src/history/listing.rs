@@ -10,13 +10,13 @@ use crate::{Entry, Hash, Tree};
 
 const ENTRIES_PER_PAGE: u8 = 128;
 
-pub(super) struct Listing {
+pub(crate) struct Listing {
     pub root: Hash,
     /// The pages and the root.
     pub objects: Vec<(Hash, Vec<u8>)>,
 }
 
-pub(super) fn encode(tree: &Tree) -> Listing {
+pub(crate) fn encode(tree: &Tree) -> Listing {
     let mut objects = Vec::new();
     let mut page = Vec::new();
     for (index, (path, entry)) in tree.iter().enumerate() {
@@ -37,11 +37,11 @@ pub(super) fn encode(tree: &Tree) -> Listing {
     Listing { root, objects }
 }
 
-pub(super) fn pages(root: &[u8]) -> impl Iterator<Item = Hash> {
+pub(crate) fn pages(root: &[u8]) -> impl Iterator<Item = Hash> {
     root.as_chunks().0.iter().copied().map(Hash::from_bytes)
 }
 
-pub(super) fn entries(mut page: &[u8]) -> impl Iterator<Item = (&[u8], Entry)> {
+pub(crate) fn entries(mut page: &[u8]) -> impl Iterator<Item = (&[u8], Entry)> {
     std::iter::from_fn(move || {
         let (hash, rest) = page.split_first_chunk()?;
         let (size, rest) = rest.split_first_chunk()?;

@@ -6,14 +6,15 @@ use std::io;
 use redstone_common::Result;
 use redstone_common::ids::SnapshotId;
 
+use super::listing;
+use super::snapshot::{Reason, Snapshot};
 use super::store::{Log, Object};
-use super::{Reason, Snapshot, listing};
 use crate::limits::{exceeded, show_size};
 use crate::source::cannot;
 use crate::{Hash, Limits};
 
 /// The objects that some snapshots use, each counted once.
-pub(super) struct Live<F> {
+pub(crate) struct Live<F> {
     read_listing: F,
     objects: HashSet<Object>,
     bytes: u64,

@@ -10,7 +10,8 @@ use std::io::{self, Read};
 use redstone_common::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, listing};
+use super::listing;
+use super::snapshot::Snapshot;
 use crate::folder::{Flush, Folder, optional};
 use crate::scan::Stamp;
 use crate::source::cannot;
@@ -22,13 +23,13 @@ const INCOMING: &str = "incoming";
 
 /// The two kinds are named apart, so that no file's content can pass for a listing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Object {
+pub(crate) enum Object {
     File(Hash),
     Listing(Hash),
 }
 
 impl Object {
-    fn name(self) -> String {
+    pub fn name(self) -> String {
         match self {
             Self::File(hash) => hash.to_string(),
             Self::Listing(hash) => format!("{hash}.list"),
@@ -73,7 +74,7 @@ pub(crate) struct Inventory {
     stamp: Option<Stamp>,
 }
 
-pub(super) struct Store<'a> {
+pub(crate) struct Store<'a> {
     private: &'a Folder,
     objects: Folder,
 }
@@ -137,7 +138,7 @@ impl<'a> Store<'a> {
 }
 
 /// New objects, which are discarded unless the batch is finished.
-pub(super) struct Batch<'a> {
+pub(crate) struct Batch<'a> {
     store: &'a Store<'a>,
     incoming: Folder,
     added: Vec<Object>,

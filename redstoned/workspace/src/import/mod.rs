@@ -3,44 +3,27 @@
 //! Which entries belong to the project depends on all of their names. So the upload is spooled and
 //! listed first, and only then are the chosen entries, known to be within the limits, unpacked.
 
+mod errors;
 mod select;
 mod tarball;
+mod unpack;
 mod zipfile;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Error, Result};
 
-use self::select::{Chosen, Index};
-use crate::limits::{exceeded, show_size};
-use crate::source::{cannot, carry, failed};
-use crate::workspaces::Draft;
-use crate::{Limits, Project, Workspaces};
+use self::errors::{damaged, interrupted, invalid, no_files, too_large};
+use crate::source::{cannot, carry};
+use crate::{Project, Workspaces};
 
 #[derive(Debug)]
 pub struct Imported {
     pub project: Project,
     /// What was left out, guessed or kept secret, a sentence each.
     pub warnings: Vec<String>,
-}
-
-/// Archives also hold generated trees, so they may be some times larger than a project.
-impl Limits {
-    /// The largest upload that an import takes.
-    fn upload_bytes(&self) -> u64 {
-        self.project_bytes.saturating_mul(4).saturating_add(self.index_bytes() * 2)
-    }
-
-    fn unpacked_bytes(&self) -> u64 {
-        self.upload_bytes().saturating_mul(2)
-    }
-
-    /// Memory for the list of an archive's entries.
-    fn index_bytes(&self) -> u64 {
-        (self.files as u64).clamp(1 << 10, 1 << 30) << 10
-    }
 }
 
 impl Workspaces {
@@ -70,7 +53,7 @@ impl Workspaces {
         };
         // Closed first, so that publishing does not flush it to the disk.
         drop(file);
-        Ok(Imported { project: draft.publish(id)?, warnings })
+        Ok(Imported { project: self.publish(draft, id)?, warnings })
     }
 }
 
@@ -111,58 +94,4 @@ impl<R: Read> Read for Spool<'_, R> {
         stored.map_err(|error| carry(Error::io("store the upload", error)))?;
         Ok(length)
     }
-}
-
-/// Unpacks one entry, reading no further than the size that was checked against the limits.
-fn unpack_entry(draft: &mut Draft, file: &Chosen, content: impl Read) -> Result<()> {
-    struct Blamed<R>(R);
-    impl<R: Read> Read for Blamed<R> {
-        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            self.0.read(buffer).map_err(|error| carry(damaged(error)))
-        }
-    }
-    let mut content = Blamed(content);
-    let size = draft.add(&file.path, file.executable, content.by_ref().take(file.size));
-    let size = size.map_err(failed("import", &file.path))?;
-    // Reading to the end is also what makes a zip check its checksum.
-    if size != file.size || content.read(&mut [0]).map_err(damaged)? != 0 {
-        let path = &file.path;
-        return Err(invalid(format!("the archive is damaged: {path} is not of its stated size")));
-    }
-    Ok(())
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(Code::InvalidArchive, message)
-}
-
-fn no_files() -> Error {
-    invalid("there are no files to import".to_owned())
-}
-
-fn damaged(error: io::Error) -> Error {
-    error.downcast().unwrap_or_else(|error| {
-        let cause = crate::path::quote(&error.to_string());
-        invalid(format!("the archive is damaged or cut short ({cause}); make it again"))
-    })
-}
-
-fn interrupted(error: io::Error) -> Error {
-    error.downcast().unwrap_or_else(|error| {
-        Error::new(Code::Cancelled, format!("the upload broke off: {error}"))
-    })
-}
-
-fn too_large(verb: &str, limit: u64) -> Error {
-    let problem =
-        format!("the archive {verb} more than {}, so leave out node_modules", show_size(limit));
-    exceeded(problem, "project.size_mb")
-}
-
-fn too_many_entries(limits: &Limits) -> Error {
-    let problem = format!(
-        "the archive has far more than {} entries, so leave out node_modules",
-        limits.files
-    );
-    exceeded(problem, "project.files")
 }

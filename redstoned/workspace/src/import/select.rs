@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use redstone_common::Result;
 
-use super::{no_files, too_many_entries};
+use super::errors::{no_files, too_many_entries};
 use crate::limits::Totals;
 use crate::path::{broken_rule, quote};
 use crate::tree::inside;
@@ -111,7 +111,7 @@ impl<'a> Index<'a> {
                 if entry.is_guessed {
                     warnings.add(format!("the name {path} is a guess, since it was not in UTF-8"));
                 }
-                if path.is_secret() {
+                if redstone_secret_files::is_secret(path.as_str()) {
                     warnings.add(format!(
                         "{path} is kept as a secret file: the dev server and builds get it, \
                          but no snapshot, export or model does"

@@ -7,11 +7,12 @@ use flate2::bufread::GzDecoder;
 use redstone_common::Result;
 use tar::EntryType;
 
-use super::select::Listed;
-use super::{Chosen, Index, damaged, too_large, unpack_entry};
+use super::errors::{damaged, too_large};
+use super::select::{Chosen, Index, Listed};
+use super::unpack::unpack_entry;
 use crate::Limits;
+use crate::draft::Draft;
 use crate::source::carry;
-use crate::workspaces::Draft;
 
 /// The tar reader keeps an entry's long name and attributes in memory.
 const MAX_HEADERS: u64 = 1 << 20;

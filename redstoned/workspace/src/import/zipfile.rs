@@ -8,11 +8,12 @@ use redstone_common::{Error, Result};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::select::Listed;
-use super::{Index, damaged, invalid, too_many_entries, unpack_entry};
+use super::errors::{damaged, invalid, too_many_entries};
+use super::select::{Index, Listed};
+use super::unpack::unpack_entry;
 use crate::Limits;
-use crate::export::SOURCE_COMMENT;
-use crate::workspaces::Draft;
+use crate::draft::Draft;
+use crate::zip_writer::SOURCE_COMMENT;
 
 /// Returns the warnings.
 pub(super) fn unpack(upload: &File, limits: &Limits, draft: &mut Draft) -> Result<Vec<String>> {

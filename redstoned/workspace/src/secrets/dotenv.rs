@@ -7,8 +7,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::pattern::pattern;
+
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    super::pattern(
+    pattern(
         r#"(?mx)
         ^[\ \t\u{a0}]* (?:(?:export|set|SET)[\ \t]+)? (?<key>[A-Za-z0-9_.-]+)
         [\ \t\u{a0}]* (?:=|:[\ \t]) [\ \t\u{a0}]*

@@ -7,7 +7,10 @@ use std::sync::LazyLock;
 use redstone_common::{Error, Result};
 use regex::Regex;
 
-use super::pattern;
+use super::pattern::pattern;
+
+/// Bytes that go at a cut, unless a line ends sooner: enough for what gives a credential away.
+const MIN_MARGIN: usize = 256;
 
 /// Formats that their issuers made recognisable.
 static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,11 +43,16 @@ static PLACED: LazyLock<Regex> = LazyLock::new(|| {
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----((?s:.*?))(?:-----END|\z)")
 });
+/// What may be the rest of a private key whose start was cut away.
+static KEY_REST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\A(?:\s*[A-Za-z0-9+/]{16,}=*[ \t\r]*(?:\n|\z))+(?:\s*[A-Za-z0-9+/]+=+)?")
+});
+static KEY_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"-----END [A-Z ]*PRIVATE KEY"));
 static KEY_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[A-Za-z0-9+/]{16,}=*|[A-Za-z0-9+/]{2,}=+"));
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[\[masked:[0-9a-f]{12}\]\]"));
 
-/// Replaces each credential by a token that is always the same for that value and `scope`.
+/// Replaces each credential by a token that is always the same for that value and key.
 #[derive(Clone)]
 pub struct Masker {
     key: [u8; 32],
@@ -59,22 +67,39 @@ pub struct Masked {
 }
 
 impl Masker {
-    /// `scope` is unknown to the model, which therefore cannot test a guess against a token.
-    /// `known` values are hidden wherever they stand.
-    pub fn new(scope: &str, mut known: Vec<String>) -> Self {
+    /// Whoever knows `key` can test a guess against a token. `known` values are hidden wherever
+    /// they stand.
+    pub fn new(key: &str, mut known: Vec<String>) -> Self {
         known.retain(|value| !value.is_empty());
-        Self { key: blake3::derive_key("redstone credential mask", scope.as_bytes()), known }
+        Self { key: blake3::derive_key("redstone credential mask", key.as_bytes()), known }
     }
 
     pub fn mask(&self, text: &str) -> Masked {
-        let spans = self.spans(text);
-        let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+        self.mask_part(text, 0..text.len())
+    }
+
+    /// Masks the two ends of a text whose middle is missing.
+    ///
+    /// A credential that was cut in two cannot be recognised, so a margin goes at each cut. How
+    /// wide it is does not depend on what it holds, or a model could test guesses at it.
+    pub fn mask_cut(&self, head: &str, tail: &str) -> (String, String) {
+        let margin = self.known.iter().map(String::len).fold(MIN_MARGIN, usize::max);
+        let head = self.mask_part(head, 0..end_before_cut(head, margin));
+        let tail = self.mask_part(tail, start_after_cut(tail, margin)..tail.len());
+        (head.text, tail.text)
+    }
+
+    /// Credentials are looked for in all of `text`, so one that reaches into `part` is found.
+    fn mask_part(&self, text: &str, part: Range<usize>) -> Masked {
+        let mut spans = self.spans(text);
+        spans.retain(|span| span.start.max(part.start) < span.end.min(part.end));
+        let (mut masked, mut copied) = (String::with_capacity(part.len()), part.start);
         for span in &spans {
-            masked += &text[copied..span.start];
+            masked += &text[copied..span.start.max(copied)];
             masked += &self.token(&text[span.clone()]);
-            copied = span.end;
+            copied = span.end.min(part.end);
         }
-        Masked { text: masked + &text[copied..], count: spans.len() }
+        Masked { text: masked + &text[copied..part.end], count: spans.len() }
     }
 
     /// Puts real values back into `edited`, the model's new text for a file that held `original`.
@@ -136,6 +161,26 @@ impl Masker {
             overlaps
         });
         spans
+    }
+}
+
+/// Where the last line starts, or else the white space before the margin.
+fn end_before_cut(head: &str, margin: usize) -> usize {
+    let line = head.rfind('\n').map_or(0, |newline| newline + 1);
+    let outside = &head[..head.floor_char_boundary(head.len().saturating_sub(margin))];
+    outside.rfind(char::is_whitespace).unwrap_or(0).max(line)
+}
+
+/// Where the first line ends, or else the white space after the margin, and past the rest of a key.
+fn start_after_cut(tail: &str, margin: usize) -> usize {
+    let line = tail.find('\n').map_or(tail.len(), |newline| newline + 1);
+    let inside = tail.ceil_char_boundary(margin);
+    let word = tail[inside..].find(char::is_whitespace).map_or(tail.len(), |space| inside + space);
+    let start = line.min(word);
+    let key_end = KEY_END.find(tail).filter(|end| !tail[..end.start()].contains("-----BEGIN"));
+    match key_end {
+        Some(end) => start.max(end.start()),
+        None => start + KEY_REST.find(&tail[start..]).map_or(0, |rest| rest.end()),
     }
 }
 

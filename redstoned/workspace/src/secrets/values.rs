@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{dotenv, pattern};
+use super::dotenv;
+use super::pattern::pattern;
 use crate::ProjectPath;
 
 const PLACEHOLDER: &str = "placeholder";
@@ -58,7 +59,7 @@ fn format_of(path: &ProjectPath, text: &str) -> Format {
     }
 }
 
-pub(super) fn of(path: &ProjectPath, content: &[u8]) -> Vec<String> {
+pub(crate) fn of(path: &ProjectPath, content: &[u8]) -> Vec<String> {
     let text = dotenv::decode(content);
     let assigned = || dotenv::parse(&text).into_iter().flat_map(|variable| variable.readings);
     let mut values: Vec<String> = match format_of(path, &text) {
@@ -82,7 +83,7 @@ pub(super) fn of(path: &ProjectPath, content: &[u8]) -> Vec<String> {
     values
 }
 
-pub(super) fn placeholder(path: &ProjectPath, content: &[u8]) -> String {
+pub(crate) fn placeholder(path: &ProjectPath, content: &[u8]) -> String {
     let text = dotenv::decode(content);
     match format_of(path, &text) {
         Format::Env => dotenv::parse(&text)

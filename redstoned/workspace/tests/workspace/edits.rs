@@ -108,7 +108,7 @@ fn changes_made_by_hand_are_noticed() {
 #[test]
 fn each_limit_is_named_and_allows_what_just_fits() {
     let limits =
-        Limits { file_bytes: 4, project_bytes: 6, files: 3, depth: 2, ..Limits::default() };
+        Limits { file_bytes: 4, project_bytes: 6, files: 3, depth: 1, ..Limits::default() };
     let home = Home::with(limits);
     let project = home.project(&[]);
     for (name, text, setting, twin) in [
@@ -187,6 +187,6 @@ fn no_operation_reaches_another_project() {
 fn data_of_a_newer_format_is_refused() {
     let home = Home::new();
     open(home.dir.path(), Limits::default()).unwrap();
-    fs::write(home.dir.path().join("format"), "2\n").unwrap();
+    fs::write(home.dir.path().join("format"), "3\n").unwrap();
     assert_refused(open(home.dir.path(), Limits::default()), Code::NewerFormat, "upgrade Redstone");
 }

@@ -45,6 +45,7 @@ fn fill_and_recover(disk: &std::path::Path) {
         for outcome in [
             project.apply(edits(5).into()),
             put(&project, "a", &"x".repeat(100_000)),
+            project.apply_keeping_versions(edits(5).into()),
             project.snapshot(Reason::Requested).map(drop),
             project.restore(&first.id).map(drop),
             workspaces.create(&new, files(5)).map(drop),
@@ -59,7 +60,7 @@ fn fill_and_recover(disk: &std::path::Path) {
         assert_eq!(project.history().unwrap(), std::slice::from_ref(&first));
         assert_eq!(project.export_zip(Vec::new()).unwrap().len(), zip.len());
         if room == 0 {
-            other.apply(vec![delete("a")]).unwrap();
+            other.apply_keeping_versions(vec![delete("a")]).unwrap();
             fs::write(disk.join("filler-2"), vec![1; 1 << 20]).unwrap_err();
         }
     }

@@ -204,3 +204,15 @@ fn a_diff_only_names_binary_and_huge_files() {
     assert!(diff.text.contains("Binary files /dev/null and b/bin differ"), "{}", diff.text);
     assert!(diff.truncated && diff.text.ends_with("too large to compare\n"));
 }
+
+#[test]
+fn a_tree_that_changed_since_it_was_checked_is_not_recorded_as_passed() {
+    let home = Home::new();
+    let project = home.project(&[("a", "checked")]);
+    let checked = project.tree().unwrap();
+    put(&project, "a", "later").unwrap();
+    assert_eq!(project.snapshot_if(Reason::Passed, &checked).unwrap(), None);
+    put(&project, "a", "checked").unwrap();
+    let passed = project.snapshot_if(Reason::Passed, &checked).unwrap().unwrap();
+    assert_eq!(project.history().unwrap(), [passed]);
+}

@@ -13,7 +13,7 @@ use crate::support::*;
 const SMALL: Limits = Limits {
     project_bytes: 3000,
     files: 4,
-    depth: 2,
+    depth: 1,
     file_bytes: 2000,
     snapshots: 10,
     history_bytes: 1 << 20,

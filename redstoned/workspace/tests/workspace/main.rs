@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod archives;
+mod backups;
 mod copies;
 mod edits;
 mod full_disk;
@@ -11,7 +12,11 @@ mod import_limits;
 mod links;
 mod masking;
 mod model;
+mod overrides;
 mod paths;
 mod search;
 mod secrets;
+mod streams;
 mod support;
+mod upgrade;
+mod versions;

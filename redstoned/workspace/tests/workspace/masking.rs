@@ -82,6 +82,45 @@ fn a_masked_search_cannot_spell_out_a_credential() {
     assert_eq!(hit.excerpt, masker.mask(&source).text);
 }
 
+#[test]
+fn the_key_of_a_mask_is_a_projects_own_secret_and_outlasts_a_restart() {
+    let home = Home::new();
+    let project = home.project(&[(".env", "A=known-value")]);
+    let token = |masker: Masker| masker.mask("known-value").text;
+    let ours = token(project.masker().unwrap());
+    assert_eq!(token(home.restart(&project, Default::default()).masker().unwrap()), ours);
+    assert_ne!(token(Masker::new(project.id().as_str(), vec!["known-value".into()])), ours);
+    let fork = home.workspaces.fork(project.id(), &redstone_common::ids::ProjectId::random());
+    assert_ne!(token(fork.unwrap().masker().unwrap()), ours);
+}
+
+#[test]
+fn no_part_of_a_credential_passes_wherever_a_text_is_cut() {
+    let spaced = format!("{} {}", &RANDOM[..18], &RANDOM[18..]);
+    let masker = Masker::new("key", vec![spaced.clone()]);
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{RANDOM}\n{RANDOM}\n-----END PRIVATE KEY-----");
+    for credential in [spaced, format!("sk-proj-{RANDOM}"), format!("token = '{RANDOM}'"), key] {
+        for filler in ["wörd ", "line\n"].map(|word| word.repeat(70)) {
+            let text = format!("start {filler}{credential} {filler}end");
+            for (cut, _) in text.char_indices().filter(|(at, _)| *at >= filler.len()) {
+                let (head, tail) = masker.mask_cut(&text[..cut], &text[cut..]);
+                let shown = format!("{head} {tail}");
+                let mut parts = (3..=RANDOM.len()).map(|end| &RANDOM[end - 3..end]);
+                assert!(!parts.any(|part| shown.contains(part)), "{shown}");
+                assert!(head.starts_with("start") && shown.len() > text.len().saturating_sub(700));
+            }
+        }
+    }
+}
+
+#[test]
+fn what_goes_at_a_cut_tells_nothing_about_a_guess() {
+    let around = |guess| masker().mask_cut(&format!("a\nb {guess}"), &format!("{guess} c\nd"));
+    for guess in ["known-", "-value", "wrong!"] {
+        assert_eq!(around(guess), ("a\n".to_owned(), "d".to_owned()));
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(500))]
 

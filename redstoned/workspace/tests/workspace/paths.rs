@@ -1,4 +1,4 @@
-//! The path rules and the policy on secret names.
+//! The path rules.
 
 use std::path::{Component, Path};
 
@@ -66,20 +66,6 @@ fn a_refusal_repeats_no_host_path_and_no_control_character() {
     assert!(!message("/home/me/app").contains("home"));
     assert!(!message("a\x1b[2Jb").contains('\x1b'));
     assert!(message(&"é".repeat(100_000)).len() < 600);
-}
-
-#[test]
-fn secret_names_are_known_in_any_letter_case() {
-    let secret = ".env .env.local apps/web/.env.production .envrc .env.example.bak tls/site.pem \
-        a.key id_rsa id_ed25519_sk .ssh/config .npmrc credentials.json secrets.yaml";
-    for name in secret.split_whitespace() {
-        assert!(path(name).is_secret() && path(&name.to_uppercase()).is_secret(), "{name}");
-    }
-    let plain = ".env.example .env.local.sample .ENV.TEMPLATE env.ts vite-env.d.ts id_rsa.pub \
-        key.ts monkey secrets/page.tsx my-secrets.md";
-    for name in plain.split_whitespace() {
-        assert!(!path(name).is_secret(), "{name}");
-    }
 }
 
 proptest! {

@@ -1,6 +1,9 @@
 //! A scratch folder of projects, and short ways to fill and read one.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use proptest::test_runner::{Config, RngSeed};
@@ -40,14 +43,56 @@ impl Home {
     }
 
     pub fn objects(&self, project: &Project) -> Vec<PathBuf> {
-        let objects = std::fs::read_dir(self.on_disk(project, "../.redstone/objects")).unwrap();
+        let objects = fs::read_dir(self.on_disk(project, "../.redstone/objects")).unwrap();
         objects.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    pub fn staged(&self) -> usize {
+        fs::read_dir(self.dir.path().join(".staging")).unwrap().count()
     }
 
     #[track_caller]
     pub fn assert_empty(&self) {
         assert_eq!(self.workspaces.ids().unwrap(), []);
-        assert_eq!(std::fs::read_dir(self.dir.path().join(".staging")).unwrap().count(), 0);
+        assert_eq!(self.staged(), 0);
+    }
+}
+
+/// All in one folder, which an import of any other zip would strip.
+pub fn sample(home: &Home) -> Project {
+    let files =
+        [("src/run", b"#!/bin/sh".to_vec()), ("src/é b", noise(1, 300_000)), ("src/z", vec![])];
+    let files = files.map(|(name, content)| (path(name), content));
+    let project = home.workspaces.create(&ProjectId::random(), files).unwrap();
+    fs::set_permissions(home.on_disk(&project, "src/run"), fs::Permissions::from_mode(0o755))
+        .unwrap();
+    project.set_secret_file(&path(".env"), "A=1".into()).unwrap();
+    project
+}
+
+/// A reader that does something else once it has had a number of bytes.
+pub struct Meddling<F> {
+    pub written: Vec<u8>,
+    patience: usize,
+    meddle: Option<F>,
+}
+
+impl<F: FnOnce()> Meddling<F> {
+    pub fn after(patience: usize, meddle: F) -> Self {
+        Self { written: Vec::new(), patience, meddle: Some(meddle) }
+    }
+}
+
+impl<F: FnOnce()> Write for Meddling<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(meddle) = self.meddle.take_if(|_| self.written.len() >= self.patience) {
+            meddle();
+        }
+        self.written.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -78,6 +123,11 @@ pub fn rename(from: &str, to: &str) -> Edit {
 
 pub fn put(project: &Project, name: &str, text: &str) -> Result<()> {
     project.apply(vec![write(name, text)])
+}
+
+/// As a person's save does.
+pub fn save(project: &Project, name: &str, text: &str) {
+    project.apply_keeping_versions(vec![write(name, text)]).unwrap();
 }
 
 pub fn cat(project: &Project, name: &str) -> String {

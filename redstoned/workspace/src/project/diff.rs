@@ -6,10 +6,10 @@ use redstone_common::Result;
 use redstone_common::ids::SnapshotId;
 use similar::TextDiff;
 
-use super::store;
-use crate::project::Locked;
+use super::{Locked, Project};
+use crate::history::store;
 use crate::source::{self, failed};
-use crate::{Change, Entry, Project, ProjectPath, changeset};
+use crate::{Change, Entry, ProjectPath, changeset};
 
 /// A larger file is named, without its lines.
 const MAX_FILE: u64 = 1 << 20;

@@ -4,11 +4,13 @@ use std::io;
 
 use redstone_common::Result;
 
-use crate::Project;
+use super::Project;
 use crate::folder::{Folder, Kind, optional};
 use crate::history::store::Log;
 use crate::limits::Totals;
+use crate::secrets::store::VALUES;
 use crate::source::cannot;
+use crate::versions::VERSIONS;
 
 /// No project path has more names than this.
 const MAX_DEPTH: usize = 512;
@@ -18,6 +20,7 @@ pub struct Usage {
     /// Secret files count too.
     pub files: u64,
     pub project_bytes: u64,
+    /// Snapshots and previous versions.
     pub history_bytes: u64,
 }
 
@@ -31,13 +34,24 @@ impl Project {
     /// A project that is not in use is measured without reading its files.
     pub fn disk_usage(&self) -> Result<Usage> {
         let project = self.lock_unsettled()?;
+        let unmeasured = cannot("measure the project");
         let mut totals = project.state.contents.totals();
         if !project.state.loaded {
-            measure(project.root, MAX_DEPTH, &mut totals).map_err(cannot("measure the project"))?;
+            measure(project.root, MAX_DEPTH, &mut totals).map_err(unmeasured)?;
+            measure_inside(project.private, VALUES, &mut totals).map_err(unmeasured)?;
         }
-        let history_bytes = Log::read(project.private)?.bytes;
+        let mut versions = Totals::default();
+        match &project.state.versions {
+            Some(known) => versions.bytes = known.bytes(),
+            None => measure_inside(project.private, VERSIONS, &mut versions).map_err(unmeasured)?,
+        }
+        let history_bytes = Log::read(project.private)?.bytes + versions.bytes;
         Ok(Usage { files: totals.files as u64, project_bytes: totals.bytes, history_bytes })
     }
+}
+
+fn measure_inside(parent: &Folder, name: &str, totals: &mut Totals) -> io::Result<()> {
+    optional(parent.open(name))?.map_or(Ok(()), |folder| measure(&folder, 0, totals))
 }
 
 fn measure(folder: &Folder, levels: usize, totals: &mut Totals) -> io::Result<()> {

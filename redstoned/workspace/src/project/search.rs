@@ -2,7 +2,8 @@
 
 use redstone_common::{Code, Error, Result};
 
-use crate::{Masker, Project, ProjectPath};
+use super::Project;
+use crate::{Masker, ProjectPath};
 
 const MAX_QUERY: usize = 1024;
 const MAX_HITS: usize = 1000;

@@ -10,29 +10,14 @@ use zip::write::{SimpleFileOptions, StreamWriter};
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use crate::limits::Totals;
+use crate::secrets::store::SecretStore;
 use crate::source::{cannot, failed};
 use crate::tree::inside;
-use crate::view::View;
-use crate::{Limits, Project, ProjectPath};
+use crate::{Limits, ProjectPath};
 
 /// The comment of an exported project. It tells an import that the files are at the root, even if
 /// they all share one folder.
 pub(crate) const SOURCE_COMMENT: &str = "Redstone project";
-
-impl Project {
-    /// Writes the project as it is at the start of the call. Edits go on meanwhile.
-    pub fn export_zip<W: Write>(&self, out: W) -> Result<W> {
-        let view = View::new(self)?;
-        let mut zip = ZipStream::new(out);
-        for (path, entry) in view.tree() {
-            let file = view.open(path, entry)?;
-            zip.start(path, entry.executable, entry.size)
-                .and_then(|out| entry.hash.copy_checked(file, out))
-                .map_err(failed("export", path))?;
-        }
-        zip.finish(SOURCE_COMMENT)
-    }
-}
 
 /// Writes a zip of files that come from a sandbox, checking each as an upload is checked.
 ///
@@ -40,13 +25,19 @@ impl Project {
 pub struct ZipBuilder<W: Write> {
     zip: ZipStream<W>,
     limits: Limits,
+    secrets: SecretStore,
     totals: Totals,
     paths: BTreeMap<ProjectPath, ()>,
 }
 
 impl<W: Write> ZipBuilder<W> {
     pub fn new(out: W, limits: Limits) -> Self {
-        Self { zip: ZipStream::new(out), limits, totals: Totals::default(), paths: BTreeMap::new() }
+        Self::with_secrets(out, limits, SecretStore::default())
+    }
+
+    pub(crate) fn with_secrets(out: W, limits: Limits, secrets: SecretStore) -> Self {
+        let (totals, paths) = Default::default();
+        Self { zip: ZipStream::new(out), limits, secrets, totals, paths }
     }
 
     /// Returns a warning, and leaves the file out, if its path is refused, secret or taken.
@@ -77,7 +68,7 @@ impl<W: Write> ZipBuilder<W> {
         let is_taken = path.folders().chain([path.as_str()]).any(|at| self.paths.contains_key(at))
             || inside(&self.paths, path.as_str()).next().is_some();
         let problem = match () {
-            () if path.is_secret() => "is a secret file",
+            () if self.secrets.is_secret_output(&path) => "is a secret file",
             () if is_taken => "collides with an earlier file",
             () => return Ok(path),
         };
@@ -85,7 +76,7 @@ impl<W: Write> ZipBuilder<W> {
     }
 }
 
-struct ZipStream<W: Write> {
+pub(crate) struct ZipStream<W: Write> {
     /// Dropped before `zip`, which would otherwise close a partial archive as if it were whole.
     abandon: Abandon,
     zip: ZipWriter<StreamWriter<Gate<W>>>,
@@ -93,7 +84,7 @@ struct ZipStream<W: Write> {
 }
 
 impl<W: Write> ZipStream<W> {
-    fn new(out: W) -> Self {
+    pub fn new(out: W) -> Self {
         let abandoned = Arc::new(AtomicBool::new(false));
         let gate =
             Gate { out: BufWriter::with_capacity(64 << 10, out), abandoned: abandoned.clone() };
@@ -103,7 +94,7 @@ impl<W: Write> ZipStream<W> {
         Self { abandon: Abandon(abandoned), zip: ZipWriter::new_stream(gate), options }
     }
 
-    fn start(
+    pub fn start(
         &mut self,
         path: &ProjectPath,
         executable: bool,
@@ -115,7 +106,7 @@ impl<W: Write> ZipStream<W> {
         Ok(&mut self.zip)
     }
 
-    fn finish(self, comment: &str) -> Result<W> {
+    pub fn finish(self, comment: &str) -> Result<W> {
         let Self { abandon: _until_the_end, mut zip, .. } = self;
         let finish = || {
             zip.set_comment(comment)?;

@@ -1,0 +1,176 @@
+//! Secret files, which only a project's owner may set, and the owner's word on which they are (W7).
+
+use std::io::{Read, Write};
+
+use redstone_common::{Code, Error, Result};
+
+use super::{Locked, Project};
+use crate::edit::{Origin, Plan};
+use crate::journal::Transaction;
+use crate::secrets::store::{SecretStore, open_value};
+use crate::secrets::values;
+use crate::source::failed;
+use crate::tree::inside;
+use crate::{Edit, Expect, Hash, Masker, Overrides, ProjectPath, ZipBuilder};
+
+impl Project {
+    /// Whether the file at `path` is secret, or would be if it were written.
+    pub fn is_secret(&self, path: &ProjectPath) -> Result<bool> {
+        Ok(self.lock()?.state.contents.secrets.is_secret(path))
+    }
+
+    /// Overrules the name of the file at `path`, and returns whether there is such a file yet.
+    ///
+    /// While a file is secret, its past is out of sight too, and no restore touches it.
+    pub fn set_secret(&self, path: &ProjectPath, secret: bool) -> Result<bool> {
+        let mut project = self.lock_fresh()?;
+        let contents = &project.state.contents;
+        let folder = path.as_str();
+        if inside(&contents.tree, folder).chain(inside(contents.secrets.files(), folder)).count()
+            > 0
+        {
+            let message = format!("{path} is a folder; name the files in it");
+            return Err(Error::new(Code::InvalidPath, message));
+        }
+        let exists = contents.get(path.as_str()).is_some();
+        if contents.secrets.is_secret(path) != secret {
+            let secrets = if secret { project.conceal(path) } else { project.reveal(path) }?;
+            project.commit_secrets(secrets)?;
+            project.state.contents.forget(path);
+            // This removes the copy that is on the wrong side. The change stands if it fails, and
+            // the next operation tries again before it does anything else.
+            project.recover().ok();
+        }
+        Ok(exists)
+    }
+
+    pub fn secret_overrides(&self) -> Result<Overrides> {
+        Ok(self.lock()?.state.contents.secrets.overrides())
+    }
+
+    pub fn set_secret_file(&self, path: &ProjectPath, content: Vec<u8>) -> Result<()> {
+        let (hash, size) = (Hash::of(&content), content.len() as u64);
+        self.lock()?.set_secret_file(path, hash, size, &content[..], Expect::Any)
+    }
+
+    pub fn remove_secret_file(&self, path: &ProjectPath) -> Result<()> {
+        let mut project = self.lock()?;
+        let mut secrets = project.secrets_to_change(path)?;
+        let removal = Edit::Delete { path: path.clone(), expect: Expect::Any };
+        Plan::new(&project.state.contents).edit(removal)?;
+        secrets.remove_file(path);
+        project.commit_secrets(secrets)
+    }
+
+    /// Each secret file's path and size.
+    pub fn secret_paths(&self) -> Result<Vec<(ProjectPath, u64)>> {
+        let project = self.lock()?;
+        let files = project.state.contents.secrets.files().iter();
+        Ok(files.map(|(path, entry)| (path.clone(), entry.size)).collect())
+    }
+
+    /// The secret files with their real content, for a dev server or a build.
+    pub fn secret_files(&self) -> Result<Vec<(ProjectPath, Vec<u8>)>> {
+        let project = self.lock()?;
+        let files = project.state.contents.secrets.files().iter().map(|(path, entry)| {
+            project.limits.check_size(path, entry.size)?;
+            let mut content = Vec::new();
+            open_value(project.private, entry.hash)
+                .and_then(|file| entry.hash.copy_checked(file, &mut content))
+                .map_err(failed("read", path))?;
+            Ok((path.clone(), content))
+        });
+        files.collect()
+    }
+
+    /// The values in the secret files that are worth hiding, longest first.
+    pub fn secret_values(&self) -> Result<Vec<String>> {
+        let files = self.secret_files()?;
+        let mut all: Vec<_> =
+            files.iter().flat_map(|(path, file)| values::of(path, file)).collect();
+        all.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        all.dedup();
+        Ok(all)
+    }
+
+    /// The secret files with their names and shapes but none of their values, for the checks that
+    /// an agent starts (A8).
+    pub fn placeholder_secret_files(&self) -> Result<Vec<(ProjectPath, Vec<u8>)>> {
+        let mut files = self.secret_files()?;
+        for (path, content) in &mut files {
+            *content = values::placeholder(path, content).into_bytes();
+        }
+        Ok(files)
+    }
+
+    /// Hides this project's present secret values, and whatever looks like a credential.
+    pub fn masker(&self) -> Result<Masker> {
+        let values = self.secret_values()?;
+        Ok(Masker::new(self.lock()?.state.contents.secrets.mask_key(), values))
+    }
+
+    /// A zip for the output of this project's build, which leaves out its secret files.
+    pub fn zip_builder<W: Write>(&self, out: W) -> Result<ZipBuilder<W>> {
+        let secrets = self.lock()?.state.contents.secrets.clone();
+        Ok(ZipBuilder::with_secrets(out, self.0.limits, secrets))
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn set_secret_file(
+        &mut self,
+        path: &ProjectPath,
+        hash: Hash,
+        size: u64,
+        content: impl Read,
+        expect: Expect,
+    ) -> Result<()> {
+        let mut secrets = self.secrets_to_change(path)?;
+        // Planned as a source file's write is, but only to check its place and the limits.
+        let mut plan = Plan::new(&self.state.contents);
+        let entry = plan.write(path.clone(), hash, size, Origin::Bytes(Vec::new()), expect)?;
+        if plan.check(self.limits)?.is_empty() {
+            return Ok(());
+        }
+        let stored = secrets.set_file(self.private, path, entry.executable, content);
+        stored.map_err(failed("write", path))?;
+        self.commit_secrets(secrets)
+    }
+
+    fn secrets_to_change(&self, path: &ProjectPath) -> Result<SecretStore> {
+        let secrets = &self.state.contents.secrets;
+        let refusal =
+            || Error::invalid(format!("{path} is not the name of a secret file, such as .env"));
+        secrets.is_secret(path).then(|| secrets.clone()).ok_or_else(refusal)
+    }
+
+    /// Copies the file to the store, and returns the list that makes it secret.
+    fn conceal(&self, path: &ProjectPath) -> Result<SecretStore> {
+        let (tree, mut secrets) = (&self.state.contents.tree, self.state.contents.secrets.clone());
+        let entry = tree.get(path);
+        // Content that another source file has too is no secret, and must not hide that one's past.
+        let is_unique = |hash: &Hash| tree.values().filter(|one| one.hash == *hash).count() == 1;
+        let content = entry.filter(|entry| entry.size > 0).map(|entry| entry.hash);
+        secrets.mark_secret(path, content.filter(is_unique))?;
+        if entry.is_some() {
+            secrets.copy_in(self.root, self.private, path)?;
+            self.set_aside(path);
+        }
+        Ok(secrets)
+    }
+
+    /// Copies the file to the project's folder, and returns the list that makes it source.
+    fn reveal(&mut self, path: &ProjectPath) -> Result<SecretStore> {
+        let mut secrets = self.state.contents.secrets.clone();
+        let entry = secrets.files().get(path).copied();
+        secrets.mark_source(path)?;
+        if let Some(entry) = entry {
+            self.state.in_order = false;
+            let value = open_value(self.private, entry.hash).map_err(failed("read", path))?;
+            let mut transaction = Transaction::new(self.root, self.private);
+            transaction.write(path, entry, value)?;
+            transaction.commit()?;
+        }
+        Ok(secrets)
+    }
+}

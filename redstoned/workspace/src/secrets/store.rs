@@ -1,0 +1,259 @@
+//! The secret store of a project, which lies beside its files, and the answer to what is secret.
+//!
+//! `secrets.json` lists the secrets, and each value is a file in `secrets/`, named by its hash. A
+//! value is durable before the list names it, and replacing the list commits a change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Read};
+
+use redstone_common::ids::random_hex;
+use redstone_common::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::folder::{Folder, is_executable, optional};
+use crate::source::{self, cannot, failed};
+use crate::{Entry, Hash, ProjectPath, Tree};
+
+pub(crate) const SECRETS: &str = "secrets.json";
+pub(crate) const VALUES: &str = "secrets";
+const INCOMING: &str = "secret.new";
+const VERSION: u32 = 1;
+
+/// The gateway gets them all with each route.
+const MAX_OVERRIDES: usize = 200;
+
+/// The folders whose files a build copies to the root of its output.
+const COPIED_TO_OUTPUT: [&str; 3] = ["", "public/", "static/"];
+
+/// The paths that are not what their names say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Overrides {
+    pub secret: Vec<ProjectPath>,
+    pub source: Vec<ProjectPath>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Secret {
+    name: Name,
+    environment: Environment,
+    /// If there are any, the value is for these hosts alone, and no sandbox gets it.
+    hosts: Vec<String>,
+    value: Hash,
+    size: u64,
+    executable: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Name {
+    File(ProjectPath),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Environment {
+    Preview,
+    Published,
+}
+
+impl Secret {
+    /// Where a preview's or a build's sandbox gets it, if it does.
+    fn path(&self) -> Option<&ProjectPath> {
+        let Name::File(path) = &self.name;
+        (self.environment == Environment::Preview && self.hosts.is_empty()).then_some(path)
+    }
+
+    fn entry(&self) -> Entry {
+        Entry { hash: self.value, size: self.size, executable: self.executable }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SecretStore {
+    version: u32,
+    /// Keys the tokens that a model sees in place of credentials. No call returns it.
+    mask_key: String,
+    secrets: Vec<Secret>,
+    /// Secret by their owner's word, each with the content that it had as a source file.
+    marked_secret: BTreeMap<ProjectPath, Option<Hash>>,
+    marked_source: BTreeSet<ProjectPath>,
+    #[serde(skip)]
+    files: Tree,
+}
+
+impl Default for SecretStore {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            mask_key: random_hex(32),
+            secrets: Vec::new(),
+            marked_secret: BTreeMap::new(),
+            marked_source: BTreeSet::new(),
+            files: Tree::new(),
+        }
+    }
+}
+
+impl SecretStore {
+    pub fn read(private: &Folder) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let stored = optional(private.read(SECRETS)).map_err(cannot("read the secrets"))?;
+        let Some(json) = stored else { return Ok(None) };
+        // The parser's own message could quote the key.
+        let damaged = |_| Error::internal("read the secrets", "their list is damaged");
+        if serde_json::from_slice::<Versioned>(&json).map_err(damaged)?.version > VERSION {
+            let message = "a newer Redstone stored this project's secrets; upgrade Redstone";
+            return Err(Error::new(Code::NewerFormat, message));
+        }
+        let mut store: Self = serde_json::from_slice(&json).map_err(damaged)?;
+        let files = store.secrets.iter().filter_map(|one| Some((one.path()?.clone(), one.entry())));
+        store.files = files.collect();
+        Ok(Some(store))
+    }
+
+    pub fn write(&self, private: &Folder) -> Result<()> {
+        let write = || private.replace(SECRETS, &serde_json::to_vec(self)?);
+        write().map_err(cannot("save the secrets"))
+    }
+
+    /// The same list under another key. The values have yet to be copied.
+    pub fn for_fork(&self) -> Self {
+        Self { mask_key: random_hex(32), ..self.clone() }
+    }
+
+    pub fn mask_key(&self) -> &str {
+        &self.mask_key
+    }
+
+    pub fn files(&self) -> &Tree {
+        &self.files
+    }
+
+    /// A file in the store is secret whatever its name. For another, the owner's word comes first.
+    pub fn is_secret(&self, path: &ProjectPath) -> bool {
+        self.overruled(path.as_str()).unwrap_or_else(|| has_secret_name(path))
+    }
+
+    /// Whether a file that a build wrote is a secret one, or stands where a copy of one would.
+    pub fn is_secret_output(&self, path: &ProjectPath) -> bool {
+        let origins = COPIED_TO_OUTPUT.iter().map(|folder| format!("{folder}{path}"));
+        let overruled = origins.filter_map(|origin| self.overruled(&origin)).max();
+        overruled.unwrap_or_else(|| has_secret_name(path))
+    }
+
+    /// Whether a file from the past must stay out of sight. One that was moved before it was made
+    /// secret is known by its content.
+    pub fn hides(&self, path: &ProjectPath, hash: Hash) -> bool {
+        self.is_secret(path) || self.marked_secret.values().any(|marked| *marked == Some(hash))
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        let secret: BTreeSet<_> = self.files.keys().chain(self.marked_secret.keys()).collect();
+        Overrides {
+            secret: secret.into_iter().filter(|path| !has_secret_name(path)).cloned().collect(),
+            source: self.marked_source.iter().cloned().collect(),
+        }
+    }
+
+    /// `content` is what the history may hold of it under other names.
+    pub fn mark_secret(&mut self, path: &ProjectPath, content: Option<Hash>) -> Result<()> {
+        self.marked_source.remove(path);
+        if content.is_some() || !has_secret_name(path) {
+            self.check_overrides(path)?;
+            self.marked_secret.insert(path.clone(), content);
+        }
+        Ok(())
+    }
+
+    /// Also takes the file out of the store.
+    pub fn mark_source(&mut self, path: &ProjectPath) -> Result<()> {
+        self.remove_file(path);
+        self.marked_secret.remove(path);
+        if has_secret_name(path) {
+            self.check_overrides(path)?;
+            self.marked_source.insert(path.clone());
+        }
+        Ok(())
+    }
+
+    /// Stores a value, which counts once the list is written. Returns its size.
+    pub fn set_file(
+        &mut self,
+        private: &Folder,
+        path: &ProjectPath,
+        executable: bool,
+        content: impl Read,
+    ) -> io::Result<u64> {
+        let (value, size) = write_value(private, content).inspect_err(|_| {
+            private.remove_file(INCOMING).ok();
+        })?;
+        self.remove_file(path);
+        if !has_secret_name(path) {
+            self.marked_secret.entry(path.clone()).or_default();
+        }
+        let (name, environment) = (Name::File(path.clone()), Environment::Preview);
+        let secret = Secret { name, environment, hosts: Vec::new(), value, size, executable };
+        self.files.insert(path.clone(), secret.entry());
+        self.secrets.push(secret);
+        Ok(size)
+    }
+
+    /// Like [`Self::set_file`], for a file that lies in the project's folder.
+    pub fn copy_in(&mut self, root: &Folder, private: &Folder, path: &ProjectPath) -> Result<()> {
+        let (file, stat) = source::open(root, path).map_err(failed("read", path))?;
+        let stored = self.set_file(private, path, is_executable(&stat), file);
+        stored.map(drop).map_err(failed("store", path))
+    }
+
+    pub fn remove_file(&mut self, path: &ProjectPath) {
+        if self.files.remove(path).is_some() {
+            self.secrets.retain(|secret| secret.path() != Some(path));
+        }
+    }
+
+    /// Removes the values that neither the list nor the caller needs.
+    pub fn sweep(&self, private: &Folder, is_needed: impl Fn(&str) -> bool) -> io::Result<()> {
+        private.remove_all(INCOMING)?;
+        let listed: BTreeSet<_> = self.secrets.iter().map(|one| one.value.to_string()).collect();
+        private.sweep(VALUES, |name| listed.contains(name) || is_needed(name))
+    }
+
+    fn overruled(&self, path: &str) -> Option<bool> {
+        let is_secret = self.files.contains_key(path) || self.marked_secret.contains_key(path);
+        (is_secret || self.marked_source.contains(path)).then_some(is_secret)
+    }
+
+    fn check_overrides(&self, path: &ProjectPath) -> Result<()> {
+        if self.marked_secret.len() + self.marked_source.len() >= MAX_OVERRIDES {
+            let message = format!(
+                "cannot mark {path}: a project can have {MAX_OVERRIDES} files that are marked as \
+                 secret or as source; rename some so that their names say what they are"
+            );
+            return Err(Error::new(Code::LimitExceeded, message));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn open_value(private: &Folder, value: Hash) -> io::Result<File> {
+    Ok(private.open(VALUES)?.open_file(&value.to_string())?.0)
+}
+
+fn write_value(private: &Folder, content: impl Read) -> io::Result<(Hash, u64)> {
+    let values = private.ensure(VALUES)?;
+    private.remove_all(INCOMING)?;
+    let file = private.create(INCOMING, false)?;
+    let (hash, size) = Hash::copy(content, &file)?;
+    file.sync_all()?;
+    private.rename(INCOMING, &values, &hash.to_string())?;
+    values.sync()?;
+    private.sync().map(|()| (hash, size))
+}
+
+fn has_secret_name(path: &ProjectPath) -> bool {
+    redstone_secret_files::is_secret(path.as_str())
+}
