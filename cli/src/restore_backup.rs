@@ -1,13 +1,13 @@
 //! `redstone restore-backup`: unpacks a backup as the data of a new home, whole or not at all.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Component, Path};
+use std::path::Path;
 
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
-use redstone_common::backup::{FIRST_ENTRY, FORMAT, LAST_ENTRY};
 use redstone_common::{Code, Error, Home, Result, home};
+use redstone_workspace::backup::{self, Item};
 
 use crate::client::local_failure;
 use crate::output::{Exit, Output};
@@ -16,6 +16,7 @@ pub fn run(file: &Path, out: &Output) -> Result<Exit> {
     let home = Home::locate()?;
     let backup = File::open(file).map_err(|cause| local_failure("read", file, cause))?;
     out.step(format!("Restoring {}", file.display()));
+    check_first(&backup)?;
     restore(BufReader::new(backup), &home)?;
     let path = home.path().to_string_lossy();
     let text = format!(
@@ -59,53 +60,36 @@ fn move_entries(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn unpack(backup: impl Read, into: &Path) -> Result<()> {
-    let damaged = || {
-        let message = "this is not a whole backup; use a file that `redstone backup` wrote";
-        Error::new(Code::InvalidArchive, message)
-    };
-    let mut archive = tar::Archive::new(backup);
-    let mut entries = archive.entries().map_err(|_| damaged())?.map_while(io::Result::ok);
-    let first = entries.next().filter(|entry| *entry.path_bytes() == *FIRST_ENTRY.as_bytes());
-    let format = first.and_then(|entry| io::read_to_string(entry.take(16)).ok());
-    match format.and_then(|text| text.trim().parse::<u32>().ok()).ok_or_else(damaged)? {
-        ..=FORMAT => {}
-        newer => {
-            let message = format!(
-                "the backup has format {newer} and this Redstone reads up to {FORMAT}; upgrade it"
-            );
-            return Err(Error::new(Code::NewerFormat, message));
-        }
+/// Checks a backup that can be read twice. One from a pipe is checked only as it is unpacked.
+fn check_first(mut backup: &File) -> Result<()> {
+    if backup.rewind().is_ok() {
+        backup::read(BufReader::new(backup), |_, _| Ok(()))?;
+        backup.rewind().map_err(|cause| Error::io("read the backup", cause))?;
     }
-    for mut entry in entries {
-        let path = entry.path().map_err(|_| damaged())?.into_owned();
-        if path == Path::new(LAST_ENTRY) {
-            return Ok(());
-        }
-        let kind = entry.header().entry_type();
-        let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
-        if !stays_inside || !(kind.is_file() || kind.is_dir()) {
-            return Err(damaged());
-        }
-        place(&mut entry, &into.join(&path)).map_err(|e| local_failure("restore", &path, e))?;
-    }
-    Err(damaged())
+    Ok(())
 }
 
-fn place(entry: &mut tar::Entry<impl Read>, path: &Path) -> io::Result<()> {
+fn unpack(backup: impl Read, into: &Path) -> Result<()> {
+    backup::read(backup, |path, item| {
+        place(item, &into.join(path)).map_err(|cause| local_failure("restore", path, cause))
+    })
+}
+
+fn place(item: Item, path: &Path) -> io::Result<()> {
     let make = |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    if entry.header().entry_type().is_dir() {
-        return make(path);
-    }
+    let Item::File { executable, content } = item else { return make(path) };
     path.parent().map_or(Ok(()), make)?;
-    let mode = 0o600 | (entry.header().mode()? & 0o100);
-    io::copy(entry, &mut File::options().write(true).create_new(true).mode(mode).open(path)?)?;
+    let mode = if executable { 0o700 } else { 0o600 };
+    io::copy(content, &mut File::options().write(true).create_new(true).mode(mode).open(path)?)?;
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const FIRST_ENTRY: &str = "redstone-backup";
+    const LAST_ENTRY: &str = "end";
 
     fn backup(entries: &[(&str, &str)]) -> Vec<u8> {
         let mut archive = tar::Builder::new(Vec::new());
@@ -130,7 +114,8 @@ mod tests {
             (backup(&[first, file]), Code::InvalidArchive),
             (backup(&[file, last]), Code::InvalidArchive),
             (backup(&[first, ("../escape", "x"), last]), Code::InvalidArchive),
-            (backup(&[(FIRST_ENTRY, "2\n"), file, last]), Code::NewerFormat),
+            (backup(&[(FIRST_ENTRY, "2\n"), file, last]), Code::InvalidArchive),
+            (backup(&[(FIRST_ENTRY, "3\n"), file, last]), Code::NewerFormat),
         ];
         for (bytes, code) in refused {
             assert_eq!(restore(&bytes[..], &home).unwrap_err().code, code);
