@@ -75,16 +75,24 @@ pub fn peer_conflict(outcome: &Outcome) -> Option<String> {
     {
         return None;
     }
-    let after = |text: &'_ str, start: &str| -> Option<String> {
-        Some(text.split_once(start)?.1.lines().next()?.chars().take(200).collect())
-    };
+    let stderr = outcome.stderr.as_str();
     let detail = || {
-        let found = after(&outcome.stderr, "Found: ")?;
-        let wanted = after(outcome.stderr.split_once("Could not resolve dependency:")?.1, " peer")?;
+        let mut found = rest_of_line(stderr, "Found: ")?.to_owned();
+        // npm had not chosen a version yet. The next line has the range that it would choose from.
+        if let Some(name) = found.strip_suffix("@undefined") {
+            let range = rest_of_line(stderr.split_once("Found: ")?.1, &format!(" {name}@\""))?;
+            found = format!("{name}@\"{}", range.split_once(" from ")?.0);
+        }
+        let wanted = rest_of_line(stderr.split_once("Could not resolve dependency:")?.1, " peer")?;
         let (wanted, by) = wanted.split_once(' ')?.1.split_once(" from ")?;
         Some(format!("{by} asks for {wanted}, but the project has {found}"))
     };
     Some(detail().unwrap_or_else(|| "packages disagree about a peer dependency".into()))
+}
+
+/// A long line is not cut short, since half of a secret could not be masked.
+fn rest_of_line<'a>(text: &'a str, start: &str) -> Option<&'a str> {
+    text.split_once(start)?.1.lines().next().filter(|rest| rest.len() <= 300)
 }
 
 /// Whether something tried to write into a sealed layer.
@@ -108,5 +116,9 @@ mod tests {
             peer_conflict(&outcome).unwrap(),
             "old-ui@1.0.0 asks for react@\"^17\", but the project has react@19.0.0"
         );
+        let unchosen = "react@undefined\nnpm error node_modules/react\n\
+            npm error   dev react@\"^18 || ^19\" from the root project";
+        let outcome = Outcome { stderr: stderr.replace("react@19.0.0", unchosen), ..outcome };
+        assert!(peer_conflict(&outcome).unwrap().ends_with("the project has react@\"^18 || ^19\""));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use redstone_common::ids::{LayerId, ProjectId};
 use redstone_common::{Result, lock};
@@ -82,6 +83,14 @@ impl Layers {
             .await
     }
 
+    /// Whether the layer's install ran less than `age` ago.
+    pub async fn is_younger(&self, id: &LayerId, age: Duration) -> Result<bool> {
+        let (id, now) = (id.to_string(), now());
+        let since = now - age.as_millis() as i64;
+        let query = "SELECT 1 FROM layers WHERE id = ? AND created_at BETWEEN ? AND ?";
+        self.db.call(move |db| db.prepare_cached(query)?.exists(params![id, since, now])).await
+    }
+
     pub async fn find(&self, key: &LayerKey) -> Result<Option<Layer>> {
         let query =
             "SELECT id, lockfile FROM layers JOIN layer_keys ON layer_id = id WHERE key = ?";
@@ -108,7 +117,8 @@ impl Layers {
         self.db
             .call(move |db| {
                 let db = db.transaction()?;
-                let insert = "INSERT INTO layers (id, owner_id, bytes, lockfile, used_at) VALUES (?, ?, ?, ?, ?)";
+                let insert = "INSERT INTO layers (id, owner_id, bytes, lockfile, used_at, created_at) \
+                    VALUES (?1, ?2, ?3, ?4, ?5, ?5)";
                 db.execute(insert, params![id, owner, bytes as i64, lockfile, now()])?;
                 db.execute("INSERT OR REPLACE INTO layer_keys (key, layer_id) VALUES (?, ?)", [key.0, id])?;
                 db.commit()
@@ -129,7 +139,8 @@ impl Layers {
                 let db = db.transaction()?;
                 for key in keys {
                     db.execute(
-                        "INSERT OR IGNORE INTO layer_keys (key, layer_id) VALUES (?, ?)",
+                        "INSERT INTO layer_keys (key, layer_id) VALUES (?1, ?2) \
+                         ON CONFLICT DO UPDATE SET layer_id = ?2 WHERE layer_id != ?2",
                         [&key.0, &layer],
                     )?;
                 }

@@ -1,18 +1,14 @@
 //! All that an install sees of a project, normalised so that equal dependencies look the same.
 
-use std::collections::BTreeSet;
-
 use redstone_common::config::Registry;
 use redstone_common::ids::{LayerId, ProjectId};
 use redstone_common::{Code, Error, Result};
 use redstone_frameworks::PackageManager;
 use serde_json::{Map, Value};
 
-use super::{npm_lock, npmrc, pnpm_lock};
+use super::{attachments, npm_lock, npmrc, pnpm_lock};
 use crate::layers::{LayerKey, OWN};
-use crate::project::{
-    DEPENDENCY_KINDS, Files, Manifest, Survey, join, json_like, local_dependencies, parse_json,
-};
+use crate::project::{DEPENDENCY_KINDS, Files, Manifest, Survey, json_like, parse_json};
 
 const ROOT_FIELDS: &[&str] = &["peerDependenciesMeta", "overrides", "resolutions", "workspaces"];
 const MEMBER_FIELDS: &[&str] = &["peerDependenciesMeta", "name", "version", "bin"];
@@ -67,10 +63,7 @@ impl Inputs {
                 json_like(b"", &only(&survey.pnpm_settings, PNPM_SETTINGS)),
             );
         }
-        let referred = survey.manifests.iter().flat_map(local_dependencies).chain(patches(survey));
-        for path in BTreeSet::from_iter(referred) {
-            files.extend(survey.view.read(&path)?.map(|content| (path, content)));
-        }
+        files.extend(attachments::collect(survey, &mut notices)?);
         let name = survey.lockfile_name();
         match (survey.view.read(name)?, survey.manager) {
             (None, _) => {}
@@ -101,6 +94,24 @@ impl Inputs {
         let contents = files.iter().flat_map(|(path, content)| [path.as_bytes(), content]);
         let digest = LayerKey::digest(context.into_iter().chain(contents));
         Ok(Some(Self { files, notices, digest }))
+    }
+
+    /// Takes `package`, as the app depends on it, out of the lockfile, so that it is resolved again.
+    pub fn unlock(&mut self, survey: &Survey, package: &str) -> Result<()> {
+        let name = survey.lockfile_name();
+        let Some(content) = self.files.get_mut(name) else { return Ok(()) };
+        *content = if survey.manager == PackageManager::Pnpm {
+            let mut lock = String::from_utf8_lossy(content).into_owned();
+            pnpm_lock::unlock(&mut lock, &survey.app_folder, package);
+            lock.into_bytes()
+        } else {
+            let mut lock = parse_json(name, content)?;
+            npm_lock::unlock(&mut lock, &survey.app_folder, package);
+            json_like(b"", &lock)
+        };
+        self.digest =
+            LayerKey::digest([self.digest.as_bytes().as_slice(), content.as_slice()].into_iter());
+        Ok(())
     }
 
     /// Finds a layer whose install saw exactly this and started from `parent`, whoever it ran for.
@@ -155,14 +166,6 @@ fn normalise(manifest: &Manifest) -> Vec<u8> {
     json_like(b"", &kept)
 }
 
-fn patches(survey: &Survey) -> impl Iterator<Item = String> {
-    let in_manifest =
-        survey.manifests.first().and_then(|root| root.fields.get("pnpm")?.as_object());
-    let lists = [in_manifest, Some(&survey.pnpm_settings)].into_iter().flatten();
-    let patches = lists.filter_map(|settings| settings.get("patchedDependencies")?.as_object());
-    patches.flatten().filter_map(|(_, path)| join("", path.as_str()?))
-}
-
 fn is_git(range: &str) -> bool {
     let address = range.split('#').next().unwrap_or(range);
     let shorthand = address.contains('/')
@@ -192,19 +195,11 @@ mod tests {
 
     #[test]
     fn an_install_sees_no_source_secret_name_or_script() {
-        let manifest = r#"{"name":"mine","scripts":{"postinstall":"x"},"dependencies":{"b":"1","a":"file:vendor/a.tgz"}}"#;
+        let manifest = r#"{"name":"mine","scripts":{"postinstall":"x"},"dependencies":{"b":"1","a":"file:src/a.ts","c":"file:package.json"}}"#;
         let npmrc = "//r.example/:_authToken=secret\nforce=true";
-        let seen = inputs(&[
-            ("package.json", manifest),
-            ("src/a.ts", ""),
-            ("vendor/a.tgz", "t"),
-            (".npmrc", npmrc),
-        ])
-        .unwrap();
-        assert_eq!(
-            seen.files.keys().collect::<Vec<_>>(),
-            [".npmrc", "package.json", "vendor/a.tgz"]
-        );
+        let seen =
+            inputs(&[("package.json", manifest), ("src/a.ts", ""), (".npmrc", npmrc)]).unwrap();
+        assert_eq!(seen.files.keys().collect::<Vec<_>>(), [".npmrc", "package.json"]);
         let all = String::from_utf8(seen.files.into_values().flatten().collect()).unwrap();
         assert!(
             !all.contains("mine") && !all.contains("postinstall") && !all.contains("secret"),

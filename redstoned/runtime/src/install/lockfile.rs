@@ -4,7 +4,9 @@ use redstone_common::Result;
 use redstone_frameworks::PackageManager;
 
 use super::{npm_lock, pnpm_lock};
-use crate::project::{Files, Survey, json_like, parse_json};
+use crate::project::{Files, Manifest, Survey, json_like, parse_json};
+
+pub const LATEST: &str = "latest";
 
 /// Whether the packages' own scripts need to run.
 pub fn has_scripts(manager: PackageManager, made: &[u8]) -> bool {
@@ -18,9 +20,16 @@ pub fn changes(survey: &Survey, made: &[u8], latest: &[String]) -> Result<Files>
     let name = survey.lockfile_name();
     let old = survey.view.read(name)?.unwrap_or_default();
     let mut app = survey.app().cloned();
-    let mut pin = |choose: &mut dyn FnMut(&str) -> Option<String>| {
+    // A layer that was made to add a package says `latest` for good, where the manifest has a range.
+    let listed = survey.app().into_iter().flat_map(Manifest::dependencies);
+    let ranged = listed.filter(|(_, range)| *range != LATEST).map(|(package, _)| package);
+    let ranged: Vec<_> = ranged.collect();
+    let mut pin = |pin_in_lockfile: &mut dyn FnMut(&str) -> Option<String>| {
+        for package in &ranged {
+            pin_in_lockfile(package);
+        }
         for package in latest {
-            if let (Some(app), Some(range)) = (&mut app, choose(package)) {
+            if let (Some(app), Some(range)) = (&mut app, pin_in_lockfile(package)) {
                 app.set_dependency(package, &range, false);
             }
         }

@@ -1,5 +1,6 @@
 //! Gets a project the layer that its manifests call for, installing only if none is at hand.
 
+mod attachments;
 pub mod grant;
 mod inputs;
 mod lockfile;
@@ -9,6 +10,8 @@ mod own_scripts;
 mod packages;
 mod pnpm_lock;
 mod sealing;
+
+use std::time::Duration;
 
 use redstone_common::{Code, Result, blocking};
 use redstone_workspace::{Edit, Project};
@@ -69,13 +72,29 @@ impl Reading {
     /// The layer that a first install of this has already made, for whichever project.
     pub async fn shared_layer(&self, shared: &Shared) -> Result<Option<Lease>> {
         let Some(inputs) = &self.inputs else { return Ok(None) };
-        Ok(shared.layers.find(&inputs.shared_key(None)).await?.map(|layer| layer.lease))
+        Ok(self.find_layer(shared, &inputs.shared_key(None)).await?.map(|layer| layer.lease))
     }
 
     /// Whether this project's dependencies, as they are, have a layer.
     pub async fn is_installed(&self, shared: &Shared, project: &Project) -> Result<bool> {
         let Some(inputs) = &self.inputs else { return Ok(false) };
-        Ok(shared.layers.find(&inputs.own_key(project.id())).await?.is_some())
+        Ok(self.find_layer(shared, &inputs.own_key(project.id())).await?.is_some())
+    }
+
+    /// The layer under `key`, unless its install chose versions that this project's lockfile leaves
+    /// open, and did so long ago.
+    async fn find_layer(&self, shared: &Shared, key: &LayerKey) -> Result<Option<Layer>> {
+        let Some(layer) = shared.layers.find(key).await? else { return Ok(None) };
+        let limit = Duration::from_secs(shared.settings.registry.reuse_versions_s.into());
+        if shared.layers.is_younger(&layer.lease, limit).await? {
+            return Ok(Some(layer));
+        }
+        let survey = self.survey.clone();
+        blocking(move || {
+            let is_locked = lockfile::changes(&survey, &layer.lockfile, &[])?.is_empty();
+            Ok(is_locked.then_some(layer))
+        })
+        .await
     }
 
     /// Equal for two readings that need the same install.
@@ -83,6 +102,14 @@ impl Reading {
         let dependencies = self.inputs.as_ref().map(|inputs| inputs.shared_key(None));
         [dependencies, own_scripts::key(&self.survey, project.id(), None)]
     }
+}
+
+/// Whether a layer that is at hand will do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reuse {
+    Allowed,
+    /// The user named a tag, and only the registry knows what that stands for today.
+    Never,
 }
 
 struct Installer<'a> {
@@ -101,7 +128,7 @@ pub async fn prepare(
 ) -> Result<Prepared> {
     let _turn = shared.installs.wait(project.id()).await;
     let installer = Installer { shared, project, reading, progress };
-    let (mut outcome, dependencies) = installer.dependencies().await?;
+    let (mut outcome, dependencies) = installer.dependencies(Reuse::Allowed).await?;
     let mut layer = dependencies.as_ref().map(|layer| layer.lease.clone());
     if outcome.passed()
         && let Some(key) = own_scripts::key(&reading.survey, project.id(), layer.as_deref())
@@ -141,7 +168,7 @@ impl Installer<'_> {
         }
     }
 
-    async fn dependencies(&self) -> Result<(Outcome, Option<Layer>)> {
+    async fn dependencies(&self, reuse: Reuse) -> Result<(Outcome, Option<Layer>)> {
         let at_hand = Outcome { status: Status::Passed, exit_code: Some(0), ..Outcome::default() };
         let Some(inputs) = &self.reading.inputs else { return Ok((at_hand, None)) };
         let (layers, project) = (&self.shared.layers, self.project.id());
@@ -161,7 +188,9 @@ impl Installer<'_> {
         // Of projects that want the same layer at once, one installs it.
         let _turn = self.shared.new_layers.wait(&key).await;
         for known in [inputs.own_key(project), inputs.shared_key(None), key.clone()] {
-            if let Some(layer) = layers.find(&known).await? {
+            if reuse == Reuse::Allowed
+                && let Some(layer) = self.reading.find_layer(self.shared, &known).await?
+            {
                 return Ok((
                     Outcome { notices: self.reading.survey.warnings.clone(), ..at_hand },
                     Some(layer),

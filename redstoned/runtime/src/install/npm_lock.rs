@@ -180,22 +180,37 @@ pub fn restore(mut made: Object, old: &Object, manifests: &[Manifest]) -> Object
         .collect()
 }
 
+/// Where the package `name` is installed for the manifest at `folder`.
+fn place_of(lock: &Object, folder: &str, name: &str) -> Option<String> {
+    let places = [format!("{folder}/node_modules/{name}"), format!("node_modules/{name}")];
+    let entries = lock.get("packages")?;
+    places.into_iter().find(|place| entries.get(place).is_some())
+}
+
+/// Forgets the version of `name`. npm would take any that is locked to satisfy a tag.
+pub fn unlock(lock: &mut Object, folder: &str, name: &str) {
+    let Some(place) = place_of(lock, folder, name) else { return };
+    let inside = format!("{place}/");
+    if let Some(entries) = lock.get_mut("packages").and_then(Value::as_object_mut) {
+        entries.retain(|other, _| *other != place && !other.starts_with(&inside));
+    }
+}
+
 /// Turns the `latest` that stands for `name` in the manifest at `folder` into a range, and returns that.
 pub fn pin_latest(lock: &mut Object, folder: &str, name: &str) -> Option<String> {
+    let place = place_of(lock, folder, name)?;
     let entries = lock.get_mut("packages")?;
-    let places = [format!("{folder}/node_modules/{name}"), format!("node_modules/{name}")];
-    let range = format!(
-        "^{}",
-        places.iter().find_map(|place| entries.get(place)?.get("version")?.as_str())?
-    );
-    for kind in DEPENDENCY_KINDS {
-        if let Some(listed) =
-            entries.get_mut(folder).and_then(|own| own.get_mut(kind)?.get_mut(name))
-        {
-            *listed = range.clone().into();
-        }
+    let range = format!("^{}", entries.get(place)?.get("version")?.as_str()?);
+    let own = entries.get_mut(folder)?.as_object_mut()?;
+    let lists = own.iter_mut().filter(|(kind, _)| DEPENDENCY_KINDS.contains(&kind.as_str()));
+    let mut pinned = None;
+    for listed in
+        lists.filter_map(|(_, list)| list.get_mut(name)).filter(|listed| **listed == "latest")
+    {
+        *listed = range.clone().into();
+        pinned = Some(range.clone());
     }
-    Some(range)
+    pinned
 }
 
 #[cfg(test)]

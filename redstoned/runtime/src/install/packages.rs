@@ -4,11 +4,10 @@ use redstone_common::{Code, Error, Result, blocking};
 
 use redstone_workspace::{Edit, Project};
 
-use super::{Installer, Reading};
+use super::lockfile::LATEST;
+use super::{Installer, Reading, Reuse};
 use crate::project::{Survey, View};
 use crate::{Outcome, Progress, Shared};
-
-const LATEST: &str = "latest";
 
 /// The name and range only ever enter a manifest, never a command.
 #[derive(Clone, Debug)]
@@ -38,21 +37,30 @@ pub async fn change_packages(
         }
         app.remove_dependency(name);
     }
-    let mut latest = Vec::new();
+    let (mut latest, mut tagged) = (Vec::new(), Vec::new());
     for package in add {
-        let range = package.range.as_deref().unwrap_or(LATEST);
-        if range == LATEST && app.depends_on(&package.name) {
+        if package.range.is_none() && app.depends_on(&package.name) {
             continue;
         }
+        tagged.extend(package.range.as_deref().is_some_and(is_tag).then(|| package.name.clone()));
+        let range = package.range.as_deref().unwrap_or(LATEST);
         app.set_dependency(&package.name, range, package.dev);
         latest.extend((range == LATEST).then_some(package.name));
     }
 
     let mut view = survey.view;
     view.changes.insert(app.path(), app.to_bytes());
-    let reading = Reading::from_view(shared, || Ok(view)).await?;
+    let mut reading = Reading::from_view(shared, || Ok(view)).await?;
+    let reuse = if tagged.is_empty() { Reuse::Allowed } else { Reuse::Never };
+    let reading = blocking(move || {
+        if let Some(inputs) = &mut reading.inputs {
+            tagged.iter().try_for_each(|package| inputs.unlock(&reading.survey, package))?;
+        }
+        Ok(reading)
+    })
+    .await?;
     let installer = Installer { shared, project, reading: &reading, progress };
-    let (outcome, layer) = installer.dependencies().await?;
+    let (outcome, layer) = installer.dependencies(reuse).await?;
     progress.notices(&outcome.notices).await;
     match layer {
         Some(layer) => drop(installer.write_back(&layer, latest).await?),
@@ -62,6 +70,12 @@ pub async fn change_packages(
         None => {}
     }
     Ok(outcome)
+}
+
+/// `latest` or `next`, but not `v1` or `x`, which are ranges.
+fn is_tag(range: &str) -> bool {
+    let first = range.strip_prefix('v').unwrap_or(range).split('.').next().unwrap_or_default();
+    first.starts_with(|c: char| c.is_ascii_alphabetic()) && !first.eq_ignore_ascii_case("x")
 }
 
 impl Installer<'_> {
