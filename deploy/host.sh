@@ -1,7 +1,13 @@
 # shellcheck shell=bash
 # Installs what this machine lacks, or names the command that would. Sourced by the other scripts.
 
-say() { printf 'redstone: %s\n' "$*" >&2; }
+progress=
+
+# A script that sends its standard error to a log names the terminal's descriptor in $progress.
+say() {
+    printf 'redstone: %s\n' "$*" >&2
+    [[ -z $progress ]] || printf 'redstone: %s\n' "$*" >&"$progress"
+}
 die() { say "$*" && exit 1; }
 has() { command -v "$1" >/dev/null; }
 
@@ -34,7 +40,7 @@ need_packages() {
 }
 
 need_engine_programs() {
-    need_packages dockerd:docker.io
+    need_packages dockerd:docker.io ip:iproute2
     # Where the kernel enforces AppArmor, the engine starts no container without the parser.
     if grep -qs Y /sys/module/apparmor/parameters/enabled; then need_packages apparmor_parser:apparmor; fi
 }

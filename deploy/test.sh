@@ -36,7 +36,7 @@ own_tools() {
 tools() {
     need_rust
     need_engine_programs
-    need_packages git:git openssl:openssl runsc:runsc shellcheck:shellcheck ip:iproute2
+    need_packages git:git openssl:openssl runsc:runsc shellcheck:shellcheck
     need_packages mmdebstrap:mmdebstrap systemd-nspawn:systemd-container
     # Newer Debian packages the client apart from the engine.
     need_packages docker:docker-cli

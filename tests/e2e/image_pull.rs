@@ -5,7 +5,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use redstone_tests::{Engine, Redstone, json};
+use nix::sched::{CloneFlags, unshare};
+use redstone_tests::{Engine, Redstone, Run, host, json};
 
 const MANIFEST: &str = "application/vnd.docker.distribution.manifest.v2+json";
 
@@ -105,4 +106,31 @@ fn a_failed_pull_falls_back_to_the_hosts_node_unless_the_registry_is_required() 
     let run = strict.without_env("REDSTONE_SANDBOX_IMAGE_SOURCE").cli(&["setup"]).succeeded();
     assert!(run.stderr.contains("using this host's Node"), "{run}");
     assert_eq!(run.json()["image"], Redstone::prepare().settings()["sandbox"]["image"]);
+}
+
+#[test]
+fn a_private_engine_pulls_from_loopback_and_leaves_the_hosts_docker0_alone() {
+    let redstone = pulling("");
+    // The namespace, which plays the host, is this thread's and its children's.
+    let in_a_namespace = move || {
+        unshare(CloneFlags::CLONE_NEWNET).unwrap();
+        let sh = |script| Run::of(host::command("sh").args(["-ec", script])).succeeded().stdout;
+        sh(
+            "ip link set lo up; ip link add docker0 type bridge; ip address add 172.17.0.1/16 dev docker0",
+        );
+        let network = || {
+            sh("ip link; ip address; ip route show table all; cat /proc/sys/net/ipv4/ip_forward")
+        };
+        let before = network();
+
+        let engine = Engine::own();
+        assert_eq!(network(), before);
+        let (registry, repository) = ContainerRegistry::start();
+        let image = format!("{repository}@{}", registry.publish("only"));
+        let redstone = redstone.env("REDSTONE_SANDBOX_IMAGE_NAME", &image).on(&engine);
+        assert_eq!(redstone.ok(&["image", "update"])["image"], image);
+        drop((redstone, engine));
+        assert_eq!(network(), before);
+    };
+    std::thread::spawn(in_a_namespace).join().unwrap();
 }
