@@ -1,11 +1,13 @@
 //! `make run`, from no engine, no image and no home to a preview, and Ctrl-C.
 
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use redstone_common::Daemon;
 use redstone_tests::wait::within;
 use redstone_tests::{Browser, Engine, Redstone, Running, engine, host};
 
@@ -25,11 +27,14 @@ impl Make {
     fn preview_url(&mut self) -> String {
         let printed = within(Duration::from_secs(480), || {
             assert!(!self.0.has_ended(), "{}", self.0.finish());
-            Some(self.0.stdout()).filter(|printed| printed.contains("ask welcome"))
+            Some(self.0.stdout()).filter(|printed| printed.contains("Console"))
         });
         let printed = printed.unwrap_or_else(|| panic!("no welcome: {}", self.0.stderr()));
         assert!(printed.contains("api_key"), "it must say how to add a key: {printed}");
-        let url = printed.split_whitespace().find(|word| word.starts_with("http://pv"));
+        let last_lines: Vec<_> = printed.lines().rev().take(2).collect();
+        assert!(last_lines[0].contains("/#setup=rs_"), "it must end in the way in: {printed}");
+        assert!(self.0.stderr().lines().count() <= 8, "too much progress: {}", self.0.stderr());
+        let url = last_lines[1].split_whitespace().find(|word| word.starts_with("http://pv"));
         url.unwrap_or_else(|| panic!("no preview: {printed}\n{}", self.0.stderr())).to_owned()
     }
 }
@@ -70,10 +75,14 @@ fn make_run_ends_in_a_preview_that_renders_and_ctrl_c_leaves_nothing() {
         let page = browser.open(&make.preview_url());
         page.click("text=Count is 0");
         page.wait_for_text("Count is 1");
-        assert_eq!(make.0.stderr().contains("Assembling an image"), first_time);
+        let log = state.join("redstone/run.log");
+        assert_eq!(log.metadata().unwrap().mode() & 0o777, 0o600);
+        let log = std::fs::read_to_string(log).unwrap();
+        assert_eq!(log.contains("Assembling an image"), first_time);
+        assert!(log.contains("redstoned is ready"), "{log}");
         assert_eq!(redstone.ok(&["ls"]).to_string().matches("\"id\"").count(), 1);
-        let daemons = ["redstoned", "sandboxd", "egressd", "previewd"];
-        let pids = daemons.map(|name| redstone.daemon(name)["pid"].as_u64().unwrap() as u32);
+        let pid = |daemon: Daemon| redstone.daemon(daemon.name())["pid"].as_u64().unwrap() as u32;
+        let pids = Daemon::ALL.map(pid);
         assert!(processes_of(&state).iter().any(|line| line.starts_with("dockerd")));
 
         drop(make);
@@ -85,4 +94,16 @@ fn make_run_ends_in_a_preview_that_renders_and_ctrl_c_leaves_nothing() {
     assert_eq!(private.docker(&["ps", "--all", "--quiet"]), "");
     drop(private);
     engine::remove_state(&state);
+}
+
+#[test]
+fn a_make_run_that_fails_says_why_and_names_its_log() {
+    let redstone = Redstone::prepare().set("preview.domain", "not a domain");
+    let state = redstone.scratch("state");
+    let redstone = redstone.env("XDG_STATE_HOME", state.to_str().unwrap());
+    let run = Make::run(&redstone).0.finish();
+    let log = state.join("redstone/run.log");
+    assert!(run.status != 0 && run.stderr.contains("preview.domain"), "{run}");
+    assert!(run.stderr.contains(&format!("the whole log is in {}\n", log.display())), "{run}");
+    assert!(std::fs::read_to_string(log).unwrap().contains("preview.domain"));
 }
