@@ -14,22 +14,19 @@ use redstone_proto::sandboxd::{MemoryRequest, sandboxes_client::SandboxesClient}
 use redstone_tests::host::{self, is_alive};
 use redstone_tests::{Engine, Redstone, Run, Value, block_on, http, json, wait_until};
 
-const PROGRAMS: [&str; 7] = [
-    "redstone",
-    "redstone-supervisor",
-    "redstone-shim",
-    "redstoned",
-    "sandboxd",
-    "egressd",
-    "previewd",
-];
 const ORDINARY_USER: u32 = 60950;
+
+fn program_names() -> impl Iterator<Item = &'static str> {
+    ["redstone", "redstone-supervisor", "redstone-shim"]
+        .into_iter()
+        .chain(Daemon::ALL.map(Daemon::name))
+}
 
 fn pid(daemon: &Value) -> u32 {
     daemon["pid"].as_u64().unwrap() as u32
 }
 
-fn pids(redstone: &Redstone) -> [u32; 4] {
+fn pids(redstone: &Redstone) -> [u32; Daemon::ALL.len()] {
     Daemon::ALL.map(|daemon| pid(&redstone.daemon(daemon.name())))
 }
 
@@ -97,7 +94,7 @@ fn started_by_an_ordinary_user_the_daemons_are_confined_and_status_says_what_is_
         // The checkout may be out of that user's reach, so it gets a copy of the programs.
         let programs = redstone.scratch("bin");
         fs::create_dir(&programs).unwrap();
-        for name in PROGRAMS {
+        for name in program_names() {
             fs::copy(host::binary(name), programs.join(name)).unwrap();
         }
         for reachable in [&redstone.scratch(""), &programs] {
@@ -172,7 +169,7 @@ fn a_crash_loop_shows_in_status_and_fails_calls_and_a_stop_still_leaves_no_conta
     let mut redstone = Redstone::prepare();
     let programs = redstone.scratch("bin");
     fs::create_dir(&programs).unwrap();
-    for name in PROGRAMS {
+    for name in program_names() {
         let (from, to) = (host::binary(name), programs.join(name));
         fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)).unwrap();
     }

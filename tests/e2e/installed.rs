@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use redstone_common::Daemon;
 use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::machine::Machine;
 use redstone_tests::{
@@ -211,8 +212,10 @@ fn is_hardened_as_documented(machine: &Machine) {
     let most = figure[..3].replace('.', "").parse::<u32>().unwrap() + 2;
     println!("{}", machine.sh(&format!("systemd-analyze security --threshold={most} redstone")));
 
-    for daemon in ["redstoned", "redstone-egressd"] {
-        let read = |file| machine.run(&format!("setpriv --reuid={daemon} cat {file}")).status;
+    for daemon in Daemon::ALL {
+        let prefix = if daemon == Daemon::Redstoned { "" } else { "redstone-" };
+        let read =
+            |file| machine.run(&format!("setpriv --reuid={prefix}{daemon} cat {file}")).status;
         assert_eq!((read("/etc/passwd"), read("/etc/redstone/ai-api-key")), (0, 1));
     }
     let journal = machine.sh("journalctl --unit=redstone --priority=info..info --output=cat");
