@@ -21,6 +21,7 @@ mod history;
 mod hot_reload;
 mod http_api;
 mod image_pull;
+mod imports;
 mod installed;
 mod installs;
 mod job_queue;
