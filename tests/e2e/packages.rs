@@ -138,16 +138,14 @@ fn versions_that_no_lockfile_fixes_are_resolved_afresh_after_a_bounded_time() {
 }
 
 #[test]
-fn a_peer_conflict_names_the_projects_range_where_npm_has_no_version_yet() {
+fn a_peer_conflict_names_the_projects_range_where_no_version_fits_it() {
     let registry = Registry::start();
     registry.publish(&Package::new("react", "19.0.0"));
     let old = Package::new("old-ui", "1.0.0").field("peerDependencies", json!({"react": "^17"}));
     registry.publish(&old);
     let redstone = Redstone::prepare().registry(&registry).started();
-    import(&redstone, "app", manifest("npm", json!({"old-ui": "1", "react": "^19"})), "1");
-    let notices = redstone.ok(&["run", "app", "install"])["notices"].to_string();
-    assert!(
-        notices.contains("the project has react@") && !notices.contains("undefined"),
-        "{notices}"
-    );
+    import(&redstone, "app", manifest("npm", json!({"old-ui": "1", "react": "^99"})), "1");
+    let notices = redstone.cli(&["run", "app", "install"]).json()["notices"].clone();
+    let conflict = r#"old-ui@1.0.0 asks for react@"^17", but the project has react@"^99";"#;
+    assert!(notices[0].as_str().is_some_and(|notice| notice.starts_with(conflict)), "{notices}");
 }
