@@ -3,32 +3,66 @@
 //! A commit is on the disk before its call returns. The file's `user_version` counts the
 //! migrations that it has had, and is its format version.
 
+mod errors;
 mod migrations;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use redstone_common::{Code, Error, Result, blocking, lock};
-use rusqlite::{Connection, ErrorCode};
+use redstone_common::{Result, blocking, lock};
+use rusqlite::Connection;
 
+use errors::classify;
 pub use migrations::FORMAT;
 
-/// A handle on the database. Clones share one connection, so calls run one at a time.
+/// A handle on the database. Clones share two connections, each of which runs one call at a time.
 #[derive(Clone)]
-pub struct Db(Arc<Mutex<Connection>>);
+pub struct Db {
+    writer: Arc<Queued>,
+    /// Never waits for a commit to reach the disk.
+    reader: Arc<Queued>,
+}
+
+struct Queued {
+    connection: Mutex<Connection>,
+    /// Async callers wait here, so that they do not each hold a thread.
+    queue: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Queued {
+    fn new(connection: Connection) -> Arc<Self> {
+        Arc::new(Self { connection: connection.into(), queue: Arc::default() })
+    }
+
+    async fn call<T: Send + 'static>(
+        self: Arc<Self>,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.queue.clone().lock_owned().await;
+        blocking(move || {
+            let _turn = turn;
+            work(&mut lock(&self.connection)).map_err(classify)
+        })
+        .await
+    }
+}
 
 impl Db {
     /// Opens or creates the file, and brings it to this build's format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let mut connection = Connection::open(path).map_err(classify)?;
+        let mut connection = Connection::open(&path).map_err(classify)?;
         migrations::refuse_newer(&connection)?;
         // Temporary tables stay in memory because the daemon may write nowhere but beside the file.
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
             PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST;";
         connection.execute_batch(settings).map_err(classify)?;
         migrations::apply(&mut connection).map_err(classify)?;
-        Ok(Self(Arc::new(Mutex::new(connection))))
+        // A database in memory has no file that a second connection could open.
+        let file = connection.path().filter(|file| !file.is_empty()).map(|_| path.as_ref());
+        let reader = file.map(open_reader).transpose().map_err(classify)?.map(Queued::new);
+        let writer = Queued::new(connection);
+        Ok(Self { reader: reader.unwrap_or_else(|| writer.clone()), writer })
     }
 
     /// Runs `work` off the async threads. Once begun, it finishes even if the future is dropped.
@@ -36,15 +70,22 @@ impl Db {
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let db = self.clone();
-        blocking(move || db.call_blocking(work)).await
+        self.writer.clone().call(work).await
+    }
+
+    /// Like [`Self::call`], for work that writes nothing. It sees every commit that has returned.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.reader.clone().call(|db| work(db)).await
     }
 
     pub fn call_blocking<T>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T> {
-        work(&mut lock(&self.0)).map_err(classify)
+        work(&mut lock(&self.writer.connection)).map_err(classify)
     }
 
     /// Writes a consistent copy to a new file. Blocks.
@@ -56,31 +97,21 @@ impl Db {
     }
 }
 
+fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.execute_batch("PRAGMA query_only = ON; PRAGMA temp_store = MEMORY;")?;
+    Ok(connection)
+}
+
 /// The present, as the tables store it: milliseconds since 1970.
 pub fn now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 
-fn classify(error: rusqlite::Error) -> Error {
-    const UNIQUE: [i32; 2] =
-        [rusqlite::ffi::SQLITE_CONSTRAINT_UNIQUE, rusqlite::ffi::SQLITE_CONSTRAINT_PRIMARYKEY];
-    match error.sqlite_error() {
-        // The write-ahead log's index cannot grow only when there is no room for it.
-        Some(cause)
-            if cause.code == ErrorCode::DiskFull
-                || cause.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE =>
-        {
-            Error::io("write the database", std::io::ErrorKind::StorageFull.into())
-        }
-        Some(cause) if UNIQUE.contains(&cause.extended_code.get()) => {
-            Error::new(Code::AlreadyExists, "that already exists")
-        }
-        _ => Error::internal("use the database", error),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use redstone_common::Code;
+
     use super::*;
 
     fn add(db: &Db, id: &str, name: &str) -> Result<usize> {
@@ -101,6 +132,17 @@ mod tests {
         assert_eq!(add(&db, "b", "shop").unwrap_err().code, Code::AlreadyExists);
         db.copy_to(&folder.path().join("copy")).unwrap();
         assert_eq!(count(&Db::open(folder.path().join("copy")).unwrap()), 1);
+    }
+
+    #[tokio::test]
+    async fn a_read_neither_waits_for_a_write_nor_writes() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = Db::open(folder.path().join("db")).unwrap();
+        add(&db, "a", "shop").unwrap();
+        let _writing = db.writer.queue.lock().await;
+        let names = db.read(|c| c.query_row("SELECT name FROM projects", [], |row| row.get(0)));
+        assert_eq!(names.await, Ok("shop".to_owned()));
+        assert!(db.read(|c| c.execute("DELETE FROM projects", [])).await.is_err());
     }
 
     #[test]

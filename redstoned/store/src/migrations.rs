@@ -21,7 +21,7 @@ fn format(connection: &Connection) -> rusqlite::Result<u32> {
 }
 
 pub fn refuse_newer(connection: &Connection) -> Result<()> {
-    match format(connection).map_err(crate::classify)? {
+    match format(connection).map_err(crate::errors::classify)? {
         ..=FORMAT => Ok(()),
         found => Err(Error::new(
             Code::NewerFormat,
