@@ -1,5 +1,6 @@
 //! The redstone command: first-run set-up, and otherwise a client of the public API.
 
+mod block_on;
 mod client;
 pub mod output;
 mod reference;
@@ -11,8 +12,9 @@ pub mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use redstone_common::{Error, Result};
+use redstone_common::Result;
 
+pub use block_on::block_on;
 use output::{Exit, Output};
 
 /// Build web apps with a model, and run them only in sandboxes.
@@ -60,14 +62,4 @@ pub fn main() -> ExitCode {
     };
     let out = Output::new(arguments.json);
     run(arguments.command, &out).unwrap_or_else(|error| out.fail(&error)).into()
-}
-
-/// Runs a command's async part. No runtime exists before this, so a command may still `exec`.
-pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| Error::io("start", cause))?;
-    let result = runtime.block_on(work);
-    // A thread that still waits on standard input must not hold up the exit.
-    runtime.shutdown_background();
-    result
 }
