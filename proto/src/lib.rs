@@ -9,6 +9,8 @@ pub const INTERNAL_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("int
 /// The schema of the public API, as a `FileDescriptorSet`.
 pub const V1_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("v1");
 
+include!(concat!(env!("OUT_DIR"), "/endpoints.rs"));
+
 pub mod v1 {
     tonic::include_proto!("redstone.v1");
 

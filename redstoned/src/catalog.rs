@@ -2,7 +2,7 @@
 //!
 //! A row is written before its folder is made and removed after its folder is gone, and a project
 //! exists only while its row says `ready`. So all that a crash can leave is a row in another state,
-//! which [`Catalog::open`] clears away. Every call blocks.
+//! which [`Catalog::open`] clears away. A call that is not async blocks.
 
 use redstone_common::ids::{ProjectId, UserId};
 use redstone_common::{Code, Error, Result};
@@ -11,9 +11,9 @@ use redstone_store::Db;
 use redstone_workspace::Workspaces;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::accounts::id_at;
 use crate::accounts::users::FIRST_ADMIN;
 use crate::names::{Name, quoted};
+use crate::rows::id_at;
 
 const READY: &str = "SELECT id, name, created_at, rowid, owner FROM projects WHERE state = 'ready'";
 
@@ -24,7 +24,7 @@ pub struct Catalog {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
+pub struct Project {
     pub id: ProjectId,
     pub owner: UserId,
     /// Unique among its owner's projects.
@@ -75,25 +75,47 @@ impl Catalog {
     }
 
     /// The project of `owner` with this id or name. With `any_id`, anyone's with this id.
-    pub fn find(&self, owner: &UserId, any_id: bool, project: &str) -> Result<Record> {
+    pub async fn find(
+        &self,
+        owner: &UserId,
+        any_id: bool,
+        project: &str,
+    ) -> Result<Option<Project>> {
+        let (owner, project) = (owner.clone(), project.to_owned());
+        self.db.read(move |db| find(db, &owner, any_id, &project)).await
+    }
+
+    /// Like [`Self::find`], by the id of one of the project's tasks.
+    pub async fn find_by_task(
+        &self,
+        owner: &UserId,
+        any_id: bool,
+        task: &str,
+    ) -> Result<Option<Project>> {
         let sql = format!(
-            "{READY} AND id = ?1 AND (owner = ?2 OR ?3) UNION ALL {READY} AND name = ?1 AND owner = ?2"
+            "{READY} AND id = (SELECT project FROM tasks WHERE id = ?1) AND (owner = ?2 OR ?3)"
         );
-        let keys = params![project.trim(), owner.as_str(), any_id];
-        let found = self
-            .db
-            .call_blocking(|db| db.prepare_cached(&sql)?.query_row(keys, record).optional())?;
-        found.ok_or_else(|| {
-            let message = format!("there is no project {}; see `redstone ls`", quoted(project));
-            Error::new(Code::NotFound, message)
-        })
+        let keys = (task.to_owned(), owner.to_string(), any_id);
+        self.db.read(move |db| db.prepare_cached(&sql)?.query_row(keys, record).optional()).await
     }
 
     /// Newest first.
-    pub fn list(&self, owner: &UserId, before: Option<i64>, most: usize) -> Result<Vec<Record>> {
+    pub async fn list(
+        &self,
+        owner: &UserId,
+        before: Option<i64>,
+        most: usize,
+    ) -> Result<Vec<Project>> {
         let sql = format!("{READY} AND owner = ?3 AND rowid < ?1 ORDER BY rowid DESC LIMIT ?2");
-        let bounds = (before.unwrap_or(i64::MAX), most as i64, owner.as_str());
-        self.db.call_blocking(|db| db.prepare_cached(&sql)?.query_map(bounds, record)?.collect())
+        let bounds = (before.unwrap_or(i64::MAX), most as i64, owner.to_string());
+        self.db.read(move |db| db.prepare_cached(&sql)?.query_map(bounds, record)?.collect()).await
+    }
+
+    pub async fn of_disabled_users(&self) -> Result<Vec<ProjectId>> {
+        let sql = format!("{READY} AND owner IN (SELECT id FROM users WHERE disabled)");
+        self.db
+            .read(move |db| db.prepare(&sql)?.query_map([], |row| id_at(row, 0))?.collect())
+            .await
     }
 
     /// Adds a project whose folder `fill` makes.
@@ -102,10 +124,10 @@ impl Catalog {
         owner: &UserId,
         naming: &Naming,
         fill: impl FnOnce(&Workspaces, &ProjectId) -> Result<T>,
-    ) -> Result<(Record, T)> {
+    ) -> Result<(Project, T)> {
         // The index decides. This only spares an upload that is bound to fail.
         if let Naming::Exactly(name) = naming
-            && self.find(owner, false, name.as_str()).is_ok()
+            && self.db.call_blocking(|db| find(db, owner, false, name.as_str()))?.is_some()
         {
             return Err(taken(name));
         }
@@ -119,11 +141,11 @@ impl Catalog {
         made.inspect_err(|_| self.discard(&id))
     }
 
-    pub fn rename(&self, Record { id, owner, .. }: &Record, name: &Name) -> Result<Record> {
+    pub async fn rename(&self, project: &Project, name: &Name) -> Result<Project> {
         let sql = "UPDATE projects SET name = ?2 WHERE id = ?1";
-        let renamed = self.db.call_blocking(|db| db.execute(sql, [id.as_str(), name.as_str()]));
-        renamed.map_err(or_taken(name))?;
-        self.find(owner, false, id.as_str())
+        let values = [project.id.to_string(), name.as_str().to_owned()];
+        self.db.call(move |db| db.execute(sql, values)).await.map_err(or_taken(name))?;
+        Ok(Project { name: name.as_str().into(), ..project.clone() })
     }
 
     /// From here on the project is not found, and a restart would finish deleting it.
@@ -149,13 +171,26 @@ impl Catalog {
     }
 }
 
+fn find(
+    db: &Connection,
+    owner: &UserId,
+    any_id: bool,
+    project: &str,
+) -> rusqlite::Result<Option<Project>> {
+    let sql = format!(
+        "{READY} AND id = ?1 AND (owner = ?2 OR ?3) UNION ALL {READY} AND name = ?1 AND owner = ?2"
+    );
+    let keys = params![project.trim(), owner.as_str(), any_id];
+    db.prepare_cached(&sql)?.query_row(keys, record).optional()
+}
+
 fn begin(db: &Connection, id: &ProjectId, owner: &str) -> rusqlite::Result<()> {
     let sql = "INSERT INTO projects (id, name, state, created_at, owner)
         VALUES (?1, '', 'creating', ?2, ?3)";
     db.execute(sql, params![id.as_str(), redstone_store::now(), owner]).map(drop)
 }
 
-fn publish(db: &Connection, id: &ProjectId, naming: &Naming) -> rusqlite::Result<Record> {
+fn publish(db: &Connection, id: &ProjectId, naming: &Naming) -> rusqlite::Result<Project> {
     let (Naming::Exactly(wanted) | Naming::Like(wanted)) = naming;
     let (mut name, mut number) = (wanted.as_str().to_owned(), 1);
     let sibling = "name = ?1 AND owner = (SELECT owner FROM projects WHERE id = ?2)";
@@ -179,7 +214,7 @@ pub fn bequeath(db: &Connection, user: &UserId) -> rusqlite::Result<Vec<ProjectI
     let mut owned = db.prepare(&format!("{READY} AND owner = ?1"))?;
     let owned: Vec<_> = owned.query_map([user.as_str()], record)?.collect::<Result<_, _>>()?;
     db.execute(HAND_OVER, [user.as_str(), FIRST_ADMIN])?;
-    let again = |old: Record| publish(db, &old.id, &Naming::Like(Name::like(&old.name)));
+    let again = |old: Project| publish(db, &old.id, &Naming::Like(Name::like(&old.name)));
     owned.into_iter().map(|old| again(old).map(|new| new.id)).collect()
 }
 
@@ -187,8 +222,8 @@ pub fn ready_ids(db: &Connection) -> rusqlite::Result<Vec<ProjectId>> {
     db.prepare(READY)?.query_map([], |row| id_at(row, 0))?.collect()
 }
 
-fn record(row: &rusqlite::Row) -> rusqlite::Result<Record> {
-    Ok(Record {
+fn record(row: &rusqlite::Row) -> rusqlite::Result<Project> {
+    Ok(Project {
         id: id_at(row, 0)?,
         owner: id_at(row, 4)?,
         name: row.get(1)?,
@@ -209,8 +244,8 @@ fn or_taken(name: &Name) -> impl Fn(Error) -> Error {
     move |error| if error.code == Code::AlreadyExists { taken(name) } else { error }
 }
 
-impl From<Record> for v1::Project {
-    fn from(Record { id, name, created_at, .. }: Record) -> Self {
+impl From<Project> for v1::Project {
+    fn from(Project { id, name, created_at, .. }: Project) -> Self {
         Self { id: id.to_string(), name, created_at: crate::wire::time(created_at) }
     }
 }
@@ -231,18 +266,26 @@ mod tests {
         FIRST_ADMIN.parse().unwrap()
     }
 
-    fn find(catalog: &Catalog, project: &str) -> Record {
-        catalog.find(&admin(), false, project).unwrap()
+    fn find(catalog: &Catalog, project: &str) -> Project {
+        block_on(catalog.find(&admin(), false, project)).unwrap().unwrap()
     }
 
-    fn add(catalog: &Catalog, naming: Naming) -> Result<Record> {
+    fn block_on<T>(work: impl Future<Output = T>) -> T {
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(work)
+    }
+
+    fn add(catalog: &Catalog, naming: Naming) -> Result<Project> {
         catalog
             .add(&admin(), &naming, |workspaces, id| workspaces.create(id, []))
             .map(|(record, _)| record)
     }
 
     fn names(catalog: &Catalog) -> Vec<String> {
-        catalog.list(&admin(), None, 100).unwrap().into_iter().map(|record| record.name).collect()
+        block_on(catalog.list(&admin(), None, 100))
+            .unwrap()
+            .into_iter()
+            .map(|record| record.name)
+            .collect()
     }
 
     #[test]
@@ -252,7 +295,10 @@ mod tests {
         let first = add(&catalog, Naming::Exactly(shop())).unwrap();
         assert_eq!(add(&catalog, Naming::Exactly(shop())).unwrap_err().code, Code::AlreadyExists);
         let second = add(&catalog, Naming::Like(shop())).unwrap();
-        assert_eq!(catalog.rename(&second, &shop()).unwrap_err().code, Code::AlreadyExists);
+        assert_eq!(
+            block_on(catalog.rename(&second, &shop())).unwrap_err().code,
+            Code::AlreadyExists
+        );
         assert_eq!(names(&catalog), ["shop-2", "shop"]);
         assert_eq!(find(&catalog, "shop"), first);
         assert_eq!(find(&catalog, second.id.as_str()), second);

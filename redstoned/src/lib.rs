@@ -1,15 +1,19 @@
 //! redstoned: the API, projects, history, agent tasks and runtimes.
 //!
-//! [`service::Service`] is all that Redstone can be asked to do. `grpc` and `http` are its faces:
-//! they find out who is calling, and decide nothing else.
+//! [`service::Service`] is all that Redstone can be asked to do. [`api::Api`] checks a caller's
+//! access to it. `grpc` and `http` are its faces: they find out who is calling, and decide nothing else.
 
+mod access;
 mod accounts;
-mod caller;
+mod api;
+mod backup;
 mod catalog;
 mod grpc;
 mod http;
 mod names;
+mod network;
 mod paging;
+mod rows;
 mod service;
 mod starters;
 mod streams;

@@ -1,7 +1,10 @@
 //! What a project or a snapshot may be called.
 
+use std::sync::LazyLock;
+
 use redstone_common::ids::{ProjectId, SnapshotId};
 use redstone_common::{Error, Result};
+use regex::Regex;
 
 const MAX_CHARACTERS: usize = 100;
 /// Leaves room for a number that makes a suggested name unique.
@@ -18,6 +21,8 @@ impl Name {
             format!("a name has 1 to {MAX_CHARACTERS} characters")
         } else if text.contains(is_invisible) {
             "a name is one line, without control characters".into()
+        } else if shows_nothing(text) {
+            "a name needs a visible character, and cannot be . or ..".into()
         } else if text.starts_with('-') {
             "a name cannot start with a hyphen".into()
         } else if text.parse::<ProjectId>().is_ok() || text.parse::<SnapshotId>().is_ok() {
@@ -53,6 +58,14 @@ fn is_invisible(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// A URL drops `.` and `..` from its path, so those are as good as no name.
+fn shows_nothing(text: &str) -> bool {
+    static BLANK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\s\p{Default_Ignorable_Code_Point}\u{2800}]").expect("the pattern is valid")
+    });
+    matches!(&*BLANK.replace_all(text, ""), "" | "." | "..")
+}
+
 /// A caller's text in quotes, for an error: short, and on one line.
 pub fn quoted(text: &str) -> String {
     format!("{:?}", text.chars().take(MAX_CHARACTERS).collect::<String>())
@@ -67,10 +80,14 @@ mod tests {
 
     #[test]
     fn a_name_is_any_line_that_is_not_an_id_or_a_flag() {
-        for good in ["shop", "My Café", "<b>bold</b>", "../x", "商店"] {
+        for good in ["shop", "My Café", "<b>bold</b>", "../x", "商店", "...", "👩\u{200d}💻"]
+        {
             assert_eq!(Name::parse(&format!(" {good} ")).unwrap().as_str(), good);
         }
         let (id, long) = (ProjectId::random().to_string(), "x".repeat(101));
+        for bad in [".", "..", "\u{200b}", "\u{feff} \u{3164}", ".\u{200b}."] {
+            assert!(Name::parse(bad).is_err(), "{bad:?}");
+        }
         for bad in ["", "  ", "a\nb", "a\x1b[2J", "a\u{202e}b", "--json", &id, &long] {
             assert!(Name::parse(bad).is_err(), "{bad:?}");
         }

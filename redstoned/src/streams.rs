@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt};
 use redstone_common::{Code, Error, Result, blocking, request_id};
 use redstone_proto::v1;
 use redstone_runtime::{Event, Progress};
@@ -14,7 +14,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-const CHUNK_BYTES: usize = 256 * 1024;
+pub const CHUNK_BYTES: usize = 256 * 1024;
 /// How long a transfer may hold a thread, and perhaps a lock, for a peer that does not move.
 const STALL: Duration = Duration::from_secs(60);
 
@@ -26,7 +26,7 @@ pub fn produce<T: Send + 'static, Work>(work: impl FnOnce(mpsc::Sender<T>) -> Wo
 where
     Work: Future<Output = Result<()>> + Send + 'static,
 {
-    let (sender, events) = mpsc::channel(4);
+    let (sender, events) = mpsc::channel(1);
     let work = AbortOnDropHandle::new(tokio::spawn(request_id::carry(work(sender))));
     let failure = stream::once(work).filter_map(async |ended| {
         let ended = ended.unwrap_or_else(|cause| Err(Error::internal("finish the request", cause)));
@@ -36,7 +36,11 @@ where
 }
 
 pub async fn send<T>(to: &mpsc::Sender<T>, event: T) -> Result<()> {
-    to.send(event).await.map_err(|_| Error::new(Code::Cancelled, "the caller hung up"))
+    to.send(event).await.map_err(|_| hung_up())
+}
+
+pub fn hung_up() -> Error {
+    Error::new(Code::Cancelled, "the caller hung up")
 }
 
 /// Runs `work`, and sends on what it reports, each piece wrapped by `event`.
@@ -160,15 +164,10 @@ pub struct Upload {
 }
 
 impl Upload {
-    /// The first message, without its data, and the data of all of them.
-    pub async fn begin<P: Part>(
-        messages: impl Stream<Item = Result<P>> + Send + 'static,
-    ) -> Result<(P, Self)> {
-        let mut messages = messages.fuse().boxed();
-        let first = messages.next().await;
-        let mut first = first.ok_or_else(|| Error::invalid("the request has no message"))??;
-        let rest = stream::iter([Ok(first.take())]).chain(messages.map(|part| Ok(part?.take())));
-        Ok((first, Self { rest: rest.boxed(), current: Default::default(), more: false }))
+    /// Takes the data out of the `first` message, and leaves its other fields.
+    pub fn new<P: Part>(first: &mut P, rest: Events<P>) -> Self {
+        let all = stream::iter([Ok(first.take())]).chain(rest.map(|part| Ok(part?.take())));
+        Self { rest: all.fuse().boxed(), current: Default::default(), more: false }
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>> {
@@ -205,10 +204,13 @@ mod tests {
     use super::*;
 
     async fn received(parts: [(&'static str, bool); 2]) -> io::Result<String> {
-        let part = |(data, more): (&str, bool)| {
-            Ok(v1::WriteFileRequest { data: data.into(), more, ..Default::default() })
+        let part = |(data, more): (&str, bool)| v1::WriteFileRequest {
+            data: data.into(),
+            more,
+            ..Default::default()
         };
-        let (_, upload) = Upload::begin(stream::iter(parts.map(part))).await.unwrap();
+        let [mut first, second] = parts.map(part);
+        let upload = Upload::new(&mut first, stream::iter([Ok(second)]).boxed());
         tokio::task::spawn_blocking(|| io::read_to_string(upload)).await.unwrap()
     }
 

@@ -69,12 +69,16 @@ impl Operation {
 fn furnish(owner: &Api, model: &ModelServer) -> Value {
     let project = owner.new_site(PROJECT_NAME);
     owner.send("PUT", &format!("{project}/files/a.txt"), "a").ok();
+    owner.send("PUT", &format!("{project}/files/index.html"), "<html>").ok();
+    let version = owner.get(&format!("{project}/versions")).ok()["versions"][0]["id"].take();
     model.script([Step::say("Nothing to do.")]);
     let task = owner.post(&format!("{project}/tasks"), json!({"prompt": "look"})).ok();
     owner.get(&format!("/tasks/{}/events", task["id"].as_str().unwrap())).events();
     json!({
         "project": task["project_id"],
         "task": task["id"],
+        "version": version,
+        "secret": false,
         "snapshot": owner.post(&format!("{project}/snapshots"), json!({})).ok()["id"],
         "share": owner.post(&format!("{project}/shares"), json!({})).ok()["id"],
         "id": owner.post("/tokens", json!({})).ok()["id"],

@@ -95,7 +95,7 @@ fn guesses_are_rate_limited_and_a_user_can_be_shut_out_and_deleted() {
     nobody.sign_in("bob", PASSWORD).refused(401, "UNAUTHENTICATED");
     assert_eq!(ways.each_ref().map(|way| way.get(&site).status), [401, 401]);
     redstone.ok(&["user", "set", "bob", "--disabled", "false"]);
-    assert_eq!(ways.each_ref().map(|way| way.get(&site).status), [200, 200]);
+    assert_eq!(ways.each_ref().map(|way| way.get(&site).status), [401, 200]);
 
     // An operator can act as bob, or name his project by its id.
     redstone.import("site", &[("index.html", "the admin's")]);

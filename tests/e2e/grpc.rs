@@ -18,6 +18,30 @@ fn the_grpcurl_examples_in_the_manual_work() {
 }
 
 #[test]
+fn a_message_that_reaches_no_handler_is_refused_with_a_code_of_ours() {
+    #[derive(Clone, PartialEq, prost::Message)]
+    struct Bytes {
+        #[prost(bytes, tag = "1")]
+        project: Vec<u8>,
+    }
+    let redstone = Redstone::start();
+    let call = |path: &'static str, project: Vec<u8>| {
+        let mut client = tonic::client::Grpc::new(redstone.channel());
+        let codec = tonic_prost::ProstCodec::<_, v1::ProjectDetails>::default();
+        let answer = block_on(async {
+            client.ready().await.unwrap();
+            client.unary(tonic::Request::new(Bytes { project }), path.parse().unwrap(), codec).await
+        });
+        Error::from_peer("redstoned", answer.unwrap_err()).code
+    };
+    let get = "/redstone.v1.Projects/GetProject";
+    assert_eq!(call(get, b"shop".into()), Code::NotFound);
+    assert_eq!(call(get, vec![0xff]), Code::InvalidArgument);
+    assert_eq!(call(get, vec![b'a'; 5 << 20]), Code::LimitExceeded);
+    assert_eq!(call("/redstone.v1.Projects/Unknown", vec![]), Code::UnsupportedOperation);
+}
+
+#[test]
 fn a_write_that_is_stale_or_cut_short_changes_nothing() {
     let redstone = Redstone::start();
     redstone.import("site", &[("index.html", "first")]);

@@ -222,3 +222,39 @@ fn with_a_certificate_the_api_speaks_tls_and_its_cookie_is_host_only() {
     let answer = Run::of(curl.arg(format!("{origin}/api/v1/setup"))).succeeded().stdout;
     assert!(answer.contains("__Host-redstone-session=") && answer.contains("; Secure"), "{answer}");
 }
+
+#[test]
+fn every_list_refuses_a_page_token_that_it_did_not_give_out() {
+    let redstone = Redstone::start();
+    let api = Api::admin(&redstone);
+    let sites = ["one", "two"].map(|name| api.new_site(name));
+    let foreign =
+        api.get(&format!("{}/files?page_size=1", sites[1])).ok()["next_page_token"].take();
+    let document = api.get("/openapi.json").ok();
+    let paged = document["paths"].as_object().unwrap().iter().filter(|(_, methods)| {
+        let mut parameters = methods["get"]["parameters"].as_array().into_iter().flatten();
+        parameters.any(|parameter| parameter["name"] == "page_token")
+    });
+    let lists = Vec::from_iter(paged.map(|(path, _)| {
+        path.trim_start_matches("/api/v1").replace("/projects/{project}", &sites[0])
+    }));
+    assert!(lists.len() >= 8, "{lists:?}");
+    for list in lists {
+        api.get(&list).ok();
+        for token in ["zzz", "0", "-5", "sn0123456789abcdef", foreign.as_str().unwrap()] {
+            api.get(&format!("{list}?page_token={token}")).refused(400, "INVALID_ARGUMENT");
+        }
+    }
+}
+
+#[test]
+fn a_project_cannot_have_a_name_that_shows_nothing_or_leaves_a_url() {
+    let redstone = Redstone::start();
+    let api = Api::admin(&redstone);
+    let site = api.new_site("a..b");
+    for name in [".", "..", "\u{200b}", " \u{2060}\u{feff}"] {
+        let body = json!({"name": name});
+        api.send("PATCH", &site, body.to_string()).refused(400, "INVALID_ARGUMENT");
+        api.post("/projects", body).refused(400, "INVALID_ARGUMENT");
+    }
+}

@@ -1,9 +1,12 @@
 //! The HTTP API, as one user.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 
 use crate::Redstone;
-use crate::http::{Response, request};
+use crate::http::{Response, connect, request};
 
 #[derive(Clone)]
 pub struct Api {
@@ -58,6 +61,16 @@ impl Api {
     pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Response {
         let headers: Vec<_> = self.headers.iter().map(|(name, value)| (*name, &**value)).collect();
         request(method, &format!("{}/api/v1{path}", self.origin), &headers, body)
+    }
+
+    /// Sends only the head of a request. The caller sends the body and reads the answer, or never does.
+    pub fn begin(&self, method: &str, path: &str, body_bytes: usize) -> TcpStream {
+        let (mut stream, host) = connect(&self.origin);
+        let mut head = format!("{method} /api/v1{path} HTTP/1.1\r\nhost: {host}\r\n");
+        self.headers.iter().for_each(|(name, value)| head += &format!("{name}: {value}\r\n"));
+        head += &format!("connection: close\r\ncontent-length: {body_bytes}\r\n\r\n");
+        stream.write_all(head.as_bytes()).unwrap();
+        stream
     }
 
     #[track_caller]

@@ -257,6 +257,15 @@ impl Redstone {
         found.unwrap_or_else(|| panic!("no {name} in {status}")).clone()
     }
 
+    /// A number that the kernel gives for a daemon, such as `Threads`, or `VmHWM` in KiB.
+    #[track_caller]
+    pub fn process_status(&self, daemon: &str, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.daemon(daemon)["pid"]));
+        let status = status.unwrap();
+        let value = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        value.unwrap().trim_end_matches("kB").trim().parse().unwrap()
+    }
+
     /// Signals a daemon once it has a process, and returns that process's id.
     #[track_caller]
     pub fn signal(&self, daemon: &str, signal: Signal) -> u32 {

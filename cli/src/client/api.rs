@@ -39,9 +39,9 @@ impl Interceptor for Identity {
 }
 
 macro_rules! clients {
-    ($($name:ident: $client:ty;)*) => {$(
-        pub fn $name(&self) -> $client {
-            <$client>::new(self.0.clone()).max_decoding_message_size(ANSWER_BYTES)
+    ($($name:ident: $server_module:ident::$servers:tt, $module:ident::$client:ident $rpcs:tt)*) => {$(
+        pub fn $name(&self) -> v1::$module::$client<Channel> {
+            v1::$module::$client::new(self.0.clone()).max_decoding_message_size(ANSWER_BYTES)
         }
     )*};
 }
@@ -52,18 +52,7 @@ impl Api {
         Ok(Self(InterceptedService::new(channel, Identity::from_environment()?)))
     }
 
-    clients! {
-        projects: v1::projects_client::ProjectsClient<Channel>;
-        accounts: v1::accounts_client::AccountsClient<Channel>;
-        shares: v1::shares_client::SharesClient<Channel>;
-        tools: v1::tools_client::ToolsClient<Channel>;
-        files: v1::files_client::FilesClient<Channel>;
-        runtime: v1::runtime_client::RuntimeClient<Channel>;
-        history: v1::history_client::HistoryClient<Channel>;
-        tasks: v1::tasks_client::TasksClient<Channel>;
-        monitoring: v1::monitoring_client::MonitoringClient<Channel>;
-        server: v1::server_client::ServerClient<Channel>;
-    }
+    redstone_proto::endpoints!(clients);
 }
 
 pub async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {

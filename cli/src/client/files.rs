@@ -8,7 +8,7 @@ use redstone_proto::v1;
 use serde_json::json;
 
 use super::api::{Api, all_pages, answer, next};
-use super::show::size;
+use super::show::{list, size, time};
 use super::transfer::upload;
 use crate::output::{Exit, Output, table};
 use crate::terminal::Filter;
@@ -23,7 +23,13 @@ pub enum Command {
         long: bool,
     },
     /// Print a file
-    Cat { project: String, path: String },
+    Cat {
+        project: String,
+        path: String,
+        /// An earlier version, from `redstone versions`
+        #[arg(long, value_name = "VERSION")]
+        at: Option<String>,
+    },
     /// Write a file from standard input; secret files such as .env too
     Put { project: String, path: String },
     /// Move or rename a file
@@ -32,6 +38,18 @@ pub enum Command {
     RmFile { project: String, path: String },
     /// Find literal text in a project's files
     Search { project: String, query: String },
+    /// Say whether a file is secret, whatever its name
+    SecretFile { state: Switch, project: String, path: String },
+    /// List the earlier versions of files that were replaced or deleted, newest first
+    Versions { project: String, path: Option<String> },
+    /// Put an earlier version of a file back
+    Recover { project: String, version: String },
+}
+
+#[derive(Clone, PartialEq, clap::ValueEnum)]
+pub enum Switch {
+    On,
+    Off,
 }
 
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
@@ -50,8 +68,9 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 false => out.result(&all, table(all.iter().map(|file| [file.path.clone()]))),
             }
         }
-        Command::Cat { project, path } => {
-            cat(answer(files.read_file(v1::ReadFileRequest { project, path })).await?, out).await?
+        Command::Cat { project, path, at } => {
+            let request = v1::ReadFileRequest { project, path, version: at.unwrap_or_default() };
+            cat(answer(files.read_file(request)).await?, out).await?
         }
         Command::Put { project, path } => {
             let mut first = v1::WriteFileRequest { project, path, ..Default::default() };
@@ -84,6 +103,38 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             }
             let line = |hit: &v1::SearchHit| format!("{}:{}:{}\n", hit.path, hit.line, hit.excerpt);
             out.result(&found, found.hits.iter().map(line).collect::<String>())
+        }
+        Command::SecretFile { state, project, path } => {
+            let secret = Some(state == Switch::On);
+            let request = v1::SetSecretFileRequest { project, path, secret };
+            let file = answer(files.set_secret_file(request)).await?;
+            let meaning = match file.secret {
+                true => "is secret: the app's server gets it, but no visitor, model or export",
+                false => "is not secret: visitors, the model and exports can get it",
+            };
+            out.result(&file, format!("{} {meaning}", file.path))
+        }
+        Command::Versions { project, path } => {
+            let all = all_pages(async |page_size, page_token| {
+                let (project, path) = (project.clone(), path.clone().unwrap_or_default());
+                let request = v1::ListFileVersionsRequest { project, path, page_size, page_token };
+                let page = answer(files.list_file_versions(request)).await?;
+                Ok((page.versions, page.next_page_token))
+            });
+            let all = all.await?;
+            let rows = all.iter().map(|one| {
+                let when = format!("{} {}", one.reason, time(&one.created_at));
+                [one.id.clone(), one.path.clone(), size(one.size), when]
+            });
+            out.result(
+                &all,
+                list(["VERSION", "PATH", "SIZE", "WHEN"], rows, "No earlier versions."),
+            )
+        }
+        Command::Recover { project, version } => {
+            let request = v1::RecoverFileVersionRequest { project, version };
+            let file = answer(files.recover_file_version(request)).await?;
+            out.result(&file, format!("Recovered {} ({})", file.path, size(file.size)))
         }
     })
 }

@@ -20,7 +20,13 @@ pub enum Command {
     #[command(alias = "list")]
     Ls { project: String },
     /// Revoke a link, by its id
-    Revoke { project: String, id: String },
+    Revoke {
+        project: String,
+        id: String,
+        /// Also stop the preview, so that it has a new address when it is started again
+        #[arg(long)]
+        new_address: bool,
+    },
 }
 
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
@@ -29,6 +35,7 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
         Command::Create { project, valid } => {
             let request = v1::CreateShareRequest { project, valid_seconds: valid };
             let made = answer(shares.create_share(request)).await?;
+            warn(&made, out);
             out.result(&made, &made.url)
         }
         Command::Ls { project } => {
@@ -43,10 +50,23 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let none = "No links. Make one with `redstone share create`.";
             out.result(&all, list(["ID", "CREATED", "EXPIRES"], rows, none))
         }
-        Command::Revoke { project, id } => {
-            let gone = answer(shares.revoke_share(v1::RevokeShareRequest { project, share: id }));
-            let gone = gone.await?;
-            out.result(&gone, format!("Revoked {}", gone.id))
+        Command::Revoke { project, id, new_address } => {
+            let request = v1::RevokeShareRequest { project: project.clone(), share: id };
+            let mut gone = answer(shares.revoke_share(request)).await?;
+            let mut text = format!("Revoked {}", gone.id);
+            if new_address {
+                answer(api.runtime().stop_preview(v1::ProjectRequest { project })).await?;
+                gone.warning.clear();
+                text += ", and stopped the preview; `redstone preview` gives it a new address";
+            }
+            warn(&gone, out);
+            out.result(&gone, text)
         }
     })
+}
+
+fn warn(share: &v1::Share, out: &Output) {
+    if !share.warning.is_empty() {
+        out.warn(&share.warning);
+    }
 }

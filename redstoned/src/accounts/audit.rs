@@ -6,8 +6,7 @@ use redstone_proto::v1;
 use redstone_store::Db;
 use rusqlite::{Connection, Row, params};
 
-use super::User;
-use crate::caller::Via;
+use super::{User, Via};
 use crate::wire;
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
@@ -62,7 +61,7 @@ impl Audit {
             ORDER BY number DESC LIMIT ?2";
         let (before, most) = (before.unwrap_or(i64::MAX), most as i64);
         self.db
-            .call(move |db| db.prepare(sql)?.query_map(params![before, most], read)?.collect())
+            .read(move |db| db.prepare(sql)?.query_map(params![before, most], read)?.collect())
             .await
     }
 }

@@ -6,10 +6,11 @@
 use std::time::Duration;
 
 use redstone_common::ids::{CredentialId, ProjectId, UserId, random_hex};
-use redstone_store::now;
+use redstone_common::{Code, Error};
+use redstone_store::{Db, now};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::id_at;
+use crate::rows::id_at;
 
 /// Noting every use would make every request wait for the disk.
 const USE_NOTED_EVERY_MS: i64 = 60_000;
@@ -25,6 +26,16 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn refusal(self) -> Error {
+        let message = match self {
+            Self::Session => "the session has ended; sign in again",
+            Self::Token => "the token is wrong, revoked or expired; see `redstone token create`",
+            Self::Invite => "this link is used up or too old; ask an admin for a new one",
+            Self::Share => "this link has expired or was revoked; ask its sender for a new one",
+        };
+        Error::new(Code::Unauthenticated, message)
+    }
+
     fn as_str(self) -> &'static str {
         match self {
             Self::Session => "session",
@@ -56,23 +67,39 @@ pub struct Wanted {
     pub name: String,
     /// `None` lasts until it is revoked.
     pub valid: Option<Duration>,
+    /// The token that asks for it, which it may not outlive.
+    pub maker: Option<Credential>,
+    /// The admin who asks for it on another user's behalf.
+    pub issuer: Option<UserId>,
+}
+
+/// What the user of a credential that is still accepted may do.
+pub struct Standing {
+    pub admin: bool,
 }
 
 impl Wanted {
     pub fn new(kind: Kind, user: &UserId, valid: Option<Duration>) -> Self {
-        Self { kind, user: user.clone(), project: None, name: String::new(), valid }
+        let (user, name) = (user.clone(), String::new());
+        Self { kind, user, project: None, name, valid, maker: None, issuer: None }
     }
 }
 
 /// Gives the secret, which can never be had again.
 pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, String)> {
     const INSERT: &str = "INSERT INTO credentials
-        (id, kind, hash, user, project, name, created_at, expires_at)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        (id, kind, hash, user, project, name, created_at, expires_at, issuer, parent)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
         RETURNING id, user, project, name, created_at, used_at, expires_at, number, hash";
     let (id, now) = (CredentialId::random(), now());
     let secret = format!("rs_{id}_{}", random_hex(32));
     let hash = blake3::hash(secret.as_bytes());
+    let ends = [
+        wanted.valid.map(|valid| now + valid.as_millis() as i64),
+        wanted.maker.as_ref().and_then(|maker| maker.expires_at),
+    ];
+    // A link becomes a password, so it goes with its token. A token stays: that is how one is rotated.
+    let parent = wanted.maker.filter(|_| wanted.kind == Kind::Invite).map(|maker| maker.id);
     let values = params![
         id.as_str(),
         wanted.kind.as_str(),
@@ -81,7 +108,9 @@ pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, S
         wanted.project.as_ref().map(ProjectId::as_str),
         wanted.name,
         now,
-        wanted.valid.map(|valid| now + valid.as_millis() as i64),
+        ends.into_iter().flatten().min(),
+        wanted.issuer.as_ref().map(UserId::as_str),
+        parent.as_ref().map(CredentialId::as_str),
     ];
     db.execute("DELETE FROM credentials WHERE expires_at <= ?1", [now])?;
     let issued: Vec<_> = db.prepare(INSERT)?.query_map(values, read)?.collect::<Result<_, _>>()?;
@@ -93,15 +122,19 @@ pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, S
 pub fn verify(db: &Connection, kind: Kind, secret: &str) -> rusqlite::Result<Option<Credential>> {
     let found = get(db, kind, secret.split('_').nth(1).unwrap_or_default())?;
     // Hashes compare in constant time.
-    let found = found.filter(|found| found.hash == blake3::hash(secret.as_bytes()));
-    if let Some(found) = &found
-        && found.used_at.is_none_or(|then| now() - then >= USE_NOTED_EVERY_MS)
-    {
+    Ok(found.filter(|found| found.hash == blake3::hash(secret.as_bytes())))
+}
+
+/// Whether this use was the first for a minute.
+pub async fn note_use(db: &Db, credential: &Credential) -> bool {
+    let is_news = credential.used_at.is_none_or(|then| now() - then >= USE_NOTED_EVERY_MS);
+    if is_news {
+        let sql = "UPDATE credentials SET used_at = ?2 WHERE id = ?1 AND used_at IS ?3";
+        let values = (credential.id.to_string(), now(), credential.used_at);
         // A full disk must not lock anybody out: deleting a project is how it is mended.
-        let sql = "UPDATE credentials SET used_at = ?2 WHERE id = ?1";
-        db.execute(sql, params![found.id.as_str(), now()]).ok();
+        db.call(move |db| db.execute(sql, values)).await.ok();
     }
-    Ok(found)
+    is_news
 }
 
 pub fn get(db: &Connection, kind: Kind, id: &str) -> rusqlite::Result<Option<Credential>> {
@@ -109,11 +142,16 @@ pub fn get(db: &Connection, kind: Kind, id: &str) -> rusqlite::Result<Option<Cre
     query.query_row(params![kind.as_str(), now(), id], read).optional()
 }
 
-/// Whether it would still be accepted.
-pub fn holds(db: &Connection, id: &CredentialId) -> rusqlite::Result<bool> {
-    let sql = "SELECT 1 FROM credentials JOIN users ON users.id = user
+/// Nothing, if it would no longer be accepted.
+pub fn standing(db: &Connection, id: &CredentialId) -> rusqlite::Result<Option<Standing>> {
+    let sql = "SELECT admin FROM credentials JOIN users ON users.id = user
         WHERE credentials.id = ?1 AND coalesce(expires_at > ?2, 1) AND NOT disabled";
-    db.prepare_cached(sql)?.exists(params![id.as_str(), now()])
+    let read = |row: &Row| Ok(Standing { admin: row.get(0)? });
+    db.prepare_cached(sql)?.query_row(params![id.as_str(), now()], read).optional()
+}
+
+pub fn holds(db: &Connection, id: &CredentialId) -> rusqlite::Result<bool> {
+    standing(db, id).map(|standing| standing.is_some())
 }
 
 /// All of one kind that belong to a user or to a project, newest first.
@@ -137,6 +175,11 @@ pub fn revoke_all(
     db.execute(sql, params![kind.as_str(), user.as_str(), spared]).map(drop)
 }
 
+/// Revokes the tokens and links that an admin made for other users.
+pub fn revoke_issued_by(db: &Connection, admin: &UserId) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM credentials WHERE issuer = ?1", [admin.as_str()]).map(drop)
+}
+
 fn read(row: &Row) -> rusqlite::Result<Credential> {
     Ok(Credential {
         id: id_at(row, 0)?,
@@ -153,8 +196,6 @@ fn read(row: &Row) -> rusqlite::Result<Credential> {
 
 #[cfg(test)]
 mod tests {
-    use redstone_store::Db;
-
     use super::*;
     use crate::accounts::users::FIRST_ADMIN;
 

@@ -11,8 +11,8 @@ use redstone_runtime::{PreviewState, PreviewStatus, Progress, Runtime};
 use redstone_store::Db;
 use redstone_workspace::{Project, ProjectPath, Workspaces};
 
-use super::id_at;
 use super::users::{self, Allowance};
+use crate::rows::id_at;
 
 /// How long the size of a project that is not being written is trusted.
 const MEASURE_AGAIN: Duration = Duration::from_secs(60);
@@ -78,43 +78,64 @@ impl Quotas {
     }
 
     /// Runs `write`, which makes `path` this many `bytes` long, if the owner has room. Blocks.
-    pub fn write(
+    pub fn write<T>(
         &self,
         project: &Project,
         path: &ProjectPath,
         bytes: usize,
-        write: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let old = match path.is_secret() {
+        write: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let (bytes, is_secret) = (bytes as u64, project.is_secret(path)?);
+        let old = match is_secret {
             true => {
                 project.secret_paths()?.into_iter().find(|(one, _)| one == path).map(|one| one.1)
             }
             false => project.tree()?.get(path).map(|entry| entry.size),
         };
-        self.grow(project.id(), (bytes as u64).saturating_sub(old.unwrap_or(0)), write)
+        let growth = bytes.saturating_sub(old.unwrap_or(0));
+        // What a source file held stays as a version.
+        self.with_room(project.id(), growth, if is_secret { growth } else { bytes }, write)
     }
 
-    fn grow<T>(
+    /// Runs `work`, which stores `growth` more bytes, if the owner has room. Blocks.
+    pub fn grow<T>(
         &self,
         project: &ProjectId,
         growth: u64,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
+        self.with_room(project, growth, growth, work)
+    }
+
+    /// Earlier versions of files make way for `wanted` bytes. Only `needed` must fit, so that a
+    /// user at their quota can still shrink a file.
+    fn with_room<T>(
+        &self,
+        project: &ProjectId,
+        needed: u64,
+        wanted: u64,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let owner = self.owner(project)?;
-        let Some(mebibytes) = owner.allowance.storage_mb.filter(|_| growth > 0) else {
+        let Some(mebibytes) = owner.allowance.storage_mb.filter(|_| wanted > 0) else {
             return work();
         };
-        let mut sizes = lock(&owner.ledger.sizes);
+        let (most, mut sizes) = (u64::from(mebibytes) << 20, lock(&owner.ledger.sizes));
         sizes.retain(|other, (_, at)| other != project && at.elapsed() < MEASURE_AGAIN);
-        let fits = |sizes: &mut HashMap<_, _>| -> Result<bool> {
-            Ok(self.used(&owner, sizes)? + growth <= u64::from(mebibytes) << 20)
-        };
-        // Only fresh figures may refuse: the user may just have made room in another project.
-        if !fits(&mut sizes)? {
+        if self.used(&owner, &mut sizes)? + wanted > most {
+            // Only fresh figures may refuse: the user may just have made room in another project.
             sizes.clear();
-            if !fits(&mut sizes)? {
+            let used = self.used(&owner, &mut sizes)?;
+            let open = |id: &ProjectId| self.workspaces.project(id).ok();
+            let projects = Vec::from_iter(sizes.drain().filter_map(|(id, _)| open(&id)));
+            let versions = projects.iter().flat_map(|one| one.versions(None).unwrap_or_default());
+            if needed > 0 && used + needed > most + versions.map(|one| one.size).sum::<u64>() {
                 let advice = "delete files, snapshots or projects";
                 return Err(exceeded(format!("storage ({mebibytes} MiB)"), advice));
+            }
+            let mut excess = (used + wanted).saturating_sub(most);
+            for project in projects {
+                excess = excess.saturating_sub(project.drop_versions(excess).unwrap_or(0));
             }
         }
         sizes.remove(project);

@@ -4,11 +4,13 @@
 //! smallest, so guesses from one address never use up a name's and lock its owner out elsewhere.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use redstone_common::{Code, Error, Result, lock};
+
+use crate::network::Network;
 
 const MAX_KEYS: usize = 30_000;
 
@@ -18,19 +20,15 @@ pub struct Throttle(Mutex<HashMap<Key, Instant>>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    Pair(blake3::Hash, Option<IpAddr>),
+    Pair(blake3::Hash, Option<Network>),
     Name(blake3::Hash),
-    Address(Option<IpAddr>),
+    Address(Option<Network>),
 }
 
 impl Key {
     fn all(name: &str, address: Option<IpAddr>) -> [Self; 3] {
         let name = blake3::hash(name.trim().to_ascii_lowercase().as_bytes());
-        // One IPv6 subscriber has a whole /64.
-        let address = address.map(|address| match address.to_canonical() {
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-            address => address,
-        });
+        let address = address.map(Network::of);
         [Self::Pair(name, address), Self::Name(name), Self::Address(address)]
     }
 
@@ -49,9 +47,9 @@ impl Throttle {
     pub fn charge(&self, name: &str, address: Option<IpAddr>, now: Instant) -> Result<()> {
         let mut debts = lock(&self.0);
         if debts.len() >= MAX_KEYS {
-            debts.retain(|_, clear| *clear > now);
+            forgive_smallest(&mut debts);
         }
-        let mut wait = Duration::from_secs((debts.len() >= MAX_KEYS).into());
+        let mut wait = Duration::ZERO;
         let charged = Key::all(name, address).map(|key| {
             let (burst, each) = key.allowance();
             let clear = debts.get(&key).map_or(now, |clear| now.max(*clear)) + each;
@@ -75,6 +73,13 @@ impl Throttle {
             }
         }
     }
+}
+
+/// Makes room without refusing anyone, and keeps the keys that are nearest to their limits.
+fn forgive_smallest(debts: &mut HashMap<Key, Instant>) {
+    let mut by_debt = Vec::from_iter(debts.drain());
+    by_debt.select_nth_unstable_by_key(MAX_KEYS / 4, |(_, clear)| *clear);
+    debts.extend(by_debt.into_iter().skip(MAX_KEYS / 4));
 }
 
 #[cfg(test)]
@@ -102,6 +107,18 @@ mod tests {
         assert!(throttle.charge("ada", host(2), now).is_ok());
         assert!(throttle.charge("bob", host(1), now).is_ok());
         assert_eq!(admitted(now + Duration::from_secs(30)), 1);
+    }
+
+    #[test]
+    fn a_flood_of_guessers_locks_nobody_out_and_frees_no_guesser() {
+        let (throttle, now) = (Throttle::default(), Instant::now());
+        while throttle.charge("ada", host(1), now).is_ok() {}
+        for number in 0..MAX_KEYS as u32 {
+            let address = Some(std::net::Ipv4Addr::from_bits(number).into());
+            throttle.charge(&number.to_string(), address, now).unwrap();
+        }
+        assert!(lock(&throttle.0).len() <= MAX_KEYS + 2);
+        assert!(throttle.charge("ada", host(1), now).is_err());
     }
 
     proptest! {

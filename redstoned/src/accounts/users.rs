@@ -2,11 +2,11 @@
 
 use redstone_common::config::Quota;
 use redstone_common::ids::{ProjectId, UserId};
-use redstone_common::{Error, Result};
+use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::id_at;
+use crate::rows::id_at;
 
 /// Made by the migration, without a password. Operators act as this user, who is always an admin.
 pub const FIRST_ADMIN: &str = "us0000000000000000";
@@ -112,6 +112,13 @@ pub fn password(db: &Connection, id: &UserId) -> rusqlite::Result<Option<String>
 
 pub fn set_password(db: &Connection, id: &UserId, hash: &str) -> rusqlite::Result<()> {
     db.execute("UPDATE users SET password = ?2 WHERE id = ?1", [id.as_str(), hash]).map(drop)
+}
+
+pub fn or_taken(name: &str) -> impl Fn(Error) -> Error {
+    move |error| match error.code {
+        Code::AlreadyExists => Error::new(error.code, format!("a user is already called {name}")),
+        _ => error,
+    }
 }
 
 fn read(row: &Row) -> rusqlite::Result<User> {

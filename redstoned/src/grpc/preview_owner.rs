@@ -2,17 +2,27 @@
 
 use std::time::Instant;
 
-use redstone_proto::previewd::preview_owner_server::PreviewOwner;
+use redstone_common::{Code, Error};
+use redstone_proto::previewd::preview_owner_server::{PreviewOwner, PreviewOwnerServer};
 use redstone_proto::previewd::{
     CredentialList, RouteTable, RoutesRequest, TicketRequest, TicketResponse, WakeRequest,
     WakeResponse,
 };
 use tonic::Request;
+use tonic::service::Routes;
 
-use super::{Answer, Grpc};
+use crate::service::Service;
+
+type Answer<T> = tonic::Result<tonic::Response<T>>;
+
+struct Owner(Service);
+
+pub fn internal(service: &Service) -> Routes {
+    Routes::new(PreviewOwnerServer::new(Owner(service.clone())))
+}
 
 #[tonic::async_trait]
-impl PreviewOwner for Grpc {
+impl PreviewOwner for Owner {
     async fn get_routes(&self, _: Request<RoutesRequest>) -> Answer<RouteTable> {
         Ok(self.0.runtime.routes().into())
     }
@@ -25,6 +35,9 @@ impl PreviewOwner for Grpc {
     async fn check_ticket(&self, request: Request<TicketRequest>) -> Answer<TicketResponse> {
         let TicketRequest { preview_id, ticket } = request.into_inner();
         let visit = self.0.tickets.spend(&preview_id.parse()?, &ticket, Instant::now())?;
+        if !self.0.ended(Vec::from_iter(visit.credential.clone())).await?.is_empty() {
+            return Err(Error::new(Code::PermissionDenied, "this link has been revoked").into());
+        }
         let valid_seconds = visit.stay.as_secs().try_into().unwrap_or(u32::MAX);
         let credential_id = visit.credential.map(|id| id.to_string()).unwrap_or_default();
         Ok(TicketResponse { valid_seconds, credential_id }.into())

@@ -1,20 +1,20 @@
 //! Turns an HTTP request into a `redstone.v1` message, within bounds of size and time.
 
-use std::net::{IpAddr, Ipv4Addr};
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, Method, header};
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use redstone_common::{Code, Error, Result, lock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio::time::timeout;
 
-use super::{Http, Peer};
+use super::connections::Connection;
+use super::state::Http;
 use crate::names::quoted;
 use crate::streams::Events;
 
@@ -31,14 +31,15 @@ pub struct Call {
     body: std::sync::Mutex<Body>,
 }
 
-pub fn address(head: &Parts) -> IpAddr {
-    head.extensions.get::<Peer>().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.0)
-}
-
 impl Call {
     pub fn new(http: Http, request: Request) -> Self {
         let (head, body) = request.into_parts();
         Self { http, head, body: body.into() }
+    }
+
+    pub fn connection(&self) -> Result<&Connection> {
+        let unknown = || Error::internal("serve the request", "it came on no connection");
+        self.head.extensions.get().ok_or_else(unknown)
     }
 
     pub fn header(&self, name: HeaderName) -> Option<&str> {
@@ -91,15 +92,19 @@ impl Call {
 
     fn chunks(&mut self) -> Events<Vec<u8>> {
         let body = std::mem::take(&mut *lock(&self.body)).into_data_stream();
-        let chunks = tokio_stream::StreamExt::timeout(body, self.patience());
-        let cut_short = |_| Error::invalid("the body was cut short");
-        chunks
-            .map(move |next| next.map_err(|_| too_slow())?.map(Vec::from).map_err(cut_short))
-            .boxed()
+        let patience = self.patience();
+        // The clock runs only while a chunk is asked for, and not while an upload waits its turn.
+        let chunks = stream::try_unfold(body, move |mut body| async move {
+            let next = timeout(patience, body.try_next()).await.map_err(|_| too_slow())?;
+            let next =
+                next.map_err(|_| Error::invalid("the body is malformed or was cut short"))?;
+            Ok(next.map(|chunk| (chunk.into(), body)))
+        });
+        chunks.boxed()
     }
 
     fn patience(&self) -> Duration {
-        Duration::from_secs(self.http.service.settings.api.stall_s.into())
+        Duration::from_secs(self.http.api.service.settings.api.stall_s.into())
     }
 
     async fn path_parameters(&mut self) -> Result<Vec<(String, String)>> {

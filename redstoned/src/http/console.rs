@@ -6,7 +6,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::routing::get;
 use redstone_common::config::Origins;
 
-use super::Http;
+use super::state::Http;
 
 pub fn add(mut router: Router<Http>, origins: &Origins) -> Router<Http> {
     let Origins { preview_scheme, preview_authority, .. } = origins;

@@ -1,9 +1,7 @@
 //! Accepts connections, up to a bound, and drops those whose clients do not move.
 
-use std::collections::HashMap;
-use std::net::IpAddr;
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -11,27 +9,28 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use nix::sys::socket::{setsockopt, sockopt};
 use redstone_common::config::RedstonedSettings;
-use redstone_common::{Code, Error, Result, lock};
+use redstone_common::{Code, Error, Result};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use super::Peer;
+use super::connections::{Connection, Connections};
 
 const HEAD_BYTES: usize = 64 * 1024;
+/// In each direction, for each connection.
+const BUFFER_BYTES: usize = 2 * HEAD_BYTES;
 /// How long answers may go on after a shutdown begins, and an unread body after its refusal.
 const DRAIN: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
-struct Server {
+struct Acceptor {
     router: Router,
     tls: Option<TlsAcceptor>,
     patience: Duration,
@@ -62,24 +61,20 @@ pub async fn serve(
     shutdown: &CancellationToken,
 ) -> Result<()> {
     let patience = Duration::from_secs(settings.api.stall_s.into());
-    let server = Server { router, tls: tls(settings)?, patience, shutdown: shutdown.clone() };
-    let most = settings.api.max_connections as usize;
-    let (places, crowd) = (Arc::new(Semaphore::new(most)), Crowd::default());
+    let server = Acceptor { router, tls: tls(settings)?, patience, shutdown: shutdown.clone() };
+    let table = Connections::new(settings.api.max_connections as usize);
     let connections = TaskTracker::new();
     let accept = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
-            let Ok((stream, peer)) = listener.accept().await else {
+        loop {
+            let Ok((stream, address)) = listener.accept().await else {
                 sleep(ACCEPT_RETRY).await;
                 continue;
             };
-            let address = peer.ip().to_canonical();
-            // A proxy on this host speaks for everybody.
-            let share = if address.is_loopback() { most } else { most / 4 };
-            let Some(seat) = crowd.join(address, share) else { continue };
+            let Some(peer) = table.admit(address.ip().to_canonical()) else { continue };
             let server = server.clone();
             connections.spawn(async move {
-                server.attend(stream, Peer(address)).await;
-                drop((seat, place));
+                peer.evicted.run_until_cancelled(server.attend(stream, &peer)).await;
+                peer.close();
             });
         }
     };
@@ -89,8 +84,8 @@ pub async fn serve(
     Ok(())
 }
 
-impl Server {
-    async fn attend(&self, mut stream: TcpStream, peer: Peer) {
+impl Acceptor {
+    async fn attend(&self, mut stream: TcpStream, peer: &Connection) {
         // The kernel then ends a connection whose client stops reading.
         let milliseconds = self.patience.as_millis() as u32;
         if setsockopt(&stream, sockopt::TcpUserTimeout, &milliseconds).is_err() {
@@ -112,11 +107,11 @@ impl Server {
     }
 
     /// True if the connection came to an orderly end.
-    async fn speak(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) -> bool {
-        let router = self.router.clone();
+    async fn speak(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: &Connection) -> bool {
+        let (router, peer) = (self.router.clone(), peer.clone());
         let service = hyper::service::service_fn(
             move |mut request: hyper::Request<hyper::body::Incoming>| {
-                request.extensions_mut().insert(peer);
+                request.extensions_mut().insert(peer.clone());
                 router.clone().oneshot(request)
             },
         );
@@ -124,6 +119,7 @@ impl Server {
             .timer(TokioTimer::new())
             .header_read_timeout(self.patience)
             .max_header_size(HEAD_BYTES)
+            .max_buf_size(BUFFER_BYTES)
             .serve_connection(TokioIo::new(stream), service);
         let mut connection = pin!(connection);
         if let Some(ended) = self.shutdown.run_until_cancelled(connection.as_mut()).await {
@@ -131,45 +127,5 @@ impl Server {
         }
         connection.as_mut().graceful_shutdown();
         connection.await.is_ok()
-    }
-}
-
-/// How many connections each address has, so that one cannot take them all.
-#[derive(Clone, Default)]
-struct Crowd(Arc<Mutex<HashMap<IpAddr, usize>>>);
-
-struct Seat(Crowd, IpAddr);
-
-impl Crowd {
-    fn join(&self, address: IpAddr, most: usize) -> Option<Seat> {
-        let mut counts = lock(&self.0);
-        let count = counts.entry(address).or_default();
-        (*count < most).then(|| {
-            *count += 1;
-            Seat(self.clone(), address)
-        })
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let mut counts = lock(&self.0.0);
-        if let Some(count) = counts.remove(&self.1).filter(|count| *count > 1) {
-            counts.insert(self.1, count - 1);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_has_only_its_share_of_the_connections() {
-        let (crowd, one, other) = (Crowd::default(), [192, 0, 2, 1].into(), [192, 0, 2, 2].into());
-        let seats = [crowd.join(one, 2).unwrap(), crowd.join(one, 2).unwrap()];
-        assert!(crowd.join(one, 2).is_none() && crowd.join(other, 2).is_some());
-        drop(seats);
-        assert!(lock(&crowd.0).is_empty());
     }
 }

@@ -1,7 +1,9 @@
 //! The HTTP face, on TCP: the API under `/api/v1`, share links, and the console's files.
 
 mod call;
+mod connections;
 mod console;
+mod custom;
 mod listener;
 #[cfg(test)]
 mod openapi;
@@ -9,16 +11,18 @@ mod reply;
 mod routes;
 mod session;
 mod site;
+mod state;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, get, on};
 use axum::{Extension, Json, Router};
+use http_body_util::BodyExt;
 use redstone_common::config::RedstonedSettings;
 use redstone_common::{Code, Error, Result, request_id};
 use serde_json::json;
@@ -26,11 +30,13 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::call::Call;
-use self::routes::{Handler, Route};
+use self::connections::Connection;
+use self::routes::{Handler, PREFIX, Route};
 use self::site::Site;
+use self::state::Http;
+use crate::api::Api;
 use crate::service::Service;
 
-const PREFIX: &str = "/api/v1";
 const HEALTH: &str = "/api/health";
 
 /// On every answer that does not set its own. Only the console's page may run or load anything.
@@ -43,16 +49,6 @@ const HEADERS: [(&str, &str); 5] = [
     ("cross-origin-resource-policy", "same-origin"),
 ];
 
-#[derive(Clone)]
-struct Http {
-    service: Service,
-    site: Arc<Site>,
-}
-
-/// The address at the other end of the connection. No forwarding header is believed.
-#[derive(Clone, Copy)]
-struct Peer(IpAddr);
-
 pub fn check(settings: &RedstonedSettings) -> Result<()> {
     listener::tls(settings).map(drop)
 }
@@ -64,7 +60,7 @@ pub async fn serve(
     shutdown: &CancellationToken,
 ) -> Result<()> {
     let site = Site::new(&settings.origins, settings.tls.is_some());
-    let http = Http { service, site: Arc::new(site) };
+    let http = Http { api: Api { service }, site: Arc::new(site) };
     let mut router = Router::new().route(HEALTH, get(health)).route("/share/{secret}", get(visit));
     for route in routes::ALL {
         let method = MethodFilter::try_from(route.method.clone());
@@ -107,8 +103,18 @@ async fn answer(route: &Route, http: Http, request: Request) -> Result<Response>
     let call = Call::new(http, request);
     match route.handler {
         Handler::Open(handle) => handle(call).await,
-        Handler::Guarded(handle) => match session::caller(&call.http, &call.head).await {
-            Ok(caller) => handle(call, caller).await,
+        Handler::Guarded(handle) => match session::caller(&call).await {
+            Ok(caller) => {
+                let request = call.connection()?.serve(&caller.user.id)?;
+                let response = handle(call, caller).await?;
+                // The body holds the request's place until it has been sent.
+                Ok(response.map(|body| {
+                    Body::new(body.map_err(move |error| {
+                        let _request = &request;
+                        error
+                    }))
+                }))
+            }
             // The console asks this first, and then knows which form to show.
             Err(error) if error.code == Code::Unauthenticated && route.name == "get_self" => {
                 Err(session::or_setup_required(&call.http, error).await)
@@ -123,16 +129,21 @@ fn refuse(code: Code, message: &str) -> Response {
 }
 
 async fn health(State(http): State<Http>) -> Response {
-    Json(json!({"status": "ok", "isolated": http.service.is_isolated()})).into_response()
+    Json(json!({"status": "ok", "isolated": http.api.service.is_isolated()})).into_response()
 }
 
 /// A person reads this answer, so a failure is a sentence.
 async fn visit(
     State(http): State<Http>,
-    Extension(Peer(address)): Extension<Peer>,
+    Extension(connection): Extension<Connection>,
     secret: Result<Path<String>, axum::extract::rejection::PathRejection>,
 ) -> Response {
-    match http.service.visit(secret.map(|secret| secret.0).unwrap_or_default(), address).await {
+    match http
+        .api
+        .service
+        .visit(secret.map(|secret| secret.0).unwrap_or_default(), connection.address)
+        .await
+    {
         Ok(url) => ([(header::REFERRER_POLICY, "no-referrer")], Redirect::to(&url)).into_response(),
         Err(error) if error.code == Code::Unauthenticated => {
             (StatusCode::FORBIDDEN, format!("Sorry, {error}.\n")).into_response()

@@ -144,13 +144,22 @@ impl Schema {
     fn document(&self) -> Value {
         let mut paths = json!({});
         for route in routes::ALL {
-            let path = format!("{}{}", super::PREFIX, route.path.replace('*', ""));
+            let path = format!("{}{}", routes::PREFIX, route.path.replace('*', ""));
             paths[path][route.method.as_str().to_lowercase()] = self.operation(route);
         }
         let failure = json!({"error": reference("schemas", "Failure")});
         let error = json!({"type": "object", "properties": failure, "required": ["error"]});
         let mut schemas = BTreeMap::new();
         self.gather(&json!([paths, error]), &mut schemas);
+        // A request may leave out any field.
+        let mut sent = BTreeMap::new();
+        let operations = paths.as_object().unwrap().values().filter_map(Value::as_object);
+        operations
+            .flat_map(Map::values)
+            .for_each(|one| self.gather(&one["requestBody"], &mut sent));
+        for name in sent.keys() {
+            schemas.get_mut(name).unwrap().as_object_mut().unwrap().shift_remove("required");
+        }
         json!({
             "openapi": "3.1.0",
             "info": {
@@ -194,6 +203,10 @@ fn object(file: &FileDescriptorProto, index: i32, message: &DescriptorProto) -> 
         describe(&mut property, &comment(file, &[4, index, 2, place]));
         object["properties"][field.name()] = property;
     }
+    // An answer has every field, but for those of a `oneof` and the optional ones.
+    let always = message.field.iter().filter(|field| field.oneof_index.is_none());
+    let is_left_out = |field: &&str| (message.name(), *field) == ("Task", "error");
+    object["required"] = always.map(|field| field.name()).filter(|f| !is_left_out(f)).collect();
     object
 }
 
@@ -221,7 +234,11 @@ fn property(field: &FieldDescriptorProto) -> Value {
 fn comment(file: &FileDescriptorProto, path: &[i32]) -> String {
     let mut places = file.source_code_info.iter().flat_map(|info| &info.location);
     let text = places.find(|place| place.path == path).map_or("", |place| place.leading_comments());
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    let prose = text.lines().filter_map(|line| match line.trim() {
+        "Access: admin" => Some("For admins."),
+        line => (!line.starts_with("Route:") && !line.starts_with("Access:")).then_some(line),
+    });
+    prose.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }
 
 fn describe(value: &mut Value, description: &str) {
@@ -255,7 +272,7 @@ fn every_rpc_has_one_route() {
 
 #[test]
 fn the_openapi_document_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/openapi.json");
+    let path = "../docs/openapi.json";
     let fresh = serde_json::to_string_pretty(&Schema::load().document()).unwrap() + "\n";
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &fresh).unwrap();

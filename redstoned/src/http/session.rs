@@ -2,26 +2,25 @@
 
 use axum::Json;
 use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
-use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 
-use super::Http;
-use super::call::{Call, address};
+use super::call::Call;
 use super::site::admit_cookie;
+use super::state::Http;
+use crate::access::{Caller, bearer};
 use crate::accounts::credentials::Kind;
-use crate::caller::{Caller, bearer};
 use crate::service::Session;
 
 /// Anyone may send these, so they get little room.
 const OPEN_BODY_BYTES: usize = 16 * 1024;
 
-pub async fn caller(http: &Http, head: &Parts) -> Result<Caller> {
-    let address = Some(address(head));
+pub async fn caller(call: &Call) -> Result<Caller> {
+    let (Call { http, head, .. }, address) = (call, Some(call.connection()?.address));
     let token = head.headers.get(AUTHORIZATION).and_then(|value| bearer(value.as_bytes()));
     if let Some(token) = token {
-        return http.service.authenticate(Kind::Token, token, address).await;
+        return http.api.service.authenticate(Kind::Token, token, address).await;
     }
     let lines = head.headers.get_all(COOKIE).iter();
     let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
@@ -31,11 +30,11 @@ pub async fn caller(http: &Http, head: &Parts) -> Result<Caller> {
         return Err(Error::new(Code::Unauthenticated, advice));
     };
     admit_cookie(&head.method, &head.headers)?;
-    http.service.authenticate(Kind::Session, secret, address).await
+    http.api.service.authenticate(Kind::Session, secret, address).await
 }
 
 pub async fn or_setup_required(http: &Http, error: Error) -> Error {
-    if http.service.awaits_setup().await != Ok(true) {
+    if http.api.service.awaits_setup().await != Ok(true) {
         return error;
     }
     let advice = "open the link in Redstone's log, or get one with `redstone user reset`";
@@ -44,21 +43,24 @@ pub async fn or_setup_required(http: &Http, error: Error) -> Error {
 
 pub async fn sign_in(mut call: Call) -> Result<Response> {
     let request = call.message_within(OPEN_BODY_BYTES).await?;
-    Ok(begin(&call.http, call.http.service.sign_in(address(&call.head), request).await?))
+    Ok(begin(&call.http, call.http.api.service.sign_in(call.connection()?.address, request).await?))
 }
 
 pub async fn accept_invite(mut call: Call) -> Result<Response> {
     let request = call.message_within(OPEN_BODY_BYTES).await?;
-    Ok(begin(&call.http, call.http.service.accept_invite(address(&call.head), request).await?))
+    Ok(begin(
+        &call.http,
+        call.http.api.service.accept_invite(call.connection()?.address, request).await?,
+    ))
 }
 
 pub async fn sign_out(mut call: Call, caller: Caller) -> Result<Response> {
     let request = call.message().await?;
-    Ok(with_cookie(&call.http, call.http.service.sign_out(&caller, request).await?, "", 0))
+    Ok(with_cookie(&call.http, call.http.api.service.sign_out(&caller, request).await?, "", 0))
 }
 
 fn begin(http: &Http, Session { user, secret }: Session) -> Response {
-    with_cookie(http, user, &secret, http.service.session_length().as_secs())
+    with_cookie(http, user, &secret, http.api.service.session_length().as_secs())
 }
 
 fn with_cookie(http: &Http, user: v1::User, value: &str, seconds: u64) -> Response {

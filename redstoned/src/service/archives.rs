@@ -1,17 +1,15 @@
 //! Importing a project from an archive, and exporting its source or its build output.
 
-use futures_util::Stream;
 use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1::{self, download_event};
 use redstone_runtime::{OutputFile, Status};
-use redstone_workspace::{Workspaces, ZipBuilder};
+use redstone_workspace::{self as workspace, Workspaces};
 use tokio::sync::mpsc;
 
 use super::Service;
-use crate::accounts::audit::Target;
-use crate::caller::Caller;
-use crate::catalog::Naming;
+use crate::access::{Authorized, Caller, Queue};
+use crate::catalog::{Naming, Project};
 use crate::streams::{Events, Upload, download, produce, relay, send};
 
 const NO_OUTPUT: &str = "the build passed, but wrote no file into its framework's output folder, \
@@ -21,12 +19,16 @@ impl Service {
     pub async fn import_project(
         &self,
         caller: &Caller,
-        messages: impl Stream<Item = Result<v1::ImportProjectRequest>> + Send + 'static,
+        mut request: v1::ImportProjectRequest,
+        rest: Events<v1::ImportProjectRequest>,
     ) -> Result<v1::ImportedProject> {
-        let _turn = self.transfers.wait(&caller.user.id).await;
-        let (request, upload) = Upload::begin(messages).await?;
         let naming = Naming::choose(&request.name, &request.suggested_name)?;
-        let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.import(id, upload);
+        let upload = Upload::new(&mut request, rest);
+        let turn = self.queues.enter(Queue::Archive, &caller.user.id).await;
+        let fill = |workspaces: &Workspaces, id: &ProjectId| {
+            let _turn = turn;
+            workspaces.import(id, upload)
+        };
         let (record, imported) = self.add(caller, "project.import", naming, fill).await?;
         let (framework, doubts) = self.framework(&record.id).await;
         let warnings = [imported.warnings, doubts].concat();
@@ -36,31 +38,33 @@ impl Service {
 
     pub async fn export_project(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::ExportProjectRequest,
     ) -> Result<Events<v1::DownloadEvent>> {
-        let (service, project) = (self.clone(), self.open(caller, &request.project).await?);
-        self.audit(caller, "project.export", Target::Project(project.id())).await;
-        let user = caller.user.id.clone();
+        let (service, files) = (self.clone(), project.files().await?);
         Ok(produce(|to| async move {
-            let _turn = service.transfers.wait(&user).await;
-            if request.build && service.export_build(project.id(), &to).await? {
+            if request.build && service.export_build(&files, &to).await? {
                 return Ok(());
             }
-            download(&to, move |sink| project.export_zip(sink).map(drop)).await
+            download(&to, move |sink| {
+                let _turn = project;
+                files.export_zip(sink).map(drop)
+            })
+            .await
         }))
     }
 
     /// False, with no data sent, if the project has no build: its source is then what runs.
     async fn export_build(
         &self,
-        id: &ProjectId,
+        source: &workspace::Project,
         to: &mpsc::Sender<v1::DownloadEvent>,
     ) -> Result<bool> {
         let (built, mut files) = mpsc::channel::<OutputFile>(1);
         let (passed, verdict) = tokio::sync::oneshot::channel();
         let build = async {
-            let building = |news| async move { self.runtime.build_output(id, &news, built).await };
+            let building =
+                |news| async move { self.runtime.build_output(source.id(), &news, built).await };
             let (status, passed) = (relay(to, progress, building).await?.status, passed);
             match status {
                 Status::Passed => Ok(passed.send(()).is_ok()),
@@ -73,9 +77,9 @@ impl Service {
                 }
             }
         };
-        let (limits, notices) = (*self.workspaces.limits(), to.clone());
+        let (source, notices) = (source.clone(), to.clone());
         let pack = download(to, move |sink| {
-            let (mut zip, mut is_empty) = (ZipBuilder::new(sink, limits), true);
+            let (mut zip, mut is_empty) = (source.zip_builder(sink)?, true);
             while let Some(file) = files.blocking_recv() {
                 is_empty = false;
                 if let Some(warning) = zip.add(&file.path, file.executable, &file.content)? {

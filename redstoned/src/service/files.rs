@@ -1,149 +1,170 @@
 //! Reading and changing a project's files. Its owner may set a secret file, but not read it back.
 
+use std::io::{self, Read};
 use std::ops::Bound;
 
-use futures_util::{Stream, StreamExt, stream};
-use redstone_common::{Code, Error, Result, blocking};
+use futures_util::{StreamExt, stream};
+use redstone_common::{Error, Result, blocking};
 use redstone_proto::v1;
-use redstone_workspace::{Edit, Entry, Expect, Hash, Project, ProjectPath};
+use redstone_workspace::{self as workspace, Edit, Expect, ProjectPath};
 
 use super::Service;
-use crate::caller::Caller;
-use crate::paging;
-use crate::streams::{Events, Upload};
+use super::versions::open_version;
+use crate::access::{Action, Authorized};
+use crate::catalog::Project;
+use crate::paging::{self, Page};
+use crate::streams::{CHUNK_BYTES, Events, Upload};
+use crate::wire;
 
-const PART_BYTES: usize = 1 << 20;
+/// `ReadFile` promises that a file of up to this size comes as one message.
+const ONE_MESSAGE_BYTES: u64 = 1 << 20;
 
 impl Service {
     pub async fn list_files(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::ListFilesRequest,
     ) -> Result<v1::FileList> {
-        let project = self.open(caller, &request.project).await?;
-        let after: Option<ProjectPath> = paging::after(&request.page_token)?;
-        let size = paging::size(request.page_size);
-        blocking(move || {
-            let tree = if after.is_none() { project.refresh() } else { project.tree() }?;
-            let start = after.clone().map_or(Bound::Unbounded, Bound::Excluded);
-            let source = tree.range((start, Bound::Unbounded)).take(size + 1);
-            let secrets = project.secret_paths()?.into_iter().map(|(path, _)| path);
-            let secrets = secrets.filter(|path| after.as_ref().is_none_or(|after| path > after));
+        let page: Page<ProjectPath> =
+            Page::of("files", &project.id, request.page_size, &request.page_token)?;
+        let listing = project.with_files(move |files| {
+            let tree = if page.after.is_none() { files.refresh() } else { files.tree() }?;
+            let start = page.after.clone().map_or(Bound::Unbounded, Bound::Excluded);
+            let source = tree.range((start, Bound::Unbounded)).take(page.size + 1);
+            let secrets = files.secret_paths()?.into_iter().map(|(path, _)| path);
+            let secrets = secrets.filter(|path| Some(path) > page.after.as_ref());
             let mut all: Vec<_> = source
-                .map(|(path, entry)| (path.clone(), describe(path, Some(entry))))
-                .chain(secrets.map(|path| (path.clone(), describe(&path, None))))
+                .map(|(path, entry)| (path.clone(), wire::source_file(path, entry)))
+                .chain(secrets.map(|path| (path.clone(), wire::secret_file(&path))))
                 .collect();
             all.sort_by(|a, b| a.0.cmp(&b.0));
-            let (files, next_page_token) = paging::cut(all, size);
+            let (files, next_page_token) = page.cut(all);
             Ok(v1::FileList { files, next_page_token })
-        })
-        .await
+        });
+        listing.await
     }
 
     pub async fn read_file(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::ReadFileRequest,
     ) -> Result<Events<v1::FileContent>> {
-        let project = self.open(caller, &request.project).await?;
         let path: ProjectPath = request.path.parse()?;
-        let (content, file) = blocking(move || {
-            let content = project.read(&path)?;
-            let file = with_content(look_up(&project, &path)?, Hash::of(&content), content.len());
-            Ok((content, file))
-        })
-        .await?;
-        let mut file = Some(file);
-        let parts = (0..content.len().max(1)).step_by(PART_BYTES).map(move |start| {
-            let data = content[start..content.len().min(start + PART_BYTES)].to_vec();
-            Ok(v1::FileContent { file: file.take(), data })
+        let opening = project.with_files(move |files| {
+            let (content, entry) = match request.version.as_str() {
+                "" => files.open(&path)?,
+                version => open_version(files, version, &path)?,
+            };
+            Ok((content, wire::source_file(&path, &entry)))
         });
-        Ok(stream::iter(parts).boxed())
+        let (content, file) = opening.await?;
+        let part_bytes =
+            if file.size <= ONE_MESSAGE_BYTES { file.size } else { CHUNK_BYTES as u64 };
+        // A part is read only when the caller is ready for it. The project holds the turn till then.
+        let unread = (content.take(file.size), Some(file), project);
+        let parts = stream::try_unfold(unread, move |(mut content, file, project)| {
+            blocking(move || {
+                if file.is_none() && content.limit() == 0 {
+                    return Ok(None);
+                }
+                let mut data = vec![0; content.limit().min(part_bytes) as usize];
+                content.read_exact(&mut data).map_err(unreadable)?;
+                Ok(Some((v1::FileContent { file, data }, (content, None, project))))
+            })
+        });
+        Ok(parts.boxed())
     }
 
     pub async fn write_file(
         &self,
-        caller: &Caller,
-        messages: impl Stream<Item = Result<v1::WriteFileRequest>> + Send + 'static,
+        project: Authorized<Project>,
+        mut request: v1::WriteFileRequest,
+        rest: Events<v1::WriteFileRequest>,
     ) -> Result<v1::File> {
-        let (request, mut upload) = Upload::begin(messages).await?;
-        let project = self.open(caller, &request.project).await?;
-        let path: ProjectPath = request.path.parse()?;
+        let (path, mut upload): (ProjectPath, _) =
+            (request.path.parse()?, Upload::new(&mut request, rest));
         let expect = match (request.if_hash.as_str(), request.if_absent) {
             ("", false) => Expect::Any,
-            _ if path.is_secret() => {
-                return Err(Error::invalid("a secret file is written without a condition"));
-            }
             ("", true) => Expect::Absent,
             (hash, false) => Expect::Hash(hash.parse()?),
             (_, true) => return Err(Error::invalid("give if_hash or if_absent, not both")),
         };
-        let (mut content, limit) = (Vec::new(), self.settings.project.file_mb);
+        let target = path.clone();
+        let mut spool = project.with_files(move |files| files.begin_upload(&target)).await?;
         while let Some(data) = upload.next().await? {
-            if content.len() + data.len() > (limit as usize) << 20 {
-                let message = format!(
-                    "{path} is larger than {limit} MiB; the setting project.file_mb sets this limit"
-                );
-                return Err(Error::new(Code::LimitExceeded, message));
-            }
-            content.extend(data);
+            spool = blocking(move || spool.write(&data).map(|()| spool)).await?;
         }
-        let (quotas, size) = (self.quotas.clone(), content.len());
-        let action = if path.is_secret() { "secret.write" } else { "file.write" };
-        self.change(caller, action, project, move |project| {
-            if path.is_secret() {
-                quotas.write(project, &path, size, || project.set_secret_file(&path, content))?;
-                return Ok(describe(&path, None));
+        let (quotas, authorized) = (self.quotas.clone(), project.clone());
+        let storing = project.with_files(move |files| {
+            let size = spool.size() as usize;
+            match quotas.write(files, &path, size, || files.finish_upload(spool, expect))? {
+                Some(entry) => Ok(wire::source_file(&path, &entry)),
+                None => {
+                    authorized.refine(Action::WriteSecret);
+                    Ok(wire::secret_file(&path))
+                }
             }
-            let hash = Hash::of(&content);
-            let edit = Edit::Write { path: path.clone(), content, expect };
-            quotas.write(project, &path, size, || project.apply(vec![edit]))?;
-            Ok(with_content(look_up(project, &path)?, hash, size))
-        })
-        .await
+        });
+        storing.await
     }
 
     pub async fn move_file(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::MoveFileRequest,
     ) -> Result<v1::File> {
-        let project = self.open(caller, &request.project).await?;
         let (from, to): (_, ProjectPath) = (request.source.parse()?, request.destination.parse()?);
-        self.change(caller, "file.move", project, move |project| {
-            project.apply(vec![Edit::Rename { from, to: to.clone() }])?;
-            look_up(project, &to)
-        })
-        .await
+        let moving = project.with_files(move |files| {
+            files.apply(vec![Edit::Rename { from, to: to.clone() }])?;
+            look_up(files, &to)
+        });
+        moving.await
     }
 
     pub async fn delete_file(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::DeleteFileRequest,
     ) -> Result<v1::File> {
-        let project = self.open(caller, &request.project).await?;
-        let path: ProjectPath = request.path.parse()?;
-        let action = if path.is_secret() { "secret.delete" } else { "file.delete" };
-        self.change(caller, action, project, move |project| {
-            let file = look_up(project, &path)?;
-            match path.is_secret() {
-                true => project.remove_secret_file(&path)?,
-                false => project.apply(vec![Edit::Delete { path, expect: Expect::Any }])?,
+        let (path, authorized): (ProjectPath, _) = (request.path.parse()?, project.clone());
+        let deleting = project.with_files(move |files| {
+            let file = look_up(files, &path)?;
+            if file.secret {
+                authorized.refine(Action::DeleteSecret);
+                files.remove_secret_file(&path)?;
+            } else {
+                files.apply_keeping_versions(vec![Edit::Delete { path, expect: Expect::Any }])?;
             }
             Ok(file)
-        })
-        .await
+        });
+        deleting.await
+    }
+
+    pub async fn set_secret_file(
+        &self,
+        project: Authorized<Project>,
+        request: v1::SetSecretFileRequest,
+    ) -> Result<v1::File> {
+        let path: ProjectPath = request.path.parse()?;
+        let secret = request.secret.ok_or_else(|| Error::invalid("set secret to true or false"))?;
+        if !secret {
+            project.refine(Action::UnmarkSecret);
+        }
+        let marking = project.with_files(move |files| {
+            files.set_secret(&path, secret)?;
+            look_up(files, &path)
+        });
+        marking.await
     }
 
     pub async fn search_files(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::SearchFilesRequest,
     ) -> Result<v1::SearchResult> {
-        let project = self.open(caller, &request.project).await?;
         let most = paging::size(request.limit);
-        let found = blocking(move || project.search(&request.query, most, None)).await?;
+        let found =
+            project.with_files(move |files| files.search(&request.query, most, None)).await?;
         let hits = found.hits.into_iter().map(|hit| v1::SearchHit {
             path: hit.path.to_string(),
             line: hit.line as u32,
@@ -153,22 +174,13 @@ impl Service {
     }
 }
 
-fn look_up(project: &Project, path: &ProjectPath) -> Result<v1::File> {
-    Ok(describe(path, project.tree()?.get(path)))
+/// A folder, and a file that is not there, have only their path.
+fn look_up(files: &workspace::Project, path: &ProjectPath) -> Result<v1::File> {
+    let bare =
+        v1::File { path: path.to_string(), secret: files.is_secret(path)?, ..Default::default() };
+    Ok(files.tree()?.get(path).map_or(bare, |entry| wire::source_file(path, entry)))
 }
 
-fn describe(path: &ProjectPath, entry: Option<&Entry>) -> v1::File {
-    v1::File {
-        path: path.to_string(),
-        size: entry.map_or(0, |entry| entry.size),
-        hash: entry.map(|entry| entry.hash.to_string()).unwrap_or_default(),
-        executable: entry.is_some_and(|entry| entry.executable),
-        secret: path.is_secret(),
-    }
-}
-
-/// Tells of the content that this call handled, though the file may have changed again since. A
-/// later `if_hash` must not vouch for content that its caller never saw.
-fn with_content(file: v1::File, hash: Hash, size: usize) -> v1::File {
-    v1::File { hash: hash.to_string(), size: size as u64, ..file }
+fn unreadable(cause: io::Error) -> Error {
+    Error::io("read the file", cause)
 }

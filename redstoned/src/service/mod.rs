@@ -1,43 +1,45 @@
 //! All that Redstone can be asked to do, whichever face asks.
 //!
-//! Each method takes the [`Caller`] and a `redstone.v1` request, and gives that RPC's answer. Only
-//! [`Service::find`] turns a caller's word for a project into a project.
+//! Each handler answers the RPC of its name. It gets the request after either `Authorized<Project>`
+//! or, if the request names no project, the caller. `api.rs` has checked the access by then.
 
 mod archives;
 mod files;
 mod history;
+mod issuing;
 mod monitoring;
 mod projects;
 mod runtime;
 mod server;
 mod sessions;
+mod shares;
 mod tasks;
 mod tokens;
 mod tools;
 mod users;
+mod versions;
 
 use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
-use redstone_common::ids::UserId;
-use redstone_common::{Error, Result, blocking, home, request_id};
-use redstone_runtime::{Parts, Runtime, Turns};
+use redstone_common::{Error, Result, blocking, home};
+use redstone_runtime::{Parts, Runtime};
 use redstone_store::Db;
-use redstone_workspace::{Limits, Project, Workspaces};
-use tokio::sync::RwLock;
+use redstone_workspace::{Limits, Workspaces};
 
 pub use self::sessions::Session;
+use crate::access::{Authority, Caller, Queues};
 use crate::accounts::audit::{Audit, Target};
 use crate::accounts::{Passwords, Quotas, Throttle};
-use crate::caller::Caller;
-use crate::catalog::{Catalog, Record};
+use crate::catalog::Catalog;
 use crate::tasks::{Models, Tasks};
 use crate::tickets::Tickets;
 
 #[derive(Clone)]
 pub struct Service {
     pub settings: Arc<RedstonedSettings>,
-    db: Db,
+    pub db: Db,
+    pub authority: Authority,
     workspaces: Workspaces,
     catalog: Catalog,
     models: Arc<Models>,
@@ -46,10 +48,7 @@ pub struct Service {
     log: Audit,
     passwords: Passwords,
     throttle: Arc<Throttle>,
-    /// A backup holds this alone, so that each project in its database is also in its archive.
-    deleting: Arc<RwLock<()>>,
-    /// An import or an export holds a thread for as long as its client takes, so each user gets a few.
-    transfers: Arc<Turns<UserId>>,
+    queues: Queues,
     pub runtime: Runtime,
     pub tickets: Arc<Tickets>,
 }
@@ -82,8 +81,16 @@ impl Service {
         let tasks =
             Tasks::start(db.clone(), &workspaces, runtime.clone(), quotas.clone(), &settings)
                 .await?;
+        let log = Audit { db: db.clone(), keep_days: settings.accounts.audit_days };
+        let queues = Queues::default();
         let service = Self {
-            log: Audit { db: db.clone(), keep_days: settings.accounts.audit_days },
+            authority: Authority::new(
+                catalog.clone(),
+                workspaces.clone(),
+                queues.clone(),
+                log.clone(),
+            ),
+            log,
             settings: Arc::new(settings),
             db,
             workspaces,
@@ -93,14 +100,15 @@ impl Service {
             quotas,
             passwords: Passwords::default(),
             throttle: Arc::default(),
-            deleting: Arc::default(),
-            transfers: Arc::new(Turns::new(4)),
+            queues,
             runtime,
             tickets: Arc::default(),
         };
         if let Err(error) = service.offer_setup().await {
             tracing::warn!("cannot make the admin's link: {error}");
         }
+        // A crash may have come between disabling a user and stopping their previews.
+        tokio::spawn(service.clone().stop_disabled_users());
         Ok(service)
     }
 
@@ -113,42 +121,8 @@ impl Service {
         self.settings.sandbox.provider != "local"
     }
 
-    /// The project that `caller` means by an id or a name. Another user's is not found (U3).
-    async fn find(&self, caller: &Caller, project: &str) -> Result<Record> {
-        if project.is_empty() {
-            return Err(Error::invalid("say which project, by its id or its name"));
-        }
-        let (catalog, project) = (self.catalog.clone(), project.to_owned());
-        let (owner, any_id) = (caller.user.id.clone(), caller.is_operator());
-        blocking(move || catalog.find(&owner, any_id, &project)).await
-    }
-
     async fn audit(&self, caller: &Caller, action: &'static str, target: Target<'_>) {
         self.log.record(&caller.user.name, &caller.via, action, target).await;
-    }
-
-    /// Runs `work` on a project off the async threads, and notes its success in the audit log even if
-    /// the caller has hung up by then.
-    async fn change<T: Send + 'static>(
-        &self,
-        caller: &Caller,
-        action: &'static str,
-        project: Project,
-        work: impl FnOnce(&Project) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (service, caller, id) = (self.clone(), caller.clone(), project.id().clone());
-        request_id::to_the_end(async move {
-            let done = blocking(move || work(&project)).await?;
-            service.audit(&caller, action, Target::Project(&id)).await;
-            Ok(done)
-        })
-        .await
-    }
-
-    /// That project's files and history.
-    async fn open(&self, caller: &Caller, project: &str) -> Result<Project> {
-        let (workspaces, record) = (self.workspaces.clone(), self.find(caller, project).await?);
-        blocking(move || workspaces.project(&record.id)).await
     }
 }
 

@@ -11,7 +11,7 @@ use redstone_proto::v1;
 use redstone_runtime::PreviewState::{Asleep, Failed, Frozen, Running, Starting};
 
 use super::Service;
-use crate::caller::Caller;
+use crate::access::Caller;
 
 /// Well within the ten seconds that Prometheus waits.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -42,12 +42,7 @@ pub(super) async fn daemons() -> Vec<v1::DaemonHealth> {
 }
 
 impl Service {
-    pub async fn get_metrics(
-        &self,
-        caller: &Caller,
-        _: v1::GetMetricsRequest,
-    ) -> Result<v1::Metrics> {
-        caller.require_admin()?;
+    pub async fn get_metrics(&self, _: &Caller, _: v1::GetMetricsRequest) -> Result<v1::Metrics> {
         let mut daemons = Vec::new();
         for (daemon, seen) in observe_all().await {
             let up = Metric::Up.sample("", seen.is_some().into());
@@ -77,10 +72,9 @@ impl Service {
 
     pub async fn probe_sandboxes(
         &self,
-        caller: &Caller,
+        _: &Caller,
         _: v1::ProbeSandboxesRequest,
     ) -> Result<v1::Findings> {
-        caller.require_admin()?;
         if self.is_isolated() {
             return Ok(v1::Findings { checks: self.runtime.probe_sandboxes().await? });
         }

@@ -6,11 +6,12 @@ use redstone_proto::v1;
 use redstone_workspace::Workspaces;
 
 use super::Service;
+use crate::access::{Authorized, Caller, Queue};
 use crate::accounts::audit::Target;
-use crate::caller::Caller;
-use crate::catalog::{Naming, Record};
+use crate::catalog::{Naming, Project};
 use crate::names::Name;
-use crate::{paging, starters};
+use crate::paging::Page;
+use crate::starters;
 
 impl Service {
     pub async fn list_starters(
@@ -28,19 +29,23 @@ impl Service {
     ) -> Result<v1::Project> {
         let name = Name::parse(&request.name)?;
         let files = starters::files(&request.starter, &name)?;
-        let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.create(id, files);
+        let turn = self.queues.enter(Queue::Disk, &caller.user.id).await;
+        let fill = move |workspaces: &Workspaces, id: &ProjectId| {
+            let _turn = turn;
+            workspaces.create(id, files)
+        };
         Ok(self.add(caller, "project.create", Naming::Exactly(name), fill).await?.0.into())
     }
 
     pub async fn fork_project(
         &self,
-        caller: &Caller,
+        original: Authorized<Project>,
         request: v1::ForkProjectRequest,
     ) -> Result<v1::Project> {
-        let original = self.find(caller, &request.project).await?;
-        let naming = Naming::choose(&request.name, &original.name)?;
+        let (naming, caller) =
+            (Naming::choose(&request.name, &original.name)?, original.caller.clone());
         let fill = move |workspaces: &Workspaces, id: &ProjectId| workspaces.fork(&original.id, id);
-        Ok(self.add(caller, "project.fork", naming, fill).await?.0.into())
+        Ok(self.add(&caller, "project.fork", naming, fill).await?.0.into())
     }
 
     /// Every new project comes through here.
@@ -50,16 +55,20 @@ impl Service {
         action: &'static str,
         naming: Naming,
         fill: impl FnOnce(&Workspaces, &ProjectId) -> Result<T> + Send + 'static,
-    ) -> Result<(Record, T)> {
+    ) -> Result<(Project, T)> {
         let (catalog, quotas, owner) =
             (self.catalog.clone(), self.quotas.clone(), caller.user.id.clone());
         let fill = move |workspaces: &Workspaces, id: &ProjectId| {
             quotas.create(id, || fill(workspaces, id))
         };
-        let (record, filled) = blocking(move || catalog.add(&owner, &naming, fill)).await?;
-        self.audit(caller, action, Target::Project(&record.id)).await;
-        tracing::info!(%caller, project = %record.id, "made a project");
-        Ok((record, filled))
+        let (service, caller) = (self.clone(), caller.clone());
+        request_id::to_the_end(async move {
+            let (project, filled) = blocking(move || catalog.add(&owner, &naming, fill)).await?;
+            service.audit(&caller, action, Target::Project(&project.id)).await;
+            tracing::info!(%caller, project = %project.id, "made a project");
+            Ok((project, filled))
+        })
+        .await
     }
 
     pub async fn list_projects(
@@ -75,25 +84,22 @@ impl Service {
                 return Err(Error::new(Code::PermissionDenied, message));
             }
         };
-        let (after, size) = (paging::after(&request.page_token)?, paging::size(request.page_size));
-        let catalog = self.catalog.clone();
-        let records = blocking(move || catalog.list(&owner, after, size + 1)).await?;
-        let keyed = records.into_iter().map(|record| (record.order, record.into()));
-        let (projects, next_page_token) = paging::cut(keyed, size);
+        let page = Page::of("projects", &owner, request.page_size, &request.page_token)?;
+        let found = self.catalog.list(&owner, page.after, page.size + 1).await?;
+        let (projects, next_page_token) =
+            page.cut(found.into_iter().map(|one| (one.order, one.into())));
         Ok(v1::ProjectList { projects, next_page_token })
     }
 
     pub async fn get_project(
         &self,
-        caller: &Caller,
-        request: v1::ProjectRequest,
+        project: Authorized<Project>,
+        _: v1::ProjectRequest,
     ) -> Result<v1::ProjectDetails> {
-        let record = self.find(caller, &request.project).await?;
-        let (workspaces, id) = (self.workspaces.clone(), record.id.clone());
-        let tree = blocking(move || workspaces.project(&id)?.tree()).await?;
+        let tree = project.with_files(|files| files.tree()).await?;
         let (files, bytes) = (tree.len() as u32, tree.values().map(|entry| entry.size).sum());
-        let (framework, warnings) = self.framework(&record.id).await;
-        let v1::Project { id, name, created_at } = record.into();
+        let (framework, warnings) = self.framework(&project.id).await;
+        let v1::Project { id, name, created_at } = Project::clone(&project).into();
         Ok(v1::ProjectDetails { id, name, created_at, framework, warnings, files, bytes })
     }
 
@@ -107,30 +113,23 @@ impl Service {
 
     pub async fn rename_project(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::RenameProjectRequest,
     ) -> Result<v1::Project> {
-        let record = self.find(caller, &request.project).await?;
-        let (catalog, name) = (self.catalog.clone(), Name::parse(&request.name)?);
-        let renamed = blocking(move || catalog.rename(&record, &name)).await?;
-        self.audit(caller, "project.rename", Target::Project(&renamed.id)).await;
-        Ok(renamed.into())
+        self.catalog.rename(&project, &Name::parse(&request.name)?).await.map(Into::into)
     }
 
     pub async fn delete_project(
         &self,
-        caller: &Caller,
-        request: v1::ProjectRequest,
+        project: Authorized<Project>,
+        _: v1::ProjectRequest,
     ) -> Result<v1::Project> {
-        let record = self.find(caller, &request.project).await?;
-        self.audit(caller, "project.delete", Target::Project(&record.id)).await;
-        request_id::to_the_end(self.clone().delete(record.id.clone())).await?;
-        tracing::info!(%caller, project = %record.id, "deleted a project");
-        Ok(record.into())
+        request_id::to_the_end(self.clone().delete(project.id.clone())).await?;
+        tracing::info!(caller = %project.caller, project = %project.id, "deleted a project");
+        Ok(Project::clone(&project).into())
     }
 
     async fn delete(self, id: ProjectId) -> Result<()> {
-        let _no_backup = self.deleting.read().await;
         let (catalog, withdrawn) = (self.catalog.clone(), id.clone());
         blocking(move || catalog.withdraw(&withdrawn)).await?;
         self.tasks.cancel(&id, None).await;

@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use redstone_agent::{Package, PackageName};
-use redstone_common::{Code, Error, Result, blocking};
+use redstone_common::{Code, Error, Result};
 use redstone_proto::v1::{self, preview_event, run_event};
 use redstone_runtime::{Event, Job, Outcome, PreviewStatus, Progress, Secrets, Status};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Service;
-use crate::accounts::audit::Target;
-use crate::caller::Caller;
+use crate::access::Authorized;
+use crate::catalog::Project;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
 use crate::tasks::for_runtime;
@@ -23,10 +23,10 @@ const OWNERS_STAY: Duration = Duration::from_secs(12 * 60 * 60);
 impl Service {
     pub async fn run(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::RunRequest,
     ) -> Result<Events<v1::RunEvent>> {
-        let (runtime, id) = (self.runtime.clone(), self.find(caller, &request.project).await?.id);
+        let runtime = self.runtime.clone();
         let job = match request.operation.as_str() {
             "install" => Job::Install,
             "typecheck" => Job::Typecheck,
@@ -38,16 +38,17 @@ impl Service {
                 return Err(Error::invalid(format!("there is no operation {other}; use {known}")));
             }
         };
-        self.audit(caller, "project.run", Target::Project(&id)).await;
-        Ok(run_events(move |news| async move { runtime.run(&id, job, Secrets::Real, &news).await }))
+        Ok(run_events(move |news| async move {
+            runtime.run(&project.id, job, Secrets::Real, &news).await
+        }))
     }
 
     pub async fn change_packages(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::ChangePackagesRequest,
     ) -> Result<Events<v1::RunEvent>> {
-        let (runtime, id) = (self.runtime.clone(), self.find(caller, &request.project).await?.id);
+        let runtime = self.runtime.clone();
         if request.add.is_empty() && request.remove.is_empty() {
             return Err(Error::invalid("name a package to add or to remove"));
         }
@@ -56,26 +57,23 @@ impl Service {
         let add = add.collect::<Result<_, String>>().map_err(Error::invalid)?;
         let mut names = request.remove.iter().map(|name| PackageName::parse(name));
         names.try_for_each(|name| name.map(drop)).map_err(Error::invalid)?;
-        self.audit(caller, "project.packages", Target::Project(&id)).await;
         Ok(run_events(|news| async move {
-            runtime.change_packages(&id, add, request.remove, &news).await
+            runtime.change_packages(&project.id, add, request.remove, &news).await
         }))
     }
 
     pub async fn start_preview(
         &self,
-        caller: &Caller,
-        request: v1::ProjectRequest,
+        project: Authorized<Project>,
+        _: v1::ProjectRequest,
     ) -> Result<Events<v1::PreviewEvent>> {
-        let (service, id) = (self.clone(), self.find(caller, &request.project).await?.id);
-        self.audit(caller, "preview.start", Target::Project(&id)).await;
-        let caller = caller.clone();
+        let service = self.clone();
         Ok(produce(|to| async move {
             let progress =
                 |news| v1::PreviewEvent { event: Some(preview_event::Event::Progress(news)) };
-            let quotas = service.quotas.clone();
-            let starting = |news| async move { quotas.start_preview(&id, &news).await };
-            let preview = service.describe_preview(&caller, relay(&to, progress, starting).await?);
+            let (quotas, id) = (&service.quotas, &project.id);
+            let starting = |news| async move { quotas.start_preview(id, &news).await };
+            let preview = service.describe_preview(&project, relay(&to, progress, starting).await?);
             if preview.state == "failed" {
                 return Err(Error::new(Code::PreviewFailed, preview.failure));
             }
@@ -85,37 +83,33 @@ impl Service {
 
     pub async fn get_preview(
         &self,
-        caller: &Caller,
-        request: v1::ProjectRequest,
+        project: Authorized<Project>,
+        _: v1::ProjectRequest,
     ) -> Result<v1::Preview> {
-        let id = self.find(caller, &request.project).await?.id;
-        Ok(self.describe_preview(caller, self.runtime.preview(&id)))
+        Ok(self.describe_preview(&project, self.runtime.preview(&project.id)))
     }
 
     pub async fn stop_preview(
         &self,
-        caller: &Caller,
-        request: v1::ProjectRequest,
+        project: Authorized<Project>,
+        _: v1::ProjectRequest,
     ) -> Result<v1::Preview> {
-        let id = self.find(caller, &request.project).await?.id;
-        self.runtime.stop_preview(&id).await?;
-        self.audit(caller, "preview.stop", Target::Project(&id)).await;
-        Ok(self.describe_preview(caller, self.runtime.preview(&id)))
+        self.runtime.stop_preview(&project.id).await?;
+        Ok(self.describe_preview(&project, self.runtime.preview(&project.id)))
     }
 
     pub async fn get_logs(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::GetLogsRequest,
     ) -> Result<Events<v1::Progress>> {
-        let id = self.find(caller, &request.project).await?.id;
-        let (backlog, mut news) = self.runtime.logs(&id);
+        let (backlog, mut news) = self.runtime.logs(&project.id);
         if request.masked {
             if request.follow {
                 return Err(Error::invalid("a masked log cannot be followed"));
             }
-            let project = self.open(caller, id.as_str()).await?;
-            let masking = blocking(move || Ok(project.masker()?.mask(&whole_text(backlog)).text));
+            let masking = project
+                .with_files(move |files| Ok(files.masker()?.mask(&whole_text(backlog)).text));
             let event = Some(v1::progress::Event::Stdout(masking.await?));
             return Ok(stream::iter([Ok(v1::Progress { event })]).boxed());
         }
@@ -149,12 +143,18 @@ impl Service {
         }
     }
 
-    fn describe_preview(&self, caller: &Caller, status: PreviewStatus) -> v1::Preview {
-        let visit = Visit { stay: OWNERS_STAY, credential: caller.via.credential().cloned() };
+    fn describe_preview(
+        &self,
+        project: &Authorized<Project>,
+        status: PreviewStatus,
+    ) -> v1::Preview {
+        let visit =
+            Visit { stay: OWNERS_STAY, credential: project.caller.via.credential().cloned() };
         v1::Preview {
             state: status.state.as_str().into(),
             url: self.entrance(&status, visit),
             failure: status.error.unwrap_or_default(),
+            public: !self.settings.preview.is_private(),
             origin: status.url.trim_end_matches('/').into(),
         }
     }

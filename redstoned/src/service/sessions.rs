@@ -3,25 +3,21 @@
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
 use redstone_common::ids::{CredentialId, UserId};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 use rusqlite::Connection;
 
 use super::Service;
-use super::users::or_taken;
+use crate::access::Caller;
+use crate::accounts::Via;
 use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Kind, Wanted};
 use crate::accounts::users::{self, FIRST_ADMIN, User};
-use crate::caller::{Caller, Via};
-use crate::streams::{Events, produce, send};
 
 const INVITE_LASTS: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// Past this, a user's oldest session ends.
 const MAX_SESSIONS: usize = 50;
-/// How long a stream may outlive the session or token that opened it.
-const RECHECK: Duration = Duration::from_secs(5);
 
 pub struct Session {
     pub user: v1::User,
@@ -40,48 +36,19 @@ impl Service {
         address: Option<IpAddr>,
     ) -> Result<Caller> {
         let secret = secret.to_owned();
-        let found = self.db.call(move |db| {
+        let found = self.db.read(move |db| {
             let Some(proven) = credentials::verify(db, kind, &secret)? else { return Ok(None) };
             let user = users::find(db, proven.user.as_str())?.filter(|user| !user.disabled);
-            Ok(user.map(|user| Caller { user, via: Via::Credential { id: proven.id, address } }))
+            Ok(user.map(|user| (user, proven)))
         });
-        found.await?.ok_or_else(|| refusal(kind))
-    }
-
-    /// Ends `events` with an error once their caller would no longer be let in.
-    pub fn while_admitted<T: Send + 'static>(
-        &self,
-        caller: &Caller,
-        mut events: Events<T>,
-    ) -> Events<T> {
-        let Some(id) = caller.via.credential().cloned() else { return events };
-        let db = self.db.clone();
-        let lapse = async move {
-            loop {
-                tokio::time::sleep(RECHECK).await;
-                let id = id.clone();
-                if db.call(move |db| credentials::holds(db, &id)).await == Ok(false) {
-                    return Err(Error::new(
-                        Code::Unauthenticated,
-                        "this session or token has ended",
-                    ));
-                }
-            }
-        };
-        produce(|to| async move {
-            let forward = async {
-                while let Some(event) = events.try_next().await? {
-                    send(&to, event).await?;
-                }
-                Ok(())
-            };
-            tokio::select! { ended = forward => ended, lapsed = lapse => lapsed }
-        })
+        let (user, proven) = found.await?.ok_or_else(|| kind.refusal())?;
+        credentials::note_use(&self.db, &proven).await;
+        Ok(Caller { user, via: Via::Credential { id: proven.id, address } })
     }
 
     /// Those of these credentials that would no longer be let in.
     pub async fn ended(&self, ids: Vec<CredentialId>) -> Result<Vec<CredentialId>> {
-        let checking = self.db.call(move |db| {
+        let checking = self.db.read(move |db| {
             let ended = |id| credentials::holds(db, &id).map(|holds| (!holds).then_some(id));
             ids.into_iter().filter_map(|id| ended(id).transpose()).collect()
         });
@@ -97,18 +64,23 @@ impl Service {
     pub(super) async fn offer_setup(&self) -> Result<()> {
         let admin = self.user(FIRST_ADMIN).await?;
         if !admin.has_password {
-            let link = self.invite(&admin).await?;
+            let wanted = Wanted::new(Kind::Invite, &admin.id, Some(INVITE_LASTS));
+            let (_, code) = self.db.call(|db| credentials::issue(db, wanted)).await?;
+            let link = self.invite_url(&admin, &code);
             tracing::info!("to create the admin's account, open this one-time link: {link}");
         }
         Ok(())
     }
 
-    /// The code is in the fragment, which no browser sends and so no proxy logs.
-    pub(super) async fn invite(&self, user: &User) -> Result<String> {
+    pub(super) async fn invite(&self, caller: &Caller, user: &User) -> Result<String> {
         let wanted = Wanted::new(Kind::Invite, &user.id, Some(INVITE_LASTS));
-        let (_, code) = self.db.call(|db| credentials::issue(db, wanted)).await?;
+        self.issue(caller, wanted).await.map(|(_, code)| self.invite_url(user, &code))
+    }
+
+    /// The code is in the fragment, which no browser sends and so no proxy logs.
+    fn invite_url(&self, user: &User, code: &str) -> String {
         let purpose = if chooses_name(user) { "setup" } else { "invite" };
-        Ok(format!("{}/#{purpose}={code}", self.settings.origins.api))
+        format!("{}/#{purpose}={code}", self.settings.origins.api)
     }
 
     pub async fn sign_in(&self, address: IpAddr, request: v1::SignInRequest) -> Result<Session> {
@@ -158,7 +130,7 @@ impl Service {
             replace_password(db, &id, &hash, None).map(|()| true)
         };
         let session = self.begin_session(&user.id, address, "invite.accept", spend).await;
-        session.map_err(or_taken(&name))?.ok_or_else(|| refusal(Kind::Invite))
+        session.map_err(users::or_taken(&name))?.ok_or_else(|| Kind::Invite.refusal())
     }
 
     pub async fn sign_out(&self, caller: &Caller, _: v1::GetSelfRequest) -> Result<v1::User> {
@@ -257,14 +229,4 @@ fn replace_password(
     users::set_password(db, user, hash)?;
     credentials::revoke_all(db, Kind::Invite, user, None)?;
     credentials::revoke_all(db, Kind::Session, user, caller.and_then(Via::credential))
-}
-
-pub(super) fn refusal(kind: Kind) -> Error {
-    let message = match kind {
-        Kind::Session => "the session has ended; sign in again",
-        Kind::Token => "the token is wrong, revoked or expired; see `redstone token create`",
-        Kind::Invite => "this link is used up or too old; ask an admin for a new one",
-        Kind::Share => "this link has expired or was revoked; ask its sender for a new one",
-    };
-    Error::new(Code::Unauthenticated, message)
 }

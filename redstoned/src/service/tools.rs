@@ -5,8 +5,8 @@ use redstone_common::Result;
 use redstone_proto::v1;
 
 use super::Service;
-use crate::accounts::audit::Target;
-use crate::caller::Caller;
+use crate::access::{Action, Authorized, Caller};
+use crate::catalog::Project;
 
 impl Service {
     pub async fn list_tools(&self, _: &Caller, _: v1::ListToolsRequest) -> Result<v1::ToolList> {
@@ -21,16 +21,14 @@ impl Service {
 
     pub async fn call_tool(
         &self,
-        caller: &Caller,
+        project: Authorized<Project>,
         request: v1::CallToolRequest,
     ) -> Result<v1::ToolResult> {
-        let v1::CallToolRequest { project, tool, arguments, undo_point } = request;
-        let project = self.open(caller, &project).await?;
+        let v1::CallToolRequest { tool, arguments, undo_point, .. } = request;
         if let Some(tool) = Tool::named(&tool).filter(|tool| !tool.only_looks()) {
-            let action = if tool.edits() { "tool.edit" } else { "tool.check" };
-            self.audit(caller, action, Target::Project(project.id())).await;
+            project.refine(if tool.edits() { Action::EditWithTool } else { Action::CheckWithTool });
         }
         let call = ToolCall { id: String::new(), name: tool, arguments };
-        Ok(self.tasks.call_tool(project, &call, undo_point).await)
+        Ok(self.tasks.call_tool(project.files().await?, &call, undo_point).await)
     }
 }

@@ -1,15 +1,18 @@
 //! What admins do: adding, changing and deleting users, and reading the audit log.
 
-use redstone_common::{Code, Error, Result};
+use futures_util::future::join_all;
+use redstone_common::ids::ProjectId;
+use redstone_common::{Code, Error, Result, request_id};
 use redstone_proto::v1;
 
 use super::Service;
+use crate::access::Caller;
 use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Kind};
 use crate::accounts::users::{self, User};
-use crate::caller::Caller;
 use crate::names::quoted;
-use crate::{catalog, paging, wire};
+use crate::paging::Page;
+use crate::{catalog, wire};
 
 impl Service {
     pub async fn get_self(&self, caller: &Caller, _: v1::GetSelfRequest) -> Result<v1::User> {
@@ -21,7 +24,6 @@ impl Service {
         caller: &Caller,
         request: v1::CreateUserRequest,
     ) -> Result<v1::User> {
-        caller.require_admin()?;
         let name = users::parse_name(&request.name)?;
         let hash = match request.password.is_empty() {
             true => None,
@@ -34,23 +36,24 @@ impl Service {
             hash.map_or(Ok(()), |hash| users::set_password(&db, &id, &hash))?;
             db.commit().map(|()| id)
         });
-        let user = self.user(adding.await.map_err(or_taken(&name))?.as_str()).await?;
+        let user = self.user(adding.await.map_err(users::or_taken(&name))?.as_str()).await?;
         let action = if user.admin { "user.create_admin" } else { "user.create" };
         self.audit(caller, action, Target::User(&user)).await;
-        let invite_url = if user.has_password { String::new() } else { self.invite(&user).await? };
+        let invite_url =
+            if user.has_password { String::new() } else { self.invite(caller, &user).await? };
         Ok(v1::User { invite_url, ..self.describe_user(&user) })
     }
 
     pub async fn list_users(
         &self,
-        caller: &Caller,
+        _: &Caller,
         request: v1::ListUsersRequest,
     ) -> Result<v1::UserList> {
-        caller.require_admin()?;
-        let size = paging::size(request.page_size);
-        let found = self.db.call(move |db| users::list(db, &request.page_token, size + 1)).await?;
-        let keyed = found.iter().map(|user| (&user.name, self.describe_user(user)));
-        let (users, next_page_token) = paging::cut(keyed, size);
+        let page = Page::of("users", "the server", request.page_size, &request.page_token)?;
+        let (after, most): (String, _) = (page.after.clone().unwrap_or_default(), page.size + 1);
+        let found = self.db.read(move |db| users::list(db, &after, most)).await?;
+        let keyed = found.iter().map(|user| (user.name.clone(), self.describe_user(user)));
+        let (users, next_page_token) = page.cut(keyed);
         Ok(v1::UserList { users, next_page_token })
     }
 
@@ -59,17 +62,30 @@ impl Service {
         caller: &Caller,
         request: v1::UpdateUserRequest,
     ) -> Result<v1::User> {
-        caller.require_admin()?;
+        let (service, caller) = (self.clone(), caller.clone());
+        request_id::to_the_end(async move { service.update(&caller, request).await }).await
+    }
+
+    async fn update(&self, caller: &Caller, request: v1::UpdateUserRequest) -> Result<v1::User> {
         let user = self.user(&request.user).await?;
         if request.admin == Some(false) || request.disabled == Some(true) {
             spare_first_admin(&user)?;
         }
         let (id, change) = (user.id.clone(), request.clone());
+        // Also on enabling, for the sessions of a user whom an earlier release disabled.
+        let signs_out = request.disabled.is_some_and(|disabled| disabled || user.disabled);
+        let loses_rights = signs_out || request.admin == Some(false);
         let updating = self.db.call(move |db| {
             let db = db.transaction()?;
             users::update(&db, &id, &change)?;
-            if change.reset {
+            if signs_out {
+                credentials::revoke_all(&db, Kind::Session, &id, None)?;
+            }
+            if signs_out || change.reset {
                 credentials::revoke_all(&db, Kind::Invite, &id, None)?;
+            }
+            if loses_rights {
+                credentials::revoke_issued_by(&db, &id)?;
             }
             db.commit()
         });
@@ -83,13 +99,21 @@ impl Service {
         for action in actions.into_iter().flatten() {
             self.audit(caller, action, Target::User(&user)).await;
         }
+        if request.disabled == Some(true) {
+            self.clone().stop_disabled_users().await;
+        }
         let user = self.user(user.id.as_str()).await?;
-        let invite_url = if request.reset { self.invite(&user).await? } else { String::new() };
+        let invite_url =
+            if request.reset { self.invite(caller, &user).await? } else { String::new() };
         Ok(v1::User { invite_url, ..self.describe_user(&user) })
     }
 
     pub async fn delete_user(&self, caller: &Caller, request: v1::UserRequest) -> Result<v1::User> {
-        caller.require_admin()?;
+        let (service, caller) = (self.clone(), caller.clone());
+        request_id::to_the_end(async move { service.remove(&caller, request).await }).await
+    }
+
+    async fn remove(&self, caller: &Caller, request: v1::UserRequest) -> Result<v1::User> {
         let user = self.user(&request.user).await?;
         spare_first_admin(&user)?;
         let id = user.id.clone();
@@ -102,30 +126,42 @@ impl Service {
         let projects = deleting.await?;
         self.audit(caller, "user.delete", Target::User(&user)).await;
         // They know their previews' addresses, and may hold passes for them.
-        for project in projects {
+        self.stop_work_in(projects).await;
+        Ok(self.describe_user(&user))
+    }
+
+    /// Stops the tasks and previews of every disabled user.
+    pub(super) async fn stop_disabled_users(self) {
+        match self.catalog.of_disabled_users().await {
+            Ok(projects) => self.stop_work_in(projects).await,
+            Err(error) => tracing::warn!("cannot find the projects of disabled users: {error}"),
+        }
+    }
+
+    async fn stop_work_in(&self, projects: Vec<ProjectId>) {
+        let stop = |project: ProjectId| async move {
             self.tasks.cancel(&project, None).await;
             if let Err(error) = self.runtime.stop_preview(&project).await {
                 tracing::warn!(%project, "cannot stop the preview: {error}");
             }
-        }
-        Ok(self.describe_user(&user))
+        };
+        join_all(projects.into_iter().map(stop)).await;
     }
 
     pub async fn list_audit(
         &self,
-        caller: &Caller,
+        _: &Caller,
         request: v1::ListAuditRequest,
     ) -> Result<v1::AuditList> {
-        caller.require_admin()?;
-        let (after, size) = (paging::after(&request.page_token)?, paging::size(request.page_size));
-        let (entries, next_page_token) = paging::cut(self.log.list(after, size + 1).await?, size);
+        let page = Page::of("entries", "the audit log", request.page_size, &request.page_token)?;
+        let (entries, next_page_token) = page.cut(self.log.list(page.after, page.size + 1).await?);
         Ok(v1::AuditList { entries, next_page_token })
     }
 
     /// By id or by name.
     pub(super) async fn user(&self, user: &str) -> Result<User> {
         let wanted = user.to_owned();
-        self.db.call(move |db| users::find(db, &wanted)).await?.ok_or_else(|| {
+        self.db.read(move |db| users::find(db, &wanted)).await?.ok_or_else(|| {
             let message = format!("there is no user {}; see `redstone user ls`", quoted(user));
             Error::new(Code::NotFound, message)
         })
@@ -157,11 +193,4 @@ fn spare_first_admin(user: &User) -> Result<()> {
         return Err(Error::new(Code::PermissionDenied, message));
     }
     Ok(())
-}
-
-pub(super) fn or_taken(name: &str) -> impl Fn(Error) -> Error {
-    move |error| match error.code {
-        Code::AlreadyExists => Error::new(error.code, format!("a user is already called {name}")),
-        _ => error,
-    }
 }

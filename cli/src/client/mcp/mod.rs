@@ -117,7 +117,8 @@ impl Server {
         undo_point: bool,
     ) -> Result<v1::ToolResult> {
         let (tool, arguments) = (tool.into(), json!(arguments.0).to_string());
-        let request = v1::CallToolRequest { project, tool, arguments, undo_point };
+        let request =
+            v1::CallToolRequest { project, tool, arguments, undo_point, session: String::new() };
         answer(self.api.tools().call_tool(request)).await
     }
 

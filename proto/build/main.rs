@@ -1,5 +1,7 @@
 //! Compiles every `.proto` file under `redstone/`, with no need for `protoc`.
 
+mod endpoints;
+
 use std::error::Error;
 use std::path::PathBuf;
 
@@ -26,6 +28,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         files.sort();
         let descriptors = protox::compile(files, ["."])?;
         std::fs::write(out.join(format!("{part}.bin")), descriptors.encode_to_vec())?;
+        if part == "v1" {
+            std::fs::write(out.join("endpoints.rs"), endpoints::table(&descriptors)?)?;
+        }
         let builder = tonic_prost_build::configure();
         if part == "v1" { with_json(builder) } else { builder }.compile_fds(descriptors)?;
     }

@@ -1,0 +1,63 @@
+//! The one table of what can be done to a project: its name in the audit log, and its queue.
+
+use super::Queue;
+
+macro_rules! actions {
+    ($($(#[$doc:meta])* $action:ident: $audited_as:expr, $queue:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action { $($(#[$doc])* $action,)* }
+
+        impl Action {
+            pub(super) fn audited_as(self) -> Option<&'static str> {
+                match self { $(Self::$action => $audited_as,)* }
+            }
+
+            pub(super) fn queue(self) -> Option<Queue> {
+                match self { $(Self::$action => $queue,)* }
+            }
+        }
+    };
+}
+
+// Whatever stops work is in no queue, so that it never waits behind that work.
+actions! {
+    /// Reads what is in memory, or follows a stream that holds nothing while it waits.
+    Watch: None, None;
+    Read: None, Some(Queue::Disk);
+    Search: None, Some(Queue::Search);
+    Download: None, Some(Queue::Transfer);
+
+    Rename: Some("project.rename"), Some(Queue::Disk);
+    /// The entry is about the new project, and is written when that is made.
+    Fork: None, Some(Queue::Archive);
+    Export: Some("project.export"), Some(Queue::Archive);
+    Delete: Some("project.delete"), None;
+
+    WriteFile: Some("file.write"), Some(Queue::Transfer);
+    MoveFile: Some("file.move"), Some(Queue::Disk);
+    DeleteFile: Some("file.delete"), Some(Queue::Disk);
+    RecoverFile: Some("file.recover"), Some(Queue::Disk);
+    WriteSecret: Some("secret.write"), Some(Queue::Transfer);
+    DeleteSecret: Some("secret.delete"), Some(Queue::Disk);
+    MarkSecret: Some("secret.on"), Some(Queue::Disk);
+    UnmarkSecret: Some("secret.off"), Some(Queue::Disk);
+
+    Snapshot: Some("snapshot.create"), Some(Queue::Disk);
+    DeleteSnapshot: Some("snapshot.delete"), Some(Queue::Disk);
+    Restore: Some("project.restore"), Some(Queue::Disk);
+    Undo: Some("project.undo"), Some(Queue::Disk);
+
+    Run: Some("project.run"), Some(Queue::Sandbox);
+    ChangePackages: Some("project.packages"), Some(Queue::Sandbox);
+    StartPreview: Some("preview.start"), Some(Queue::Sandbox);
+    StopPreview: Some("preview.stop"), None;
+    Share: Some("share.create"), None;
+    RevokeShare: Some("share.revoke"), None;
+
+    StartTask: Some("task.start"), Some(Queue::Disk);
+    CancelTask: Some("task.cancel"), None;
+    /// Calls a tool that only reads.
+    CallTool: None, Some(Queue::Tool);
+    EditWithTool: Some("tool.edit"), Some(Queue::Tool);
+    CheckWithTool: Some("tool.check"), Some(Queue::Tool);
+}

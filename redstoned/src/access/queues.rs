@@ -1,0 +1,64 @@
+//! How much of each kind of work runs at once, on the host and for one user (U7).
+
+use std::sync::Arc;
+
+use redstone_common::fair_queue::{FairQueue, Slot};
+use redstone_common::ids::UserId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// Short work on a project's files.
+    Disk,
+    /// Takes a whole core.
+    Search,
+    /// One file going in or out, at its client's pace.
+    Transfer,
+    /// A whole project going in or out, which holds a thread meanwhile.
+    Archive,
+    /// Mostly waits for the runtime, which has a queue of its own for sandboxes.
+    Sandbox,
+    /// One of the agent's tools, which may be any of the above.
+    Tool,
+}
+
+/// A slot in a queue, held until its last clone is dropped.
+pub type Turn = Arc<Slot<UserId>>;
+
+/// The totals add up to less than Tokio's 512 blocking threads, so the database always gets one.
+#[derive(Clone)]
+pub struct Queues {
+    disk: FairQueue<UserId>,
+    search: FairQueue<UserId>,
+    transfer: FairQueue<UserId>,
+    archive: FairQueue<UserId>,
+    sandbox: FairQueue<UserId>,
+    tool: FairQueue<UserId>,
+}
+
+impl Default for Queues {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 16);
+        Self {
+            disk: FairQueue::new(64, 4),
+            search: FairQueue::new(cores, cores / 2),
+            transfer: FairQueue::new(96, 16),
+            archive: FairQueue::new(32, 4),
+            sandbox: FairQueue::new(160, 32),
+            tool: FairQueue::new(64, 8),
+        }
+    }
+}
+
+impl Queues {
+    pub async fn enter(&self, queue: Queue, user: &UserId) -> Turn {
+        let queue = match queue {
+            Queue::Disk => &self.disk,
+            Queue::Search => &self.search,
+            Queue::Transfer => &self.transfer,
+            Queue::Archive => &self.archive,
+            Queue::Sandbox => &self.sandbox,
+            Queue::Tool => &self.tool,
+        };
+        Arc::new(queue.enter(user).await)
+    }
+}

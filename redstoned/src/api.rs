@@ -1,0 +1,80 @@
+//! The public API as its faces see it: a method for each RPC in the schema, which checks the access
+//! that the schema declares and then calls the service's handler of the same name.
+//!
+//! A request's `project` is taken out of it, and its handler gets `Authorized<Project>` instead. So
+//! a handler that wanted a project in any other way would not compile.
+
+use std::mem::take;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use redstone_common::{Error, Result};
+use redstone_proto::v1;
+
+use crate::access::{Action, Admission, Caller};
+use crate::service::Service;
+use crate::streams::Events;
+
+#[derive(Clone)]
+pub struct Api {
+    /// For finding out who is calling. Its handlers are for this module alone to call.
+    pub service: Service,
+}
+
+macro_rules! api {
+    ($($module:ident: $server_module:ident::{$trait:ident, $server:ident}, $client:path {$(
+        $shape:ident $name:ident($in:ident) -> $out:ident as $stream:ident,
+            access($($access:ident)+), $form:ident $method:ident $path:literal;
+    )*})*) => {
+        impl Api {$($(api!(@$shape $name $in $out ($($access)+));)*)*}
+    };
+
+    (@unary $name:ident $in:ident $out:ident $access:tt) => {
+        pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<v1::$out> {
+            let admission = api!(@admit self caller $access);
+            admission.call(api!(@call self.$name(caller, admission, request) $access)).await
+        }
+    };
+    (@stream $name:ident $in:ident $out:ident $access:tt) => {
+        pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<Events<v1::$out>> {
+            let admission = api!(@admit self caller $access);
+            let opening = api!(@call self.$name(caller, admission, request) $access);
+            Ok(admission.stream(admission.call(opening).await?))
+        }
+    };
+    (@upload $name:ident $in:ident $out:ident $access:tt) => {
+        pub async fn $name(&self, caller: &Caller, messages: Events<v1::$in>) -> Result<v1::$out> {
+            let admission = api!(@admit self caller $access);
+            let (first, rest) = admission.call(split(messages)).await?;
+            // Nothing more is read until the call has its turn.
+            let guard = admission.clone();
+            let rest = stream::once(async move { guard.upload(rest) }).flatten().boxed();
+            admission.call(api!(@call self.$name(caller, admission, first, rest) $access)).await
+        }
+    };
+
+    (@admit $api:ident $caller:ident (admin)) => { Admission::of_admin(&$api.service.db, $caller)? };
+    (@admit $api:ident $caller:ident $other:tt) => { Admission::of_user(&$api.service.db, $caller) };
+
+    (@call $api:ident.$name:ident($caller:ident, $admission:ident, $request:ident $(, $rest:ident)?)
+        ($role:ident)) => {
+        $api.service.$name($caller, $request $(, $rest)?)
+    };
+    (@call $api:ident.$name:ident($caller:ident, $admission:ident, $request:ident $(, $rest:ident)?)
+        ($by:ident $action:ident)) => {{
+        let mut request = $request;
+        let wanted = (take(&mut request.project), api!(@task $by request));
+        let handler = move |project| $api.service.$name(project, request $(, $rest)?);
+        $api.service.authority.authorize(($caller, &$admission), wanted, Action::$action, handler)
+    }};
+
+    (@task project $request:ident) => { String::new() };
+    (@task task $request:ident) => { $request.task.clone() };
+}
+
+redstone_proto::endpoints!(api);
+
+/// An upload's first message, which says what it is about, and the others.
+async fn split<T>(mut messages: Events<T>) -> Result<(T, Events<T>)> {
+    let first = messages.try_next().await?;
+    Ok((first.ok_or_else(|| Error::invalid("the request has no message"))?, messages))
+}
