@@ -7,6 +7,7 @@
 mod by_hand;
 mod editing;
 mod growth;
+mod load;
 mod projects;
 mod proxy;
 mod report;
@@ -25,6 +26,7 @@ const SECTIONS: &[Section] = &[
     ("projects", projects::scaling),
     ("up", growth::starting_up),
     ("growth", growth::growing),
+    ("load", load::one_member_against_another),
 ];
 
 fn main() {

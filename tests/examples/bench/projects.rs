@@ -35,14 +35,7 @@ fn time_and_peak(redstone: &Redstone, measure: &str, command: impl Fn(usize)) {
     for round in 0..3 {
         redstone.ok(&["restart", "redstoned"]);
         times.push(milliseconds(|| command(round)));
-        let status =
-            fs::read_to_string(format!("/proc/{}/status", redstone.daemon("redstoned")["pid"]))
-                .unwrap();
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))
-            .unwrap();
-        peaks.push(peak.trim().parse::<f64>().unwrap() * 1024.0 / 1e6);
+        peaks.push(redstone.process_status("redstoned", "VmHWM") as f64 * 1024.0 / 1e6);
     }
     alone(&format!("{measure}, ms"), &times, "linear");
     figure(&format!("{measure}: redstoned's peak RSS in MB"), peaks.median(), "flat");
