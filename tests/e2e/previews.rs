@@ -1,10 +1,11 @@
 //! The life of a preview as its visitors see it: streams, crashes, freezing and sleep.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
 
 use redstone_proto::v1::ProjectRequest;
 use redstone_proto::v1::runtime_client::RuntimeClient;
-use redstone_tests::{Browser, Redstone, block_on, http, wait_until};
+use redstone_tests::{Browser, Redstone, Run, block_on, host, http, wait_until};
 
 const SERVER: &str = r#"
 const fs = require("fs");
@@ -180,4 +181,29 @@ fn the_shim_hears_of_a_listen_from_node_and_finds_a_server_that_is_silent_too() 
         redstone.import(name, &[("package.json", &manifest), ("server.js", server)]);
         assert_eq!(http::get(&redstone.preview(name)).text(), signals);
     }
+}
+
+/// Sends previewd an empty table of version 2^56, as the user in its argument.
+const SEND_A_LATE_TABLE: &str = r#"
+process.seteuid(Number(process.argv[1]));
+const createConnection = () => require("net").connect("run/previewd.sock");
+const session = require("http2").connect("http://previewd", { createConnection });
+const path = "/redstone.internal.previewd.Previews/SetRoutes";
+const call = session.request({ ":method": "POST", ":path": path, "content-type": "application/grpc" });
+call.on("close", () => session.close()).resume();
+call.end(Buffer.from([0, 0, 0, 0, 10, 8, ...Array(8).fill(128), 1]));
+"#;
+
+#[test]
+fn a_new_redstoned_replaces_previewds_routes_whatever_their_version() {
+    let redstone = Redstone::start();
+    let url = serve(&redstone, "app");
+    let process = format!("/proc/{}", redstone.daemon("redstoned")["pid"]);
+    let uid = std::fs::metadata(process).unwrap().uid().to_string();
+    let mut node = host::command("node");
+    Run::of(node.current_dir(&redstone.home).args(["-e", SEND_A_LATE_TABLE, &uid])).succeeded();
+    assert_eq!(http::get(&url).header("redstone-preview"), Some("gone"));
+
+    redstone.ok(&["restart", "redstoned"]);
+    wait_until("the route", || http::get(&url).text() == "app /");
 }

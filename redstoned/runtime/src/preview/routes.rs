@@ -17,12 +17,16 @@ use tonic::Request;
 
 use super::PreviewState;
 
+/// How far a new redstoned starts ahead of previewd's version, which tables that its predecessor
+/// left in transit may still raise.
+const HEAD_START: u64 = 1 << 20;
+
 pub type Activities = HashMap<String, Activity>;
 
 pub struct Routes {
     client: PreviewsClient<rpc::Channel>,
     table: Mutex<Table>,
-    /// The latest version that previewd is known to have.
+    /// The latest version that previewd is known to have, or 0.
     published: AtomicU64,
 }
 
@@ -33,8 +37,7 @@ struct Table {
 
 impl Routes {
     pub fn new(channel: rpc::Channel) -> Self {
-        // Ahead of every version that an earlier redstoned can have reached.
-        let table = Table { version: redstone_store::now() as u64 * 1000, routes: HashMap::new() };
+        let table = Table { version: 1, routes: HashMap::new() };
         Self {
             client: PreviewsClient::new(channel),
             table: Mutex::new(table),
@@ -44,7 +47,7 @@ impl Routes {
 
     pub fn set(&self, id: &PreviewId, state: PreviewState, sandbox: Option<&SandboxId>) {
         let mut table = lock(&self.table);
-        table.version += 1;
+        table.version = table.version.saturating_add(1);
         match state.route() {
             Some(state) => {
                 let route = Route {
@@ -69,11 +72,22 @@ impl Routes {
     }
 
     pub async fn publish(&self) -> Result<Activities> {
+        if self.published.load(Ordering::SeqCst) == 0 {
+            self.overtake_previewd().await?;
+        }
         let table = self.table();
         let version = table.version;
         let activities = reply(Previewd, self.client.clone().set_routes(table).await)?.previews;
         self.published.fetch_max(version, Ordering::SeqCst);
         Ok(activities)
+    }
+
+    /// previewd may hold an earlier redstoned's table, and ignores any of a lower version.
+    async fn overtake_previewd(&self) -> Result<()> {
+        let held = reply(Previewd, self.client.clone().get_activity(ActivityRequest {}).await)?;
+        let mut table = lock(&self.table);
+        table.version = table.version.max(held.version.saturating_add(HEAD_START));
+        Ok(())
     }
 
     pub async fn activities(&self) -> Result<Activities> {
