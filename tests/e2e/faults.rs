@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use nix::sys::signal::Signal::{self, SIGKILL, SIGSTOP};
 use nix::unistd::geteuid;
+use redstone_common::Daemon;
 use redstone_common::doors::Door;
 use redstone_model_server::{Gate, ModelServer, Protocol, Step};
 use redstone_tests::wait::{DEADLINE, within};
@@ -29,21 +30,22 @@ enum Activity {
     WebSocket,
 }
 
-/// Each victim, with the activities that must not even notice. The rest may fail, with a code.
-const VICTIMS: [(&str, &[Activity]); 5] = [
-    ("redstoned", &[WebSocket]),
-    ("sandboxd", &[WebSocket]),
-    ("egressd", &[Build, WebSocket]),
-    ("previewd", &[Install, Build, Task]),
-    ("engine", &[WebSocket]),
-];
+/// The activities that must not even notice the loss of a daemon. The rest may fail, with a code.
+fn unharmed_without(daemon: Daemon) -> &'static [Activity] {
+    match daemon {
+        Daemon::Redstoned | Daemon::Sandboxd => &[WebSocket],
+        Daemon::Egressd => &[Build, WebSocket],
+        Daemon::Previewd => &[Install, Build, Task],
+    }
+}
 
 /// The cases spend most of their time waiting, so they all run at once.
 #[test]
 fn work_outlives_a_killed_or_hung_daemon_or_engine_or_fails_with_a_code() {
     assert!(geteuid().is_root(), "this test needs root");
     let mut cases = Vec::new();
-    for (victim, unharmed) in VICTIMS {
+    let daemons = Daemon::ALL.map(|daemon| (daemon.name(), unharmed_without(daemon)));
+    for (victim, unharmed) in daemons.into_iter().chain([("engine", &[WebSocket][..])]) {
         for signal in [SIGSTOP, SIGKILL] {
             let name = format!("{signal} to {victim}");
             let thread = std::thread::Builder::new().name(name.clone());

@@ -13,13 +13,12 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rand::prelude::*;
+use redstone_common::Daemon;
 
 use self::usage::Usage;
 use self::work::{JOBS, Work};
 use crate::{Redstone, wait_for, wait_until};
 
-/// In the order in which rounds spare them.
-const DAEMONS: [&str; 4] = ["redstoned", "sandboxd", "previewd", "egressd"];
 /// After this many kills of one daemon, `redstone restart` ends the supervisor's growing backoff.
 const KILLS_TO_A_RESET: u32 = 4;
 
@@ -46,7 +45,7 @@ pub fn run(plan: Plan) {
     work.come_to_rest();
     let supervisor_at_first = Usage::of(supervisor);
     println!("{plan:?}");
-    for (round, spared) in (0..plan.rounds).zip(DAEMONS.into_iter().cycle()) {
+    for (round, spared) in (0..plan.rounds).zip(Daemon::ALL.map(Daemon::name).into_iter().cycle()) {
         let pid = running(redstone, spared, None);
         let before = Usage::of(pid);
         let kills = plan.kills / plan.rounds + u32::from(round < plan.kills % plan.rounds);
@@ -79,8 +78,9 @@ fn while_working(work: &Work, havoc: impl FnOnce() + Send) {
 }
 
 fn kill_at_random(redstone: &Redstone, spared: &str, kills: u32, random: &mut StdRng) {
+    let daemons = Daemon::ALL.map(Daemon::name).into_iter();
     let mut victims: Vec<_> =
-        DAEMONS.into_iter().filter(|name| *name != spared).map(|name| (name, 0, None)).collect();
+        daemons.filter(|name| *name != spared).map(|name| (name, 0, None)).collect();
     for _ in 0..kills {
         // Mostly in bursts, with lulls in which an install gets as far as its last steps.
         let longest = if random.random_ratio(1, 8) { 4000 } else { 400 };

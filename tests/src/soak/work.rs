@@ -46,7 +46,8 @@ impl Work {
         // An interrupted task leaves its steps to the next, so any place in the script must do.
         model.script((0..kills * 20 + 200).flat_map(|n| {
             let edit = json!({"path": "value.txt", "content": n.to_string()});
-            [Step::call("write_file", edit), Step::say("Done.")]
+            let read = Step::call("read_file", json!({"path": "value.txt"}));
+            [read, Step::call("write_file", edit), Step::say("Done.")]
         }));
         let redstone = Redstone::prepare()
             .registry(&registry)
