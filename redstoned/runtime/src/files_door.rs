@@ -1,10 +1,11 @@
 //! redstoned's side of a files door. It fixes what is sent, and takes back only what it expects.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::door::{self, Commit, FromShim, Proceed, ToShim, from_shim, to_shim};
-use redstone_workspace::{Hash, Project, ProjectPath};
+use redstone_workspace::{Entry, Hash, Project, ProjectPath, Tree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 use tokio::net::UnixStream;
 
@@ -48,8 +49,8 @@ pub enum Artefact {
 
 pub struct FilesDoor {
     stream: BufWriter<UnixStream>,
-    /// The content and executable bit of each project file that the sandbox has.
-    sent: HashMap<ProjectPath, (Hash, bool)>,
+    /// Each project file that the sandbox has.
+    sent: HashMap<ProjectPath, Entry>,
 }
 
 impl FilesDoor {
@@ -74,13 +75,14 @@ impl FilesDoor {
     }
 
     /// Sends what has changed in the project since the last call, with its secret files if `secrets` says so.
+    /// Returns the source as the sandbox has it.
     pub async fn send_project(
         &mut self,
         project: &Project,
         secrets: Option<Secrets>,
-    ) -> DoorResult<()> {
+    ) -> DoorResult<Arc<Tree>> {
         let source = project.clone();
-        let (tree, secret_files) =
+        let (mut tree, secret_files) =
             blocking(move || Ok((source.tree()?, secret_files(&source, secrets)?))).await?;
         let is_gone = |path: &ProjectPath| {
             !tree.contains_key(path) && secret_files.iter().all(|(secret, _)| secret != path)
@@ -93,9 +95,7 @@ impl FilesDoor {
             self.update(path, &content, false).await?;
         }
 
-        let stale = tree
-            .iter()
-            .filter(|(path, entry)| self.sent.get(*path) != Some(&(entry.hash, entry.executable)));
+        let stale = tree.iter().filter(|(path, entry)| self.sent.get(*path) != Some(*entry));
         let mut stale: Vec<_> = stale.map(|(path, entry)| (path.clone(), *entry)).collect();
         while !stale.is_empty() {
             let (source, mut batch, mut bytes) = (project.clone(), Vec::new(), 0);
@@ -111,14 +111,19 @@ impl FilesDoor {
             for (content, path, executable) in
                 blocking(move || Ok(batch.into_iter().map(read).collect::<Vec<_>>())).await?
             {
-                match content {
-                    // Deleted since the listing, which is itself a change that will follow.
-                    Err(error) if error.code == Code::NotFound => {}
-                    content => self.update(path, &content?, executable).await?,
+                // A change since the listing is itself one that will follow.
+                let sent = match content {
+                    Err(error) if matches!(error.code, Code::NotFound | Code::SecretFile) => None,
+                    content => Some(self.update(path.clone(), &content?, executable).await?),
+                };
+                match sent {
+                    Some(sent) if tree.get(&path) == Some(&sent) => {}
+                    Some(sent) => drop(Arc::make_mut(&mut tree).insert(path, sent)),
+                    None => drop(Arc::make_mut(&mut tree).remove(&path)),
                 }
             }
         }
-        Ok(())
+        Ok(tree)
     }
 
     async fn update(
@@ -126,13 +131,13 @@ impl FilesDoor {
         path: ProjectPath,
         content: &[u8],
         executable: bool,
-    ) -> DoorResult<()> {
-        let state = (Hash::of(content), executable);
-        if self.sent.get(&path) != Some(&state) {
+    ) -> DoorResult<Entry> {
+        let entry = Entry { hash: Hash::of(content), size: content.len() as u64, executable };
+        if self.sent.get(&path) != Some(&entry) {
             self.send_file(path.as_str(), content, executable).await?;
-            self.sent.insert(path, state);
+            self.sent.insert(path, entry);
         }
-        Ok(())
+        Ok(entry)
     }
 
     pub async fn commit(&mut self, commit: Commit) -> DoorResult<()> {

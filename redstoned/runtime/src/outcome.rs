@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use redstone_common::lock;
+use redstone_workspace::Tree;
 use tokio::sync::mpsc;
 
 use crate::preview::Log;
@@ -61,6 +62,8 @@ pub struct Outcome {
     pub hosts_denied: Vec<String>,
     /// Whether an install really ran, as opposed to a layer being at hand.
     pub installed: bool,
+    /// The source that a check ran on.
+    pub tree: Option<Arc<Tree>>,
 }
 
 impl Outcome {
@@ -89,15 +92,24 @@ impl Outcome {
     pub(crate) fn summary(&self) -> String {
         let output =
             last_lines(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr });
-        self.notices.iter().map(String::as_str).chain([output]).collect::<Vec<_>>().join("\n")
+        self.notices
+            .iter()
+            .map(String::as_str)
+            .chain([output.as_str()])
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
-/// At most 30 lines and 2,000 bytes.
-pub(crate) fn last_lines(text: &str) -> &str {
-    let text = text.trim_end();
-    let text = &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..];
-    text.rmatch_indices('\n').nth(29).map_or(text, |(at, _)| &text[at + 1..])
+/// Stands where the start of some output was cut off, so that whoever masks it knows of the cut.
+pub(crate) const EARLIER_OUTPUT: &str = "[earlier output left out]\n";
+
+/// At most 30 lines and 2,000 bytes of `whole`.
+pub(crate) fn last_lines(whole: &str) -> String {
+    let whole = whole.trim_end();
+    let text = &whole[whole.ceil_char_boundary(whole.len().saturating_sub(2000))..];
+    let text = text.rmatch_indices('\n').nth(29).map_or(text, |(at, _)| &text[at + 1..]);
+    if text.len() < whole.len() { format!("{EARLIER_OUTPUT}{text}") } else { text.to_owned() }
 }
 
 /// A file that a build made. The path is the sandbox's word, and has not been checked.

@@ -7,7 +7,7 @@ use redstone_common::lock;
 use tokio::sync::broadcast;
 
 use crate::Event;
-use crate::outcome::last_lines;
+use crate::outcome::{EARLIER_OUTPUT, last_lines};
 
 /// Lines are small, and each costs more than its bytes.
 const EVENT_OVERHEAD: usize = 32;
@@ -21,8 +21,16 @@ pub struct Log {
 struct Kept {
     events: VecDeque<Event>,
     bytes: usize,
+    has_evicted: bool,
     /// Made for the first follower, since most logs never have one.
     feed: Option<broadcast::Sender<Event>>,
+}
+
+impl Kept {
+    fn all(&self) -> impl Iterator<Item = Event> {
+        let mark = self.has_evicted.then(|| Event::Stdout(EARLIER_OUTPUT.into()));
+        mark.into_iter().chain(self.events.iter().cloned())
+    }
 }
 
 fn bytes(event: &Event) -> &[u8] {
@@ -46,6 +54,7 @@ impl Log {
             && let Some(oldest) = kept.events.pop_front()
         {
             kept.bytes -= bytes(&oldest).len() + EVENT_OVERHEAD;
+            kept.has_evicted = true;
         }
     }
 
@@ -53,20 +62,20 @@ impl Log {
     pub fn follow(&self) -> (Vec<Event>, broadcast::Receiver<Event>) {
         let mut kept = lock(&self.kept);
         let feed = kept.feed.get_or_insert_with(|| broadcast::Sender::new(512)).subscribe();
-        (kept.events.iter().cloned().collect(), feed)
+        (kept.all().collect(), feed)
     }
 
     /// The last lines of output since the last step.
     pub fn tail(&self) -> String {
-        let kept = lock(&self.kept);
-        let start =
-            kept.events.iter().rposition(|event| matches!(event, Event::Step(_))).unwrap_or(0);
-        let output = kept
-            .events
-            .range(start..)
-            .filter(|event| matches!(event, Event::Stdout(_) | Event::Stderr(_)));
-        last_lines(&String::from_utf8_lossy(&output.flat_map(bytes).copied().collect::<Vec<_>>()))
-            .to_owned()
+        let mut output = Vec::new();
+        for event in lock(&self.kept).all() {
+            match event {
+                Event::Step(_) => output.clear(),
+                Event::Stdout(bytes) | Event::Stderr(bytes) => output.extend(bytes),
+                Event::Notice(_) => {}
+            }
+        }
+        last_lines(&String::from_utf8_lossy(&output))
     }
 
     /// Drops the output since the last step, before the engine replays it.
@@ -75,5 +84,26 @@ impl Log {
         while let Some(event) = kept.events.pop_back_if(|event| !matches!(event, Event::Step(_))) {
             kept.bytes -= bytes(&event).len() + EVENT_OVERHEAD;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_of_a_log_leaves_a_mark() {
+        let (log, line) = (Log::new(4096), |text: &str| Event::Stdout(text.into()));
+        log.push(line("first\n"));
+        assert_eq!((log.follow().0, log.tail()), (vec![line("first\n")], "first".into()));
+        log.push(line(&"more\n".repeat(31)));
+        assert!(log.tail().starts_with(EARLIER_OUTPUT));
+
+        log.push(line(&"x".repeat(4096)));
+        log.push(line("last"));
+        assert_eq!(log.follow().0, [line(EARLIER_OUTPUT), line("last")]);
+        assert_eq!(log.tail(), format!("{EARLIER_OUTPUT}last"));
+        log.push(Event::Step("Starting".into()));
+        assert_eq!(log.tail(), "");
     }
 }
