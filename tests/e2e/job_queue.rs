@@ -1,7 +1,7 @@
 //! Installs and checks past `sandbox.max_jobs`.
 
 use nix::sys::signal::Signal::SIGTERM;
-use redstone_tests::{Package, Redstone, Registry, wait_until};
+use redstone_tests::{Api, Package, Redstone, Registry, json, wait_until};
 
 #[test]
 fn jobs_wait_their_turn_and_one_project_cannot_fill_the_queue() {
@@ -25,4 +25,29 @@ fn jobs_wait_their_turn_and_one_project_cannot_fill_the_queue() {
     assert!(!registry.requests().is_empty());
     assert_eq!(install.finish().status, 0);
     second.signal(SIGTERM);
+}
+
+#[test]
+fn one_user_never_holds_every_slot_nor_one_project_all_of_its_owners() {
+    let redstone = Redstone::start();
+    let endless = r#"{"scripts": {"test": "echo begun && exec sleep 600"}}"#;
+    for name in ["first", "second"] {
+        redstone.import(name, &[("package.json", endless)]);
+    }
+    let run = |project| {
+        let test = redstone.spawn(&["run", project, "test"]);
+        let says = |words| test.stderr().contains(words);
+        wait_until("the test to begin or queue", || says("begun") || says("Waiting for other"));
+        (says("begun"), test)
+    };
+    let tests = ["first", "first", "first", "second", "second"].map(run);
+    assert_eq!(tests.each_ref().map(|(has_begun, _)| *has_begun), [true, true, false, true, false]);
+
+    let member = Api::member(&redstone, "ada");
+    let project = member.new_site("hers");
+    let manifest = r#"{"scripts": {"build": "echo built"}}"#;
+    member.send("PUT", &format!("{project}/files/package.json"), manifest).ok();
+    let events = member.post(&format!("{project}/run"), json!({"operation": "build"})).text();
+    assert!(events.contains("passed") && !events.contains("Waiting"), "{events}");
+    tests.into_iter().for_each(|(_, mut test)| test.signal(SIGTERM));
 }

@@ -43,7 +43,7 @@ impl Check<'_> {
         }
 
         let survey = &reading.survey;
-        let _turn = shared.job_turn(project.id(), progress).await;
+        let _slot = shared.jobs.enter(project.id(), progress).await?;
         let config = SandboxConfig {
             copy_layer: shared.copies_layer(project.id(), survey).await?,
             ..sandboxes::config(project.id(), survey, entry.operation, prepared.layer.as_deref())

@@ -9,6 +9,7 @@ mod doctor;
 mod files_door;
 mod install;
 mod job;
+mod job_queue;
 mod layers;
 mod outcome;
 mod preview;

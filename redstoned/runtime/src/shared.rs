@@ -8,15 +8,15 @@ use redstone_common::{Code, Daemon, Error, Result, blocking, rpc};
 use redstone_proto::sandboxd::SandboxConfig;
 use redstone_store::Db;
 use redstone_workspace::{Project, Workspaces};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
+use crate::Parts;
 use crate::files_door::Allowance;
+use crate::job_queue::JobQueue;
 use crate::layers::{LayerKey, Layers};
 use crate::preview::Previews;
 use crate::project::Survey;
 use crate::sandboxes::{Sandbox, Sandboxes};
-use crate::turns::{Turn, Turns};
-use crate::{Parts, Progress};
+use crate::turns::Turns;
 
 pub struct Shared {
     pub settings: Arc<RedstonedSettings>,
@@ -28,17 +28,14 @@ pub struct Shared {
     /// One install at a time in a project, and one for each new layer.
     pub installs: Turns<ProjectId>,
     pub new_layers: Turns<LayerKey>,
+    pub jobs: JobQueue,
     workspaces: Workspaces,
-    jobs: Semaphore,
-    /// Keeps one project from filling the queue for `jobs`.
-    own_jobs: Turns<ProjectId>,
 }
 
 impl Shared {
     pub fn new(Parts { db, workspaces, settings, starter }: Parts) -> Self {
         let starter =
             starter.into_iter().map(|(path, content)| (path.to_string(), content)).collect();
-        let max_jobs = settings.sandbox.max_jobs as usize;
         Self {
             sandboxes: Sandboxes::new(rpc::connect(Daemon::Sandboxd)),
             egressd: rpc::connect(Daemon::Egressd),
@@ -50,8 +47,7 @@ impl Shared {
             ),
             installs: Turns::new(1),
             new_layers: Turns::new(1),
-            jobs: Semaphore::new(max_jobs),
-            own_jobs: Turns::new(max_jobs.div_ceil(2)),
+            jobs: JobQueue::new(db.clone(), settings.sandbox.max_jobs as usize),
             settings: Arc::new(settings),
             db,
             workspaces,
@@ -61,19 +57,6 @@ impl Shared {
     pub async fn project(&self, id: &ProjectId) -> Result<Project> {
         let (workspaces, id) = (self.workspaces.clone(), id.clone());
         blocking(move || workspaces.project(&id)).await
-    }
-
-    /// Waits, first come first served, until an install or a check may run.
-    pub async fn job_turn(
-        &self,
-        project: &ProjectId,
-        progress: &Progress,
-    ) -> (Turn, Option<SemaphorePermit<'_>>) {
-        let own = self.own_jobs.wait(project).await;
-        if self.jobs.available_permits() == 0 {
-            progress.step("Waiting for other installs and checks").await;
-        }
-        (own, self.jobs.acquire().await.ok())
     }
 
     /// Fails with `NotFound` if its layer has been removed from the engine, after forgetting that layer.

@@ -38,7 +38,7 @@ impl Install<'_> {
     /// There is a layer, recorded under `key`, if and only if the outcome is a pass.
     pub async fn run(&self, key: LayerKey) -> Result<(Outcome, Option<Layer>)> {
         let (shared, project) = (self.shared, self.project.id());
-        let _turn = shared.job_turn(project, self.progress).await;
+        let _slot = shared.jobs.enter(project, self.progress).await?;
         let (operation, owner, step) = match self.given {
             Given::Manifests(_) => (Operation::Install, None, "Installing packages"),
             Given::Source => {
