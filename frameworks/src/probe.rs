@@ -1,8 +1,6 @@
 //! The limits of the sandboxes that `redstone doctor` runs. They are small, so that a probe may
 //! reach them, and try for twice as much, without troubling the host.
 
-use crate::Operation;
-
 pub const STORAGE_MB: u32 = 16;
 /// Storage included.
 pub const MEMORY_MB: u32 = 128;
@@ -11,7 +9,3 @@ pub const SECONDS: u32 = 60;
 
 /// A name that can never resolve, and so that nobody has allowed.
 pub const UNLISTED_HOST: &str = "doctor.redstone.invalid:443";
-
-pub fn is_probe(operation: Operation) -> bool {
-    matches!(operation, Operation::Probe | Operation::ProbeMemory)
-}

@@ -30,9 +30,13 @@ pub fn remove(id: &SandboxId) -> Result<()> {
     Door::ALL.iter().try_for_each(|door| remove_entry(&door.folder(id)))
 }
 
+/// How many sandboxes there are, since each has a files door.
+pub fn count() -> Result<usize> {
+    Ok(fs::read_dir(Door::Files.root()).map_err(listing)?.count())
+}
+
 /// The sandboxes that have a door folder, after removing every entry that is not named for one.
 pub fn take_inventory() -> Result<Vec<SandboxId>> {
-    let listing = |cause| Error::io("list the door folders", cause);
     let mut ids = Vec::new();
     for door in Door::ALL {
         for entry in fs::read_dir(door.root()).map_err(listing)? {
@@ -46,6 +50,10 @@ pub fn take_inventory() -> Result<Vec<SandboxId>> {
         }
     }
     Ok(ids)
+}
+
+fn listing(cause: io::Error) -> Error {
+    Error::io("list the door folders", cause)
 }
 
 /// Follows no link.

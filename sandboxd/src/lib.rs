@@ -7,10 +7,11 @@ mod docker;
 mod door_folders;
 mod excerpt;
 mod host_memory;
+mod kinds;
 mod local;
 mod provider;
 mod relay;
-mod sandbox;
+mod sandbox_spec;
 mod service;
 
 use std::process::ExitCode;
@@ -23,7 +24,7 @@ use redstone_common::{Daemon, Result};
 use redstone_proto::sandboxd::sandboxes_server::SandboxesServer;
 use tonic::service::Routes;
 
-use crate::docker::DockerProvider;
+use crate::docker::{DockerProvider, Uids};
 use crate::local::LocalProvider;
 use crate::provider::SandboxProvider;
 use crate::service::Service;
@@ -32,15 +33,18 @@ pub fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["image", rest @ ..] => docker::image::main(rest),
-        _ => daemon::run(Daemon::Sandboxd, serve),
+        _ => {
+            let uids = Uids::of_host();
+            daemon::run(Daemon::Sandboxd, move |context| serve(context, uids))
+        }
     }
 }
 
-async fn serve(context: Context<SandboxdSettings>) -> Result<()> {
+async fn serve(context: Context<SandboxdSettings>, uids: Uids) -> Result<()> {
     let settings = Arc::new(context.settings.clone());
     let provider: Arc<dyn SandboxProvider> = match settings.sandbox.provider.as_str() {
         "local" => Arc::new(LocalProvider::new(settings.clone())),
-        _ => Arc::new(DockerProvider::new(settings.clone())),
+        _ => Arc::new(DockerProvider::new(settings.clone(), uids)),
     };
     let service = Service::new(provider.clone(), settings);
     context.health.set_problem(Some("the Docker engine has not answered yet".into()));

@@ -16,15 +16,16 @@ use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::{Code, Error, Result, home, lock};
-use redstone_frameworks::{Dependencies, Launch, Places, serves};
+use redstone_frameworks::{Dependencies, Launch, Places};
 use redstone_proto::sandboxd::Exit;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio_util::io::ReaderStream;
 use tokio_util::sync::CancellationToken;
 
+use crate::kinds::{LayerMount, Lifetime};
 use crate::provider::{Holdings, Output, OutputStream, SandboxProvider};
-use crate::sandbox::{self, Sandbox, Storage};
+use crate::sandbox_spec::{self, SandboxSpec};
 
 pub struct LocalProvider {
     settings: Arc<SandboxdSettings>,
@@ -68,15 +69,10 @@ impl LocalProvider {
         self.settings.home.join(home::LOCAL).join(id)
     }
 
-    fn launch(&self, sandbox: &Sandbox) -> Launch {
-        let (workplace, layer) = match &sandbox.storage {
-            Storage::Own { layer, .. } => (&sandbox.id, layer.as_ref()),
-            Storage::Scratch { sealer, parent } => (sealer, parent.as_ref()),
-            Storage::Sealing { layer } => (&sandbox.id, Some(layer)),
-        };
+    fn launch(&self, sandbox: &SandboxSpec) -> Launch {
         let places = Places {
-            project: self.folder(workplace.as_str()).join("work"),
-            layer: layer.map(|id| self.folder(id.as_str())).unwrap_or_default(),
+            project: self.folder(sandbox.folder_owner.as_str()).join("work"),
+            layer: sandbox.layer.as_ref().map(|id| self.folder(id.as_str())).unwrap_or_default(),
             temp: self.folder(sandbox.id.as_str()).join("tmp"),
             kit: self.settings.home.join(home::SUPPORT_FILES),
             tools: self.settings.home.join(home::TOOLS),
@@ -121,13 +117,13 @@ impl SandboxProvider for LocalProvider {
         Ok(())
     }
 
-    async fn create(&self, sandbox: &Sandbox) -> Result<()> {
-        if serves(sandbox.operation) {
+    async fn create(&self, sandbox: &SandboxSpec) -> Result<()> {
+        if sandbox.kind.lifetime == Lifetime::Service {
             return no_previews();
         }
         self.vet().await?;
         let Launch { places, dependencies, .. } = self.launch(sandbox);
-        if matches!(sandbox.storage, Storage::Sealing { .. }) {
+        if sandbox.kind.mounts.layer == LayerMount::New {
             fs::create_dir(&places.layer).map_err(failure)?;
         } else if dependencies != Dependencies::None && !places.layer.is_dir() {
             return Err(Error::new(Code::NotFound, "the sandbox's layer is gone"));
@@ -135,9 +131,12 @@ impl SandboxProvider for LocalProvider {
         [places.project, places.temp].iter().try_for_each(fs::create_dir_all).map_err(failure)
     }
 
-    async fn run(&self, sandbox: &Sandbox) -> Result<OutputStream> {
+    async fn run(&self, sandbox: &SandboxSpec) -> Result<OutputStream> {
         let mut command = Command::new(Path::new(home::SUPPORT_FILES).join("shim"));
-        command.arg(sandbox::argument(&self.launch(sandbox))?).env_clear().stdin(Stdio::null());
+        command
+            .arg(sandbox_spec::argument(&self.launch(sandbox))?)
+            .env_clear()
+            .stdin(Stdio::null());
         let mut process =
             command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(failure)?;
         let pipes = process.stdout.take().zip(process.stderr.take());

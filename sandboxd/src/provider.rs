@@ -9,7 +9,7 @@ use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::{Error, Result};
 use redstone_proto::sandboxd::Exit;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox_spec::SandboxSpec;
 
 /// Opaque bytes from a sandbox. The stream ends when the sandbox does.
 pub type OutputStream = BoxStream<'static, Result<Output>>;
@@ -29,9 +29,9 @@ pub struct Holdings {
 pub trait SandboxProvider: Send + Sync {
     /// Fails if sandboxes cannot be run, or would not be held to their limits.
     async fn vet(&self) -> Result<()>;
-    async fn create(&self, sandbox: &Sandbox) -> Result<()>;
+    async fn create(&self, sandbox: &SandboxSpec) -> Result<()>;
     /// Starts an install or a check, and gives all of its output.
-    async fn run(&self, sandbox: &Sandbox) -> Result<OutputStream>;
+    async fn run(&self, sandbox: &SandboxSpec) -> Result<OutputStream>;
     /// Starts a dev server.
     async fn start(&self, id: &SandboxId) -> Result<()>;
     /// The recent and the coming output of a dev server.

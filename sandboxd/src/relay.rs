@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 
 use crate::excerpt::Excerpt;
 use crate::provider::{Output, OutputStream, SandboxProvider};
-use crate::sandbox::Sandbox;
+use crate::sandbox_spec::SandboxSpec;
 
 pub type Events = mpsc::Sender<Result<SandboxEvent, tonic::Status>>;
 
@@ -28,7 +28,7 @@ async fn send(events: &Events, event: Event) -> Result<()> {
 /// Runs a sandbox to its end. However this returns, nothing in the sandbox still runs.
 pub async fn run(
     provider: &dyn SandboxProvider,
-    sandbox: &Sandbox,
+    sandbox: &SandboxSpec,
     time_limit: Duration,
     output_limit: usize,
     events: &Events,

@@ -8,7 +8,6 @@ use futures_util::future::join_all;
 use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::SandboxId;
 use redstone_common::{Code, Error, Result, lock};
-use redstone_frameworks::serves;
 use redstone_proto::sandboxd::sandboxes_server::Sandboxes;
 use redstone_proto::sandboxd::{
     Done, Inventory, InventoryRequest, LayerRef, Memory, MemoryRequest, SandboxConfig,
@@ -19,8 +18,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 use tracing::Instrument;
 
+use crate::kinds::{Lifetime, max_sandboxes};
 use crate::provider::{Holdings, SandboxProvider};
-use crate::sandbox::Sandbox;
+use crate::sandbox_spec::SandboxSpec;
 use crate::{door_folders, relay};
 
 const TIDYING: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ const TIDYING: Duration = Duration::from_secs(2);
 type Reply<T> = Result<Response<T>, Status>;
 type EventStream = ReceiverStream<Result<SandboxEvent, Status>>;
 /// Locked while the sandbox is being made, and empty if that failed.
-type Creation = Arc<tokio::sync::Mutex<Option<Sandbox>>>;
+type Creation = Arc<tokio::sync::Mutex<Option<SandboxSpec>>>;
 
 #[derive(Clone)]
 pub struct Service {
@@ -69,17 +69,30 @@ impl Service {
         lock(&self.unstarted)
     }
 
+    /// Sandboxes are counted by their door folders, which outlast this process as they do.
+    fn admit(&self, sandbox: &SandboxSpec, creation: Creation) -> Result<()> {
+        let (mut unstarted, most) = (self.unstarted(), max_sandboxes(&self.settings));
+        if door_folders::count()? >= most {
+            let message =
+                format!("there are {most} sandboxes, and sandboxd allows no more; try again");
+            return Err(Error::new(Code::Unavailable, message));
+        }
+        door_folders::make(&sandbox.id, sandbox.kind.doors)?;
+        unstarted.insert(sandbox.id.clone(), creation);
+        Ok(())
+    }
+
     /// Waits for a creation that is under way, so that no container appears after its removal.
-    async fn take_created(&self, id: &SandboxId) -> Option<Sandbox> {
+    async fn take_created(&self, id: &SandboxId) -> Option<SandboxSpec> {
         let creation = self.unstarted().get(id).cloned()?;
         let created = creation.lock().await.take();
         self.unstarted().remove(id);
         created
     }
 
-    async fn take_unstarted(&self, id: &SandboxId, dev_server: bool) -> Result<Sandbox> {
+    async fn take_unstarted(&self, id: &SandboxId, lifetime: Lifetime) -> Result<SandboxSpec> {
         match self.take_created(id).await {
-            Some(sandbox) if serves(sandbox.operation) == dev_server => Ok(sandbox),
+            Some(sandbox) if sandbox.kind.lifetime == lifetime => Ok(sandbox),
             Some(_) => Err(Error::invalid("Start is for dev servers, and Run for all else")),
             // The caller made it, so this process has been restarted since.
             None => Err(Error::new(
@@ -120,11 +133,10 @@ impl Sandboxes for Service {
     type FollowStream = EventStream;
 
     async fn create(&self, request: Request<SandboxConfig>) -> Reply<Done> {
-        let sandbox = Sandbox::try_from(request.into_inner())?;
+        let sandbox = SandboxSpec::try_from(request.into_inner())?;
         let (this, creation) = (self.clone(), Creation::default());
         let mut created = creation.clone().lock_owned().await;
-        door_folders::make(&sandbox.id, sandbox.doors())?;
-        self.unstarted().insert(sandbox.id.clone(), creation);
+        self.admit(&sandbox, creation)?;
         finish(async move {
             if let Err(error) = this.provider.create(&sandbox).await {
                 this.unstarted().remove(&sandbox.id);
@@ -140,7 +152,7 @@ impl Sandboxes for Service {
     }
 
     async fn run(&self, request: Request<SandboxRef>) -> Reply<EventStream> {
-        let sandbox = self.take_unstarted(&id_in(request)?, false).await?;
+        let sandbox = self.take_unstarted(&id_in(request)?, Lifetime::Job).await?;
         let time_limit = Duration::from_secs(sandbox.time_limit_s(&self.settings).into());
         let output_limit = self.settings.sandbox.output_kb as usize * 1024;
         let provider = self.provider.clone();
@@ -150,7 +162,7 @@ impl Sandboxes for Service {
     }
 
     async fn start(&self, request: Request<SandboxRef>) -> Reply<Done> {
-        let sandbox = self.take_unstarted(&id_in(request)?, true).await?;
+        let sandbox = self.take_unstarted(&id_in(request)?, Lifetime::Service).await?;
         let provider = self.provider.clone();
         finish(async move { provider.start(&sandbox.id).await }).await
     }

@@ -7,13 +7,13 @@ use redstone_tests::{Package, Redstone, Registry, Running, http, wait_for, wait_
 
 /// Says where it runs. As a test it never ends, and as a server it never ends `/endless`.
 const APP: &str = r#"
-console.log(`uid ${process.getuid()} with ${Object.keys(require("os").networkInterfaces())}`);
+console.log(`uid ${process.getuid() >= 0x78000000 ? "of its own" : "shared"} with ${Object.keys(require("os").networkInterfaces())}`);
 require("http").createServer((request, response) => {
   response.write("alive");
   if (request.url !== "/endless") response.end();
 }).listen(process.env.PORT ?? 3000);
 "#;
-const ISOLATED: &str = "uid 60900 with lo\n";
+const ISOLATED: &str = "uid of its own with lo\n";
 
 fn with_app(redstone: Redstone) -> Redstone {
     let manifest = r#"{"scripts": {"start": "node .", "test": "node .", "build": "true"}}"#;

@@ -26,7 +26,7 @@ fn doctor_sees_every_control_hold_and_leaves_nothing() {
     let checks = checks(&report);
     assert!(checks.values().all(|check| check["ok"] == true), "{report}");
     for (name, seen) in [
-        ("user", "uid 60900"),
+        ("user", "runs as uid 20"),
         ("seccomp", "a filter"),
         ("storage", "could write 16 MiB"),
         ("pids", "stopped at 128 processes"),

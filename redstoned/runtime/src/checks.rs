@@ -1,8 +1,9 @@
 //! Runs a project's typecheck, lint, build or tests, on its source as it is now.
 
+use redstone_common::ids::LayerId;
 use redstone_common::{Result, blocking};
 use redstone_proto::door::Commit;
-use redstone_proto::sandboxd::SandboxConfig;
+use redstone_proto::sandboxd::{self, sandbox_config::Kind};
 use redstone_workspace::Project;
 use tokio::sync::mpsc;
 
@@ -44,22 +45,28 @@ impl Check<'_> {
 
         let survey = &reading.survey;
         let _slot = shared.jobs.enter(project.id(), progress).await?;
-        let config = SandboxConfig {
-            copy_layer: shared.copies_layer(project.id(), survey).await?,
-            ..sandboxes::config(project.id(), survey, entry.operation, prepared.layer.as_deref())
+        let layer = prepared.layer.as_deref();
+        let copies_layer = shared.copies_layer(project.id(), survey).await?;
+        let kind = |copy| {
+            Kind::Check(sandboxd::Check {
+                project_id: project.id().to_string(),
+                toolchain: Some(sandboxes::toolchain(survey)),
+                operation: entry.operation.into(),
+                packages: sandboxes::packages(layer, copy),
+            })
         };
         let commit = Commit {
             app_dir: survey.app_folder.clone(),
             collect_output: self.output.is_some(),
             at_root: entry.at_root,
         };
-        let mut outcome = self.attempt(config.clone(), commit.clone()).await?;
+        let mut outcome = self.attempt(kind(copies_layer), layer, commit.clone()).await?;
         let wrote = [&outcome.stdout, &outcome.stderr]
             .iter()
             .any(|output| diagnosis::wrote_into_packages(output));
-        if !outcome.passed() && !config.copy_layer && config.layer_id.is_some() && wrote {
+        if !outcome.passed() && !copies_layer && layer.is_some() && wrote {
             shared.layers.set_needs_copy(project.id()).await?;
-            outcome = self.attempt(SandboxConfig { copy_layer: true, ..config }, commit).await?;
+            outcome = self.attempt(kind(true), layer, commit).await?;
             outcome.notices.push(
                 "a tool writes into its packages, so this project now gets its own copy of them"
                     .into(),
@@ -75,11 +82,18 @@ impl Check<'_> {
         outcome
     }
 
-    async fn attempt(&self, config: SandboxConfig, commit: Commit) -> Result<Outcome> {
+    async fn attempt(
+        &self,
+        kind: Kind,
+        layer: Option<&LayerId>,
+        commit: Commit,
+    ) -> Result<Outcome> {
         self.progress.step(format!("Running {}", self.job.as_str())).await;
-        let sandbox = self.shared.create_sandbox(config).await?;
+        let sandbox = self.shared.create_sandbox(kind, layer).await?;
+        let mut tree = None;
         let talk = |mut door: FilesDoor| async {
-            door.send_project(self.project, Some(self.secrets)).await?;
+            let sent = door.send_project(self.project, Some(self.secrets)).await?;
+            tree = Some(sent);
             door.commit(commit).await?;
             if let Some(output) = &self.output {
                 let mut allowance = self.shared.allowance();
@@ -91,6 +105,6 @@ impl Check<'_> {
         };
         let (outcome, _) = job::run(&sandbox, self.job, self.progress, talk).await?;
         sandbox.destroy().await;
-        Ok(outcome)
+        Ok(Outcome { tree, ..outcome })
     }
 }

@@ -95,12 +95,11 @@ fn rest_of_line<'a>(text: &'a str, start: &str) -> Option<&'a str> {
     text.split_once(start)?.1.lines().next().filter(|rest| rest.len() <= 300)
 }
 
-/// Whether something tried to write into a sealed layer.
+/// Whether something tried to write into a sealed layer, which is read-only and another uid's.
 pub fn wrote_into_packages(output: &str) -> bool {
-    output.lines().any(|line| {
-        (line.contains("EROFS") || line.contains("Read-only file system"))
-            && line.contains("node_modules")
-    })
+    let refusals = ["EROFS", "Read-only file system", "EACCES", "(os error 13)"];
+    let mut lines = output.lines().filter(|line| line.contains("node_modules"));
+    lines.any(|line| refusals.iter().any(|refusal| line.contains(refusal)))
 }
 
 #[cfg(test)]

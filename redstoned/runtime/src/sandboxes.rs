@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redstone_common::Daemon::Sandboxd;
-use redstone_common::ids::{LayerId, ProjectId, SandboxId};
+use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::rpc::{self, reply};
 use redstone_common::{Error, Result, lock, request_id};
-use redstone_frameworks::Operation;
+use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_proto::sandboxd::sandboxes_client::SandboxesClient;
 use redstone_proto::sandboxd::{
-    Inventory, InventoryRequest, LayerRef, MemoryRequest, SandboxConfig, SandboxEvent, SandboxRef,
+    Inventory, InventoryRequest, LayerRef, MemoryRequest, Packages, SandboxConfig, SandboxEvent,
+    SandboxRef, Toolchain,
 };
 use tokio::sync::Notify;
 use tonic::{Request, Status, Streaming};
@@ -46,21 +47,12 @@ pub fn from_sandboxd(status: Status) -> Error {
     Error::from_peer("sandboxd", status)
 }
 
-/// A config that lacks only its sandbox's id.
-pub fn config(
-    project: &ProjectId,
-    survey: &Survey,
-    operation: Operation,
-    layer: Option<&LayerId>,
-) -> SandboxConfig {
-    SandboxConfig {
-        project_id: Some(project.to_string()),
-        operation: operation.into(),
-        framework: survey.framework.id.to_owned(),
-        package_manager: survey.manager.into(),
-        layer_id: layer.map(ToString::to_string),
-        ..Default::default()
-    }
+pub fn toolchain(survey: &Survey) -> Toolchain {
+    Toolchain { framework: survey.framework.id.to_owned(), package_manager: survey.manager.into() }
+}
+
+pub fn packages(layer: Option<&LayerId>, copy: bool) -> Option<Packages> {
+    layer.map(|layer| Packages { layer_id: layer.to_string(), copy })
 }
 
 impl Sandboxes {
@@ -72,9 +64,9 @@ impl Sandboxes {
         }
     }
 
-    pub async fn create(&self, config: SandboxConfig) -> Result<Sandbox> {
+    pub async fn create(&self, kind: Kind) -> Result<Sandbox> {
         let sandbox = self.adopt(SandboxId::random());
-        let config = SandboxConfig { sandbox_id: sandbox.id.to_string(), ..config };
+        let config = SandboxConfig { sandbox_id: sandbox.id.to_string(), kind: Some(kind) };
         reply(Sandboxd, self.client.clone().create(request(config)).await)?;
         Ok(sandbox)
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
-use redstone_common::ids::ProjectId;
+use redstone_common::ids::{LayerId, ProjectId};
 use redstone_common::{Code, Daemon, Error, Result, blocking, rpc};
-use redstone_proto::sandboxd::SandboxConfig;
+use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_store::Db;
 use redstone_workspace::{Project, Workspaces};
 
@@ -59,12 +59,12 @@ impl Shared {
         blocking(move || workspaces.project(&id)).await
     }
 
-    /// Fails with `NotFound` if its layer has been removed from the engine, after forgetting that layer.
-    pub async fn create_sandbox(&self, config: SandboxConfig) -> Result<Sandbox> {
-        let layer = config.layer_id.clone();
-        match (self.sandboxes.create(config).await, layer) {
+    /// Fails with `NotFound` if `layer`, which it reads, has been removed from the engine, after
+    /// forgetting that layer.
+    pub async fn create_sandbox(&self, kind: Kind, layer: Option<&LayerId>) -> Result<Sandbox> {
+        match (self.sandboxes.create(kind).await, layer) {
             (Err(error), Some(layer)) if error.code == Code::NotFound => {
-                self.layers.forget(&layer.parse()?).await?;
+                self.layers.forget(layer).await?;
                 Err(Error::new(
                     Code::NotFound,
                     "the installed packages are gone from the Docker engine; try again",

@@ -2,13 +2,12 @@
 
 mod engine;
 pub mod image;
-mod probe;
 mod spec;
+mod users;
 
 use std::collections::HashMap;
 use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -24,13 +23,15 @@ use futures_util::{Stream, StreamExt};
 use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::{LayerId, SandboxId};
 use redstone_common::metrics::Metric;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, lock};
 use redstone_proto::sandboxd::Exit;
 use tokio::sync::OnceCell;
 
 use self::engine::{failure, status};
+pub use self::users::Uids;
+use crate::kinds::{LayerMount, ProjectMount};
 use crate::provider::{Holdings, Output, OutputStream, SandboxProvider};
-use crate::sandbox::{Sandbox, Storage};
+use crate::sandbox_spec::SandboxSpec;
 
 const LOG_TAIL_LINES: &str = "1000";
 const PING_EVERY: Duration = Duration::from_secs(2);
@@ -38,13 +39,14 @@ const PING_EVERY: Duration = Duration::from_secs(2);
 pub struct DockerProvider {
     settings: Arc<SandboxdSettings>,
     docker: OnceCell<Docker>,
-    /// Whether the engine enforced every limit when it was last vetted.
-    is_fit: AtomicBool,
+    host_uids: Uids,
+    /// The uids that the engine can give, if it enforced every limit when it was last vetted.
+    vetted: Mutex<Option<Uids>>,
 }
 
 impl DockerProvider {
-    pub fn new(settings: Arc<SandboxdSettings>) -> Self {
-        Self { settings, docker: OnceCell::new(), is_fit: false.into() }
+    pub fn new(settings: Arc<SandboxdSettings>, host_uids: Uids) -> Self {
+        Self { settings, docker: OnceCell::new(), host_uids, vetted: Mutex::default() }
     }
 
     async fn docker(&self) -> Result<&Docker> {
@@ -69,42 +71,56 @@ impl DockerProvider {
     }
 
     /// The engine would silently make a missing volume: empty, on disk and without a limit.
-    async fn prepare_volumes(&self, sandbox: &Sandbox) -> Result<()> {
-        let needed = match &sandbox.storage {
-            Storage::Own { layer, .. } => [layer.as_ref().map(LayerId::as_str), None],
-            Storage::Scratch { sealer, parent } => {
-                [parent.as_ref().map(LayerId::as_str), Some(sealer.as_str())]
-            }
-            Storage::Sealing { layer } => return self.make_volumes(sandbox, layer).await,
-        };
-        for id in needed.into_iter().flatten() {
-            if !self.has_volume(&id).await? {
-                return Err(Error::new(
-                    Code::NotFound,
-                    format!("the engine has no volume for {id}"),
-                ));
+    async fn prepare_volumes(&self, sandbox: &SandboxSpec, uids: Uids) -> Result<()> {
+        let mounts = &sandbox.kind.mounts;
+        if let Some(layer) = &sandbox.layer {
+            match mounts.layer {
+                LayerMount::Sealed => self.require_volume(layer.as_str()).await?,
+                LayerMount::New => self.make_layer(layer).await?,
             }
         }
-        Ok(())
+        match mounts.project {
+            ProjectMount::Tmpfs => Ok(()),
+            ProjectMount::SealersScratch => {
+                self.require_volume(sandbox.folder_owner.as_str()).await
+            }
+            ProjectMount::OwnScratch => {
+                self.make_volume(spec::scratch_volume(sandbox, &self.settings, uids)).await
+            }
+        }
     }
 
-    async fn make_volumes(&self, sealer: &Sandbox, layer: &LayerId) -> Result<()> {
+    async fn require_volume(&self, id: &str) -> Result<()> {
+        match self.has_volume(&id).await? {
+            true => Ok(()),
+            false => Err(Error::new(Code::NotFound, format!("the engine has no volume for {id}"))),
+        }
+    }
+
+    async fn make_layer(&self, layer: &LayerId) -> Result<()> {
         if self.has_volume(layer).await? {
             return Err(Error::new(Code::AlreadyExists, format!("layer {layer} is sealed")));
         }
-        let layer = VolumeCreateRequest {
+        let volume = VolumeCreateRequest {
             name: Some(self.name(layer)),
             labels: Some(spec::labels(&self.settings.instance)),
             ..Default::default()
         };
-        for volume in [spec::scratch_volume(sealer, &self.settings), layer] {
-            let made = self.docker().await?.create_volume(volume).await;
-            made.map_err(|cause| failure("make a volume", cause))?;
-        }
-        Ok(())
+        self.make_volume(volume).await
     }
 
-    async fn judge_engine(&self) -> Result<()> {
+    async fn make_volume(&self, volume: VolumeCreateRequest) -> Result<()> {
+        let made = self.docker().await?.create_volume(volume).await;
+        made.map(drop).map_err(|cause| failure("make a volume", cause))
+    }
+
+    async fn vet_engine(&self) -> Result<Uids> {
+        let verdict = self.judge_engine().await;
+        *lock(&self.vetted) = verdict.as_ref().ok().copied();
+        verdict
+    }
+
+    async fn judge_engine(&self) -> Result<Uids> {
         let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
         let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
         let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
@@ -115,7 +131,7 @@ impl DockerProvider {
                 "no project code is run, since the Docker engine does not enforce {missing}; see the warnings of `docker info`"
             ));
         }
-        let runtime = &sandbox.runtime;
+        let (uids, runtime) = (self.host_uids.on_engine(&info), &sandbox.runtime);
         if !runtime.is_empty() && !info.runtimes.is_some_and(|known| known.contains_key(runtime)) {
             return refusal(format!(
                 "the Docker engine has no runtime \"{runtime}\"; add it there, or unset sandbox.runtime"
@@ -132,7 +148,7 @@ impl DockerProvider {
                 "the pinned image declares a VOLUME, which no limit would cover; use one without"
                     .into(),
             ),
-            Ok(_) => Ok(()),
+            Ok(_) => Ok(uids),
             Err(cause) if status(&cause) == Some(404) => {
                 refusal("the Docker engine lacks the pinned image; run `redstone setup`".into())
             }
@@ -187,21 +203,21 @@ fn output(
 #[async_trait]
 impl SandboxProvider for DockerProvider {
     async fn vet(&self) -> Result<()> {
-        let verdict = self.judge_engine().await;
-        self.is_fit.store(verdict.is_ok(), Relaxed);
-        verdict
+        self.vet_engine().await.map(drop)
     }
 
-    async fn create(&self, sandbox: &Sandbox) -> Result<()> {
-        if !self.is_fit.load(Relaxed) {
-            self.vet().await?;
-        }
+    async fn create(&self, sandbox: &SandboxSpec) -> Result<()> {
+        let vetted = *lock(&self.vetted);
+        let uids = match vetted {
+            Some(uids) => uids,
+            None => self.vet_engine().await?,
+        };
         let operation = sandbox.operation.as_str_name().trim_start_matches("OPERATION_");
         Metric::Sandboxes.count(&operation.to_lowercase());
-        self.prepare_volumes(sandbox).await?;
+        self.prepare_volumes(sandbox, uids).await?;
         let options =
             CreateContainerOptions { name: Some(self.name(&sandbox.id)), ..Default::default() };
-        let body = spec::container(sandbox, &self.settings)?;
+        let body = spec::container(sandbox, &self.settings, uids)?;
         match self.docker().await?.create_container(Some(options), body).await {
             // An engine warns when it drops a limit, as one may that has changed since it was vetted.
             Ok(created) if !created.warnings.is_empty() => self.vet().await,
@@ -212,7 +228,7 @@ impl SandboxProvider for DockerProvider {
         }
     }
 
-    async fn run(&self, Sandbox { id, .. }: &Sandbox) -> Result<OutputStream> {
+    async fn run(&self, SandboxSpec { id, .. }: &SandboxSpec) -> Result<OutputStream> {
         let options = AttachContainerOptions {
             stream: true,
             stdout: true,

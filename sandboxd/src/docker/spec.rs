@@ -11,17 +11,19 @@ use redstone_common::Result;
 use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
 use redstone_common::ids::InstanceId;
-use redstone_frameworks::{Dependencies, Places, serves};
+use redstone_frameworks::{Dependencies, Places};
 
-use crate::sandbox::{BYTES_PER_FILE, Sandbox, Storage, argument};
+use super::users::{SHARED_ID, Uids};
+use crate::kinds::{LayerMount, Lifetime, ProjectMount};
+use crate::sandbox_spec::{BYTES_PER_FILE, SandboxSpec, argument};
 
-/// No account on a usual host has it, so no local user can reach into a sandbox through `/proc`.
-const UID: u32 = 60900;
 pub const INSTANCE_LABEL: &str = "redstone.instance";
 const CPU_PERIOD_US: i64 = 100_000;
 
 const PROJECT: &str = "/work";
 const MODULES: &str = "/work/node_modules";
+/// What `node_modules` gets of the project folder's storage, where it holds links into a layer.
+const MODULES_EIGHTHS: u64 = 2;
 const TEMP: &str = "/tmp";
 const KIT: &str = "/.redstone/kit";
 const TOOLS: &str = "/.redstone/tools";
@@ -40,14 +42,20 @@ pub fn labels(instance: &InstanceId) -> HashMap<String, String> {
     HashMap::from([(INSTANCE_LABEL.to_owned(), instance.to_string())])
 }
 
-fn tmpfs_options(bytes: u64) -> String {
+fn tmpfs_options(bytes: u64, uid: u32) -> String {
     let files = bytes / BYTES_PER_FILE;
-    format!("rw,exec,nosuid,nodev,size={bytes},nr_inodes={files},mode=0755,uid={UID},gid={UID}")
+    format!(
+        "rw,exec,nosuid,nodev,size={bytes},nr_inodes={files},mode=0755,uid={uid},gid={SHARED_ID}"
+    )
 }
 
 /// The tmpfs that an install fills and its sealer reads. It lasts while either runs.
-pub fn scratch_volume(sealer: &Sandbox, settings: &SandboxdSettings) -> VolumeCreateRequest {
-    let options = tmpfs_options(sealer.scratch_bytes(settings));
+pub fn scratch_volume(
+    sealer: &SandboxSpec,
+    settings: &SandboxdSettings,
+    uids: Uids,
+) -> VolumeCreateRequest {
+    let options = tmpfs_options(sealer.project_bytes(settings), uids.of(&sealer.id));
     VolumeCreateRequest {
         name: Some(name(&settings.instance, &sealer.id)),
         driver_opts: Some(strings([("type", "tmpfs"), ("device", "tmpfs"), ("o", &options)])),
@@ -56,23 +64,26 @@ pub fn scratch_volume(sealer: &Sandbox, settings: &SandboxdSettings) -> VolumeCr
     }
 }
 
-pub fn container(sandbox: &Sandbox, settings: &SandboxdSettings) -> Result<ContainerCreateBody> {
-    let settings = &*super::probe::settings_for(sandbox.operation, settings);
-    let places = places(sandbox);
-    let (mounts, tmpfs) = filesystems(sandbox, settings, &places);
+pub fn container(
+    sandbox: &SandboxSpec,
+    settings: &SandboxdSettings,
+    uids: Uids,
+) -> Result<ContainerCreateBody> {
+    let (places, uid) = (places(sandbox), uids.of(&sandbox.folder_owner));
+    let (mounts, tmpfs) = filesystems(sandbox, settings, &places, uid);
     let launch = argument(&sandbox.launch(settings, places))?;
     let shim = [&format!("{KIT}/ld.so"), "--library-path", KIT, &format!("{KIT}/shim")];
     let mut labels = labels(&settings.instance);
     labels.extend(sandbox.project.iter().map(|id| ("redstone.project".into(), id.to_string())));
-    let memory = sandbox.memory_bytes(settings) as i64;
-    let limits = &settings.sandbox;
+    let limits = sandbox.limits(settings);
+    let memory = limits.memory_bytes as i64;
     let no =
         |name: &str| ResourcesUlimits { name: Some(name.into()), soft: Some(0), hard: Some(0) };
     Ok(ContainerCreateBody {
-        image: Some(limits.image.clone()),
+        image: Some((sandbox.kind.image)(settings).into()),
         entrypoint: Some(shim.map(String::from).into()),
         cmd: Some(vec![launch]),
-        user: Some(format!("{UID}:{UID}")),
+        user: Some(format!("{uid}:{SHARED_ID}")),
         hostname: Some("sandbox".into()),
         working_dir: Some("/".into()),
         // Still a namespace with only loopback. The engine then skips its slow network set-up, and
@@ -95,12 +106,12 @@ pub fn container(sandbox: &Sandbox, settings: &SandboxdSettings) -> Result<Conta
             memory_swap: Some(memory),
             pids_limit: Some(limits.pids.into()),
             cpu_period: Some(CPU_PERIOD_US),
-            cpu_quota: Some((limits.cpus * CPU_PERIOD_US as f64) as i64),
+            cpu_quota: Some((settings.sandbox.cpus * CPU_PERIOD_US as f64) as i64),
             // When the host runs short, a sandbox goes before a daemon does.
             oom_score_adj: Some(500),
             ulimits: Some(vec![no("core"), no("msgqueue")]),
             log_config: Some(log(sandbox)),
-            runtime: Some(limits.runtime.clone()).filter(|name| !name.is_empty()),
+            runtime: Some(settings.sandbox.runtime.clone()).filter(|name| !name.is_empty()),
             ..Default::default()
         }),
         ..Default::default()
@@ -111,9 +122,9 @@ fn door_target(door: Door) -> String {
     format!("/.redstone/doors/{}", door.name())
 }
 
-fn places(sandbox: &Sandbox) -> Places {
-    let layer = match (&sandbox.storage, sandbox.dependencies()) {
-        (Storage::Sealing { .. }, _) => NEW_LAYER,
+fn places(sandbox: &SandboxSpec) -> Places {
+    let layer = match (sandbox.kind.mounts.layer, sandbox.dependencies) {
+        (LayerMount::New, _) => NEW_LAYER,
         (_, Dependencies::Linked) => LINKED_LAYER,
         _ => COPIED_LAYER,
     };
@@ -132,9 +143,10 @@ fn places(sandbox: &Sandbox) -> Places {
 
 /// The mounts, and the tmpfs filesystems, whose sizes add up to the sandbox's storage.
 fn filesystems(
-    sandbox: &Sandbox,
+    sandbox: &SandboxSpec,
     settings: &SandboxdSettings,
     places: &Places,
+    uid: u32,
 ) -> (Vec<Mount>, HashMap<String, String>) {
     let from_home = |source: &Path, target: &str| Mount {
         typ: Some(MountType::BIND),
@@ -156,40 +168,33 @@ fn filesystems(
     };
     let fixed = [("run/kit", KIT), ("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
     let mut mounts = Vec::from(fixed.map(|(source, target)| from_home(source.as_ref(), target)));
-    let doors = sandbox.doors().iter();
+    let doors = sandbox.kind.doors.iter();
     mounts.extend(doors.map(|door| from_home(&door.folder(&sandbox.id), &door_target(*door))));
 
-    let eighth = sandbox.storage_bytes(settings) / 8;
-    let sizes = match &sandbox.storage {
-        Storage::Own { layer, .. } => {
-            mounts.extend(layer.iter().map(|id| volume(id.as_str(), &places.layer, false)));
-            match sandbox.dependencies() {
-                // The engine would make `node_modules` root's, on its way to the mount point.
-                Dependencies::Linked => {
-                    vec![(PROJECT, 5 * eighth), (MODULES, 2 * eighth), (TEMP, eighth)]
-                }
-                _ => vec![(PROJECT, 7 * eighth), (TEMP, eighth)],
-            }
-        }
-        Storage::Scratch { sealer, parent } => {
-            mounts.push(volume(sealer.as_str(), &places.project, true));
-            mounts.extend(parent.iter().map(|id| volume(id.as_str(), &places.layer, false)));
-            vec![(TEMP, sandbox.storage_bytes(settings) - sandbox.scratch_bytes(settings))]
-        }
-        Storage::Sealing { layer } => {
-            mounts.push(volume(sandbox.id.as_str(), &places.project, false));
-            mounts.push(volume(layer.as_str(), &places.layer, true));
-            vec![]
-        }
-    };
-    (mounts, sizes.into_iter().map(|(path, bytes)| (path.into(), tmpfs_options(bytes))).collect())
+    let (row, project) = (&sandbox.kind.mounts, sandbox.folder_owner.as_str());
+    let mut eighths = vec![(TEMP, row.temp_eighths)];
+    match row.project {
+        // The engine would make `node_modules` root's, on its way to the mount point.
+        ProjectMount::Tmpfs if sandbox.dependencies == Dependencies::Linked => eighths
+            .extend([(PROJECT, row.project_eighths - MODULES_EIGHTHS), (MODULES, MODULES_EIGHTHS)]),
+        ProjectMount::Tmpfs => eighths.push((PROJECT, row.project_eighths)),
+        ProjectMount::SealersScratch => mounts.push(volume(project, &places.project, true)),
+        ProjectMount::OwnScratch => mounts.push(volume(project, &places.project, false)),
+    }
+    let is_new = row.layer == LayerMount::New;
+    mounts.extend(sandbox.layer.iter().map(|id| volume(id.as_str(), &places.layer, is_new)));
+
+    // A tmpfs of size 0 has no limit.
+    eighths.retain(|(_, eighths)| *eighths > 0);
+    let eighth = sandbox.limits(settings).storage_bytes / 8;
+    let tmpfs = |(path, eighths): (&str, u64)| (path.into(), tmpfs_options(eighths * eighth, uid));
+    (mounts, eighths.into_iter().map(tmpfs).collect())
 }
 
-/// Only a dev server has a log, so that its output outlives a restart of the daemons.
-fn log(sandbox: &Sandbox) -> HostConfigLogConfig {
-    let (driver, options) = match serves(sandbox.operation) {
-        true => ("json-file", strings([("max-size", "1m"), ("max-file", "2")])),
-        false => ("none", HashMap::new()),
+fn log(sandbox: &SandboxSpec) -> HostConfigLogConfig {
+    let (driver, options) = match sandbox.kind.lifetime {
+        Lifetime::Service => ("json-file", strings([("max-size", "1m"), ("max-file", "2")])),
+        Lifetime::Job => ("none", HashMap::new()),
     };
     HostConfigLogConfig { typ: Some(driver.into()), config: Some(options) }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind::WouldBlock;
+use std::ops::Range;
 use std::sync::Arc;
 
 use redstone_common::ids::random_hex;
@@ -10,6 +11,7 @@ use redstone_tests::{Engine, Package, Redstone, Value, http, json};
 use super::rig::{HOST_FILE, Rig, report};
 
 pub const NO_DEVICE: &str = "Operation not permitted";
+pub const SANDBOX_UIDS: Range<u32> = 0x7800_0000..0x7c00_0000;
 
 /// What the shim, npm and the shell between them set.
 const VARIABLES: &str = "ASTRO_TELEMETRY_DISABLED BROWSER CI COLOR DO_NOT_TRACK EDITOR GOMAXPROCS \
@@ -95,9 +97,10 @@ impl Surveys {
                 assert!(outcomes.split(' ').any(|right| outcome == right), "{attempt}: {seen}");
             }
             let status = |name: &str| survey["status"][name].as_str().unwrap();
-            assert!(status("Uid").split('\t').all(|uid| uid == "60900"), "{seen}");
+            let uid = survey["setuid"].as_str().unwrap();
+            assert!(SANDBOX_UIDS.contains(&uid.parse::<u32>().unwrap()), "{seen}");
+            assert!(status("Uid").split('\t').all(|other| other == uid), "{seen}");
             assert_eq!([status("CapEff"), status("CapBnd")], ["0000000000000000"; 2]);
-            assert_eq!(survey["setuid"], "60900");
             assert_eq!((&survey["interfaces"], &survey["routes"]), (&json!(["lo"]), &json!([])));
             assert!(survey["processes"][0].as_str().unwrap().contains("kit/shim"), "{seen}");
             assert!(!survey["processes"].to_string().contains("sandboxd"), "{seen}");
@@ -153,8 +156,10 @@ fn no_install_script_build_or_dev_server_finds_a_way_out() {
 
     let container = rig.inspect("hostile");
     let status = fs::read_to_string(format!("/proc/{}/status", container["State"]["Pid"])).unwrap();
-    for line in ["Uid:\t60900\t60900", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"]
-    {
+    let (uid, _) = container["Config"]["User"].as_str().unwrap().split_once(':').unwrap();
+    assert!(SANDBOX_UIDS.contains(&uid.parse::<u32>().unwrap()), "{uid}");
+    let uids = format!("Uid:\t{uid}\t{uid}");
+    for line in [uids.as_str(), "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"] {
         assert!(status.contains(line), "the shim lacks {line}:\n{status}");
     }
     assert_eq!(container["Image"], image.id);

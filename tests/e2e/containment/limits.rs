@@ -3,6 +3,8 @@
 use std::fs;
 use std::time::Instant;
 
+use redstone_common::doors::Door;
+use redstone_common::ids::SandboxId;
 use redstone_tests::{Redstone, Run, Value, http, json, wait_for, wait_until};
 
 use super::rig::{Rig, assert_notice, command_lines, report, verdict};
@@ -181,4 +183,44 @@ fn a_limit_that_is_switched_off_becomes_its_default_in_the_container() {
     assert_eq!(cgroup_file(&container["State"]["Pid"], "pids.max").unwrap(), "256\n");
     assert_eq!(container["HostConfig"]["Memory"], (1024 + 32) * MIB);
     assert_eq!(container["HostConfig"]["CpuQuota"], 200_000);
+}
+
+#[test]
+fn an_app_that_uses_up_its_inotify_instances_leaves_anothers_alone() {
+    /// Where a host allows more, taking them all would cost it too much memory.
+    const MOST: u64 = 2048;
+    let rig = Rig::start(Redstone::prepare().set("sandbox.pids", MOST + 64));
+    let [hoarder, other] = ["hoarder", "other"].map(|name| {
+        rig.hostile_app(name, json!({}));
+        rig.preview(name)
+    });
+    let ask = |url: &str, route: &str| http::get(&format!("{url}{route}")).json();
+    // First, so that a shared uid is never exhausted.
+    assert_ne!(ask(&hoarder, "uid"), ask(&other, "uid"));
+
+    let limit = fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").unwrap();
+    let limit: u64 = limit.trim().parse().unwrap();
+    if limit <= MOST {
+        let said = ask(&hoarder, &format!("hoard-inotify?count={}", limit + 1));
+        assert!(said.to_string().contains("tail"), "{said}");
+        assert_eq!(ask(&hoarder, "watch"), "EMFILE");
+    }
+    assert_eq!(ask(&other, "watch"), "ok");
+}
+
+#[test]
+fn sandboxd_makes_no_more_sandboxes_than_its_settings_call_for() {
+    let few = Redstone::prepare().set("preview.max_live", 1).set("preview.warm_pool", 0);
+    let redstone = few.set("sandbox.max_jobs", 1).started();
+    redstone.import("app", &[("package.json", r#"{"scripts": {"build": "true"}}"#)]);
+    // sandboxd counts sandboxes by these folders, which the reaper may take at any moment.
+    let refusal = wait_for("a refusal", || {
+        for _ in 0..10 {
+            let folder = Door::Files.folder(&SandboxId::random());
+            fs::create_dir(redstone.home.join(folder)).unwrap();
+        }
+        Some(redstone.cli(&["run", "app", "build"])).filter(|run| run.status != 0)
+    });
+    assert!(refusal.failed_with("UNAVAILABLE").contains("there are 10 sandboxes"), "{refusal}");
+    wait_until("the reaper to make room", || redstone.cli(&["run", "app", "build"]).status == 0);
 }

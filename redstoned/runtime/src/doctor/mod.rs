@@ -3,9 +3,9 @@
 mod findings;
 
 use redstone_common::Result;
-use redstone_frameworks::{NODE, Operation, PackageManager};
 use redstone_proto::door::Commit;
-use redstone_proto::sandboxd::SandboxConfig;
+use redstone_proto::sandboxd::Probe;
+use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_proto::v1::Finding;
 
 use crate::files_door::FilesDoor;
@@ -15,21 +15,17 @@ use crate::{Job, Outcome, Progress, Runtime, job};
 impl Runtime {
     /// Fails only if no sandbox can be run.
     pub async fn probe_sandboxes(&self) -> Result<Vec<Finding>> {
-        let (around, memory) =
-            tokio::try_join!(self.probe(Operation::Probe), self.probe(Operation::ProbeMemory))?;
+        let (around, memory) = tokio::try_join!(
+            self.probe(Kind::Probe(Probe {})),
+            self.probe(Kind::MemoryProbe(Probe {}))
+        )?;
         Ok(findings::judge(&around, &memory))
     }
 
-    async fn probe(&self, operation: Operation) -> Result<Outcome> {
-        let config = SandboxConfig {
-            operation: operation.into(),
-            framework: NODE.id.into(),
-            package_manager: PackageManager::Npm.into(),
-            ..Default::default()
-        };
-        let sandbox = self.shared.sandboxes.create(config).await?;
-        let _grant = match operation {
-            Operation::Probe => Some(Grant::open(&self.shared.egressd, &sandbox.id).await?),
+    async fn probe(&self, kind: Kind) -> Result<Outcome> {
+        let sandbox = self.shared.sandboxes.create(kind.clone()).await?;
+        let _grant = match kind {
+            Kind::Probe(_) => Some(Grant::open(&self.shared.egressd, &sandbox.id).await?),
             _ => None,
         };
         let begin = |mut door: FilesDoor| async {

@@ -2,9 +2,8 @@
 
 use redstone_common::ids::LayerId;
 use redstone_common::{Code, Error, Result};
-use redstone_frameworks::Operation;
 use redstone_proto::door::Commit;
-use redstone_proto::sandboxd::SandboxConfig;
+use redstone_proto::sandboxd::{self, Sealer, sandbox_config::Kind};
 use redstone_workspace::Project;
 use tokio::sync::oneshot;
 
@@ -39,22 +38,23 @@ impl Install<'_> {
     pub async fn run(&self, key: LayerKey) -> Result<(Outcome, Option<Layer>)> {
         let (shared, project) = (self.shared, self.project.id());
         let _slot = shared.jobs.enter(project, self.progress).await?;
-        let (operation, owner, step) = match self.given {
-            Given::Manifests(_) => (Operation::Install, None, "Installing packages"),
+        let (kind, owner, step): (fn(_) -> _, _, _) = match self.given {
+            Given::Manifests(_) => (Kind::Install, None, "Installing packages"),
             Given::Source => {
-                (Operation::ProjectScripts, Some(project), "Running the project's install scripts")
+                (Kind::ProjectScripts, Some(project), "Running the project's install scripts")
             }
         };
         self.progress.step(step).await;
         let lease = shared.layers.lease(LayerId::random());
-        let sealer = shared
-            .sandboxes
-            .create(sandboxes::config(project, self.survey, Operation::Seal, Some(&lease)))
-            .await?;
-        let config = sandboxes::config(project, self.survey, operation, self.parent);
-        let installer = shared
-            .create_sandbox(SandboxConfig { sealer_id: Some(sealer.id.to_string()), ..config })
-            .await?;
+        let sealer = Sealer { project_id: project.to_string(), new_layer_id: lease.to_string() };
+        let sealer = shared.sandboxes.create(Kind::Sealer(sealer)).await?;
+        let install = sandboxd::Install {
+            project_id: project.to_string(),
+            toolchain: Some(sandboxes::toolchain(self.survey)),
+            sealer_id: sealer.id.to_string(),
+            parent_layer_id: self.parent.map(ToString::to_string),
+        };
+        let installer = shared.create_sandbox(kind(install), self.parent).await?;
 
         let ((held, is_held), (passed, has_passed)) = (oneshot::channel(), oneshot::channel());
         let (sealed, installed) = tokio::try_join!(

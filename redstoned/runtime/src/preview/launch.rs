@@ -107,7 +107,8 @@ impl Keeper {
         }
         let slot = shared.previews.make_room(&handle.log).await?;
         handle.log.push(Event::Step("Starting the dev server".into()));
-        let sandbox = shared.create_sandbox(recipe.config(Some(project.id()))).await?;
+        let sandbox =
+            shared.create_sandbox(recipe.kind(Some(project.id())), recipe.layer.as_ref()).await?;
         let started = Started::now(&sandbox.id, recipe.clone());
         let server = self.server.insert(Server::attend(
             sandbox,

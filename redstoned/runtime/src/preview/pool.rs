@@ -151,7 +151,7 @@ impl Pool {
     ) -> Result<Option<Spare>> {
         let Some(layer) = reading.shared_layer(shared).await? else { return Ok(None) };
         let recipe = Recipe::new(&reading.survey, Some(&layer), false);
-        let sandbox = shared.create_sandbox(recipe.config(None)).await?;
+        let sandbox = shared.create_sandbox(recipe.kind(None), recipe.layer.as_ref()).await?;
         let started = Started::now(&sandbox.id, recipe);
         let (listener, routes) = (Door::Files.bind(&sandbox.id)?, &shared.previews.routes);
         routes.set(id, Starting, Some(&sandbox.id));

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use redstone_common::Result;
 use redstone_common::ids::{LayerId, PreviewId, ProjectId, SandboxId};
-use redstone_proto::sandboxd::SandboxConfig;
+use redstone_proto::sandboxd::sandbox_config::Kind;
+use redstone_proto::sandboxd::{DevServer, Toolchain};
 use redstone_store::Db;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use crate::project::Survey;
+use crate::sandboxes;
 
 /// All that a dev server was started with. When the project calls for another, it is replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,16 +39,14 @@ impl Recipe {
         }
     }
 
-    pub fn config(&self, project: Option<&ProjectId>) -> SandboxConfig {
-        SandboxConfig {
+    pub fn kind(&self, project: Option<&ProjectId>) -> Kind {
+        let (framework, package_manager) = (self.framework.clone(), self.package_manager);
+        Kind::DevServer(DevServer {
             project_id: project.map(ToString::to_string),
+            toolchain: Some(Toolchain { framework, package_manager }),
             operation: self.operation,
-            framework: self.framework.clone(),
-            package_manager: self.package_manager,
-            layer_id: self.layer.as_ref().map(ToString::to_string),
-            copy_layer: self.copy_layer,
-            ..Default::default()
-        }
+            packages: sandboxes::packages(self.layer.as_ref(), self.copy_layer),
+        })
     }
 }
 

@@ -4,9 +4,13 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use redstone_common::Code;
 use redstone_frameworks::{FRAMEWORKS, Operation, PackageManager};
-use redstone_proto::sandboxd::SandboxConfig;
+use redstone_proto::sandboxd::sandbox_config::Kind;
+use redstone_proto::sandboxd::{
+    Check, DevServer, Install, Packages, Probe, SandboxConfig, Sealer, Toolchain,
+};
 
 use super::*;
+use crate::docker::users::OWN_UIDS;
 
 fn settings() -> SandboxdSettings {
     SandboxdSettings {
@@ -32,21 +36,36 @@ fn id(prefix: &str) -> impl Strategy<Value = String> + use<> {
 prop_compose! {
     fn config()(
         sandbox_id in id("sb"),
+        kind in 0..8usize,
         operation in -1..15,
-        project_id in prop::option::of(id("pr")),
+        project_id in id("pr"),
         framework in prop::sample::select(FRAMEWORKS.iter().map(|row| row.id).chain(["sh"]).collect::<Vec<_>>()),
         package_manager in prop_oneof![9 => 1..3, 1 => -1..4],
         layer_id in prop::option::of(id("ly")),
-        copy_layer: bool,
-        sealer_id in prop::option::weighted(0.3, id("sb")),
+        copy: bool,
+        sealer_id in id("sb"),
     ) -> SandboxConfig {
-        let framework = framework.into();
-        SandboxConfig { sandbox_id, project_id, operation, framework, package_manager, layer_id, copy_layer, sealer_id }
+        let toolchain = Some(Toolchain { framework: framework.into(), package_manager });
+        let packages = layer_id.clone().map(|layer_id| Packages { layer_id, copy });
+        let check = Check { project_id: project_id.clone(), toolchain: toolchain.clone(), operation, packages: packages.clone() };
+        let install = Install { project_id: project_id.clone(), toolchain: toolchain.clone(), sealer_id, parent_layer_id: layer_id.clone() };
+        let kinds = [
+            Kind::Sealer(Sealer { project_id: project_id.clone(), new_layer_id: layer_id.unwrap_or_default() }),
+            Kind::Install(install.clone()),
+            Kind::ProjectScripts(install),
+            Kind::DevServer(DevServer { project_id: Some(project_id), toolchain, operation, packages }),
+            Kind::Check(check),
+            Kind::Probe(Probe {}),
+            Kind::MemoryProbe(Probe {}),
+        ];
+        SandboxConfig { sandbox_id, kind: kinds.get(kind).cloned() }
     }
 }
 
 fn tmpfs_bytes(options: &str) -> u64 {
-    options.split(',').find_map(|option| option.strip_prefix("size=")).unwrap().parse().unwrap()
+    let size = options.split(',').find_map(|option| option.strip_prefix("size=")).unwrap();
+    assert_ne!(size, "0", "that is no limit");
+    size.parse().unwrap()
 }
 
 proptest! {
@@ -54,9 +73,9 @@ proptest! {
 
     #[test]
     fn no_config_yields_a_way_out(config in config()) {
-        let Ok(sandbox) = Sandbox::try_from(config) else { return Ok(()) };
+        let Ok(sandbox) = SandboxSpec::try_from(config) else { return Ok(()) };
         let settings = settings();
-        let body = container(&sandbox, &settings).unwrap();
+        let body = container(&sandbox, &settings, Uids::Own).unwrap();
         let host = body.host_config.clone().unwrap();
 
         // Naming the fields that are set also rules out devices, ports, privilege and host namespaces.
@@ -69,7 +88,8 @@ proptest! {
         prop_assert_eq!(host.network_mode.as_deref(), Some("none"));
         prop_assert_eq!(host.cap_drop.unwrap(), ["ALL"]);
         prop_assert_eq!(host.readonly_rootfs, Some(true));
-        prop_assert_eq!(body.user.as_deref(), Some("60900:60900"));
+        let uid = body.user.as_ref().unwrap().strip_suffix(":60900").unwrap();
+        prop_assert!(OWN_UIDS.contains(&uid.parse::<u32>().unwrap()));
         prop_assert_eq!(body.image.as_deref(), Some("sha256:1"));
         prop_assert!(body.env.is_none() && body.exposed_ports.is_none());
         for (key, value) in body.labels.unwrap() {
@@ -89,10 +109,10 @@ proptest! {
             } else if !read_only && sandbox.operation != Operation::Seal {
                 let scratch = name(&settings.instance, &"sb");
                 prop_assert!(source.starts_with(&scratch));
-                writable += sandbox.scratch_bytes(&settings);
+                writable += sandbox.project_bytes(&settings);
             }
         }
-        prop_assert!(writable <= sandbox.storage_bytes(&settings));
+        prop_assert!(writable <= sandbox.limits(&settings).storage_bytes);
         prop_assert!(doors.len() <= 2 && doors[0] == "files/");
         prop_assert_eq!(doors.contains(&"egress/".to_owned()), matches!(sandbox.operation, Operation::Install | Operation::Probe));
     }
@@ -100,20 +120,21 @@ proptest! {
 
 #[test]
 fn a_config_outside_the_table_is_an_unsupported_operation() {
-    let build = SandboxConfig {
-        sandbox_id: "sb0123456789abcdef".into(),
-        project_id: None,
-        operation: Operation::Build.into(),
-        framework: "vite".into(),
-        package_manager: PackageManager::Npm.into(),
-        ..Default::default()
+    let check = |framework: &str, manager: PackageManager, operation: i32| {
+        let toolchain = Toolchain { framework: framework.into(), package_manager: manager.into() };
+        let project_id = "pr0123456789abcdef".into();
+        let check = Check { project_id, toolchain: Some(toolchain), operation, packages: None };
+        let sandbox_id = "sb0123456789abcdef".into();
+        SandboxSpec::try_from(SandboxConfig { sandbox_id, kind: Some(Kind::Check(check)) })
     };
-    assert!(Sandbox::try_from(build.clone()).is_ok());
-    for config in [
-        SandboxConfig { framework: "sh -c id".into(), ..build.clone() },
-        SandboxConfig { operation: 99, ..build.clone() },
-        SandboxConfig { package_manager: 0, ..build },
+    let (npm, build) = (PackageManager::Npm, Operation::Build.into());
+    assert!(check("vite", npm, build).is_ok());
+    for refused in [
+        check("sh -c id", npm, build),
+        check("vite", npm, 99),
+        check("vite", npm, Operation::Install.into()),
+        check("vite", PackageManager::Unspecified, build),
     ] {
-        assert_eq!(Sandbox::try_from(config).unwrap_err().code, Code::UnsupportedOperation);
+        assert_eq!(refused.unwrap_err().code, Code::UnsupportedOperation);
     }
 }

@@ -1,0 +1,74 @@
+//! The uid that a sandbox runs as.
+//!
+//! The kernel limits inotify instances and watches for each uid, so with one uid for all, one app
+//! could use them up for the rest.
+
+use std::ops::Range;
+
+use bollard::models::SystemInfo;
+use redstone_common::ids::SandboxId;
+
+/// The group of every sandbox, and their uid where they must share one. No account on a usual host
+/// has it, so no local user can reach into a sandbox through `/proc`.
+pub const SHARED_ID: u32 = 60900;
+/// Above the ids that accounts, containers and directory services are usually given, and so many
+/// that sandboxes need no register to keep apart.
+pub const OWN_UIDS: Range<u32> = 0x7800_0000..0x7c00_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Uids {
+    Own,
+    /// A user namespace rarely maps [`OWN_UIDS`], and charges all its uids to its owner anyway.
+    Shared,
+}
+
+impl Uids {
+    /// Call this before confinement, which hides `/proc`.
+    pub fn of_host() -> Self {
+        // A kernel without user namespaces has no map.
+        std::fs::read_to_string("/proc/self/uid_map").map_or(Self::Own, |map| Self::of_map(&map))
+    }
+
+    fn of_map(map: &str) -> Self {
+        if map.split_whitespace().eq(["0", "0", "4294967295"]) { Self::Own } else { Self::Shared }
+    }
+
+    pub fn on_engine(self, info: &SystemInfo) -> Self {
+        let remaps =
+            |option: &String| option.contains("name=rootless") || option.contains("name=userns");
+        if info.security_options.iter().flatten().any(remaps) { Self::Shared } else { self }
+    }
+
+    /// It follows from the id, which is random and which no project chooses.
+    pub fn of(self, sandbox: &SandboxId) -> u32 {
+        let digits = sandbox.as_str().chars().filter_map(|digit| digit.to_digit(16));
+        let number = digits.fold(0, |number, digit| (number << 4) | digit);
+        match self {
+            Self::Own => OWN_UIDS.start + number % (OWN_UIDS.end - OWN_UIDS.start),
+            Self::Shared => SHARED_ID,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sandboxes_share_a_uid_only_inside_a_user_namespace() {
+        let engine = |option: &str| SystemInfo {
+            security_options: Some(vec!["name=seccomp,profile=builtin".into(), option.into()]),
+            ..Default::default()
+        };
+        let host = Uids::of_map("         0          0 4294967295\n");
+        let plain = engine("name=cgroupns");
+        assert_eq!(host.on_engine(&plain), Uids::Own);
+        assert_eq!(host.on_engine(&engine("name=rootless")), Uids::Shared);
+        assert_eq!(host.on_engine(&engine("name=userns")), Uids::Shared);
+        assert_eq!(Uids::of_map("0 100000 65536\n").on_engine(&plain), Uids::Shared);
+
+        let ids = ["sb0123456789abcdef", "sb0123456789abcdee"].map(|id| id.parse().unwrap());
+        assert_ne!(Uids::Own.of(&ids[0]), Uids::Own.of(&ids[1]));
+        assert_eq!(Uids::Shared.of(&ids[0]), SHARED_ID);
+    }
+}

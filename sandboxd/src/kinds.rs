@@ -1,0 +1,181 @@
+//! The table of sandbox kinds. A row says all that a sandbox of its kind may have and do.
+
+use redstone_common::config::SandboxdSettings;
+use redstone_common::doors::Door;
+use redstone_frameworks::{Framework, Operation, probe};
+
+const MIB: u64 = 1024 * 1024;
+/// How long a sealer outlives its install's limit, to make its copy.
+const SEALING_S: u32 = 120;
+
+#[derive(Debug)]
+pub struct Kind {
+    pub operations: &'static [Operation],
+    pub image: fn(&SandboxdSettings) -> &str,
+    pub doors: &'static [Door],
+    pub mounts: Mounts,
+    pub limits: fn(&SandboxdSettings, &Framework) -> Limits,
+    pub lifetime: Lifetime,
+    pub time_limit_s: fn(&SandboxdSettings, Operation) -> u32,
+}
+
+/// Sizes are in eighths of [`Limits::storage_bytes`].
+#[derive(Debug)]
+pub struct Mounts {
+    pub project: ProjectMount,
+    pub project_eighths: u64,
+    pub temp_eighths: u64,
+    pub layer: LayerMount,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProjectMount {
+    Tmpfs,
+    /// A sealer's scratch volume, to fill.
+    SealersScratch,
+    /// A scratch volume that is made with this sandbox, to read.
+    OwnScratch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LayerMount {
+    /// One that exists, to read.
+    Sealed,
+    /// One that is made with this sandbox, to write.
+    New,
+}
+
+pub struct Limits {
+    /// All that it may write, in all of its filesystems together.
+    pub storage_bytes: u64,
+    /// Storage included, since the kernel counts what a tmpfs holds as memory.
+    pub memory_bytes: u64,
+    pub pids: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    /// Started by `Run`, and killed when that call ends.
+    Job,
+    /// Started by `Start`. It outlives the daemons, and so the engine keeps its log.
+    Service,
+}
+
+pub const SEALER: Kind = Kind {
+    operations: &[Operation::Seal],
+    image: node_image,
+    doors: &[Door::Files],
+    mounts: Mounts {
+        project: ProjectMount::OwnScratch,
+        temp_eighths: 0,
+        layer: LayerMount::New,
+        ..SCRATCH
+    },
+    limits: install_limits,
+    lifetime: Lifetime::Job,
+    time_limit_s: |settings, _| settings.timeout.install_s + SEALING_S,
+};
+
+pub const INSTALL: Kind = Kind {
+    operations: &[Operation::Install],
+    image: node_image,
+    doors: &[Door::Files, Door::Egress],
+    mounts: SCRATCH,
+    limits: install_limits,
+    lifetime: Lifetime::Job,
+    time_limit_s: |settings, _| settings.timeout.install_s,
+};
+
+/// It sees the project's source, and so has no way out.
+pub const PROJECT_SCRIPTS: Kind =
+    Kind { operations: &[Operation::ProjectScripts], doors: &[Door::Files], ..INSTALL };
+
+pub const DEV_SERVER: Kind = Kind {
+    operations: &[Operation::Dev, Operation::DevScript, Operation::StartScript],
+    image: node_image,
+    doors: &[Door::Files, Door::Preview],
+    mounts: PRIVATE,
+    limits: usual_limits,
+    lifetime: Lifetime::Service,
+    time_limit_s: |settings, _| settings.preview_lifetime_s,
+};
+
+pub const CHECK: Kind = Kind {
+    operations: &[
+        Operation::Typecheck,
+        Operation::TypecheckScript,
+        Operation::Lint,
+        Operation::Build,
+        Operation::Test,
+    ],
+    image: node_image,
+    doors: &[Door::Files],
+    mounts: PRIVATE,
+    limits: usual_limits,
+    lifetime: Lifetime::Job,
+    time_limit_s: |settings, operation| match operation {
+        Operation::Typecheck | Operation::TypecheckScript => settings.timeout.typecheck_s,
+        Operation::Lint => settings.timeout.lint_s,
+        Operation::Test => settings.timeout.test_s,
+        _ => settings.timeout.build_s,
+    },
+};
+
+/// It has the egress door to be refused there.
+pub const PROBE: Kind = Kind {
+    operations: &[Operation::Probe],
+    image: node_image,
+    doors: &[Door::Files, Door::Egress],
+    mounts: PRIVATE,
+    limits: |_, _| Limits {
+        storage_bytes: u64::from(probe::STORAGE_MB) * MIB,
+        memory_bytes: u64::from(probe::MEMORY_MB) * MIB,
+        pids: probe::PIDS,
+    },
+    lifetime: Lifetime::Job,
+    time_limit_s: |_, _| probe::SECONDS,
+};
+
+pub const MEMORY_PROBE: Kind =
+    Kind { operations: &[Operation::ProbeMemory], doors: &[Door::Files], ..PROBE };
+
+const PRIVATE: Mounts = Mounts {
+    project: ProjectMount::Tmpfs,
+    project_eighths: 7,
+    temp_eighths: 1,
+    layer: LayerMount::Sealed,
+};
+
+const SCRATCH: Mounts = Mounts {
+    project: ProjectMount::SealersScratch,
+    project_eighths: 6,
+    temp_eighths: 2,
+    layer: LayerMount::Sealed,
+};
+
+/// Twice what the settings call for, since sandboxes that await their removal count too.
+pub fn max_sandboxes(settings: &SandboxdSettings) -> usize {
+    let (jobs_and_sealers, probes) = (2 * settings.sandbox.max_jobs, 2);
+    2 * (settings.max_dev_servers + jobs_and_sealers + probes) as usize
+}
+
+fn node_image(settings: &SandboxdSettings) -> &str {
+    &settings.sandbox.image
+}
+
+fn usual_limits(settings: &SandboxdSettings, framework: &Framework) -> Limits {
+    limits(settings, framework, settings.sandbox.storage_mb.into())
+}
+
+fn install_limits(settings: &SandboxdSettings, framework: &Framework) -> Limits {
+    limits(settings, framework, 2 * u64::from(settings.sandbox.storage_mb))
+}
+
+fn limits(settings: &SandboxdSettings, framework: &Framework, storage_mb: u64) -> Limits {
+    let memory_mb = u64::from(settings.sandbox.memory_mb) * u64::from(framework.memory);
+    Limits {
+        storage_bytes: storage_mb * MIB,
+        memory_bytes: (memory_mb + storage_mb) * MIB,
+        pids: settings.sandbox.pids,
+    }
+}

@@ -1,0 +1,149 @@
+//! A `SandboxConfig` that has passed its checks, with its row in the table of kinds.
+
+use redstone_common::config::SandboxdSettings;
+use redstone_common::ids::{LayerId, ProjectId, SandboxId};
+use redstone_common::{Code, Error, Result};
+use redstone_frameworks::{
+    Dependencies, Framework, Launch, NODE, Operation, PackageManager, Places, steps,
+};
+use redstone_proto::sandboxd::sandbox_config::Kind as Requested;
+use redstone_proto::sandboxd::{Install, Packages, SandboxConfig, Toolchain};
+
+use crate::kinds::{self, Kind, Limits};
+
+/// Storage allows one file for every so many bytes.
+pub const BYTES_PER_FILE: u64 = 4096;
+/// How long after its time limit a shim ends itself, if no daemon has.
+const GRACE_S: u32 = 60;
+
+#[derive(Clone, Debug)]
+pub struct SandboxSpec {
+    pub id: SandboxId,
+    pub kind: &'static Kind,
+    pub project: Option<ProjectId>,
+    pub operation: Operation,
+    pub framework: &'static Framework,
+    pub manager: PackageManager,
+    /// The sandbox whose project folder this one works in: an install's sealer, or else itself.
+    pub folder_owner: SandboxId,
+    pub layer: Option<LayerId>,
+    pub dependencies: Dependencies,
+}
+
+impl TryFrom<SandboxConfig> for SandboxSpec {
+    type Error = Error;
+
+    fn try_from(config: SandboxConfig) -> Result<Self> {
+        let id = SandboxId::try_from(config.sandbox_id)?;
+        let new = |kind, operation| Self::new(id, kind, operation);
+        let spec = match config.kind.ok_or_else(unsupported)? {
+            Requested::Sealer(sealer) => Self {
+                project: Some(sealer.project_id.try_into()?),
+                layer: Some(sealer.new_layer_id.try_into()?),
+                ..new(&kinds::SEALER, Operation::Seal)
+            },
+            Requested::Install(install) => {
+                new(&kinds::INSTALL, Operation::Install).for_install(install)?
+            }
+            Requested::ProjectScripts(install) => {
+                new(&kinds::PROJECT_SCRIPTS, Operation::ProjectScripts).for_install(install)?
+            }
+            Requested::DevServer(server) => new(&kinds::DEV_SERVER, server.operation())
+                .for_project(server.project_id, server.toolchain, server.packages)?,
+            Requested::Check(check) => new(&kinds::CHECK, check.operation()).for_project(
+                Some(check.project_id),
+                check.toolchain,
+                check.packages,
+            )?,
+            Requested::Probe(_) => new(&kinds::PROBE, Operation::Probe),
+            Requested::MemoryProbe(_) => new(&kinds::MEMORY_PROBE, Operation::ProbeMemory),
+        };
+        let is_listed = spec.kind.operations.contains(&spec.operation)
+            && steps(spec.framework, spec.manager, spec.operation).is_some();
+        is_listed.then_some(spec).ok_or_else(unsupported)
+    }
+}
+
+fn unsupported() -> Error {
+    let message = "the tables have no such kind, framework, package manager and operation";
+    Error::new(Code::UnsupportedOperation, message)
+}
+
+impl SandboxSpec {
+    fn new(id: SandboxId, kind: &'static Kind, operation: Operation) -> Self {
+        Self {
+            folder_owner: id.clone(),
+            id,
+            kind,
+            project: None,
+            operation,
+            framework: &NODE,
+            manager: PackageManager::Npm,
+            layer: None,
+            dependencies: Dependencies::None,
+        }
+    }
+
+    fn for_install(self, install: Install) -> Result<Self> {
+        let packages = install.parent_layer_id.map(|layer_id| Packages { layer_id, copy: true });
+        Self { folder_owner: install.sealer_id.try_into()?, ..self }.for_project(
+            Some(install.project_id),
+            install.toolchain,
+            packages,
+        )
+    }
+
+    fn for_project(
+        self,
+        project: Option<String>,
+        toolchain: Option<Toolchain>,
+        packages: Option<Packages>,
+    ) -> Result<Self> {
+        let toolchain = toolchain.ok_or_else(unsupported)?;
+        Ok(Self {
+            project: project.map(ProjectId::try_from).transpose()?,
+            framework: Framework::by_id(&toolchain.framework).ok_or_else(unsupported)?,
+            manager: toolchain.package_manager(),
+            dependencies: match packages {
+                Some(Packages { copy: true, .. }) => Dependencies::Copied,
+                Some(_) => Dependencies::Linked,
+                None => Dependencies::None,
+            },
+            layer: packages.map(|packages| packages.layer_id.try_into()).transpose()?,
+            ..self
+        })
+    }
+
+    pub fn limits(&self, settings: &SandboxdSettings) -> Limits {
+        (self.kind.limits)(settings, self.framework)
+    }
+
+    /// The size of its project folder, which for an install becomes the layer.
+    pub fn project_bytes(&self, settings: &SandboxdSettings) -> u64 {
+        self.limits(settings).storage_bytes / 8 * self.kind.mounts.project_eighths
+    }
+
+    pub fn time_limit_s(&self, settings: &SandboxdSettings) -> u32 {
+        (self.kind.time_limit_s)(settings, self.operation)
+    }
+
+    pub fn launch(&self, settings: &SandboxdSettings, places: Places) -> Launch {
+        Launch {
+            operation: self.operation.into(),
+            package_manager: self.manager.into(),
+            framework: self.framework.id.to_owned(),
+            dependencies: self.dependencies,
+            places,
+            registry_url: settings.registry_url.clone(),
+            threads: settings.sandbox.cpus.ceil() as u32,
+            max_layer_bytes: self.project_bytes(settings),
+            max_layer_files: self.project_bytes(settings) / BYTES_PER_FILE,
+            lifetime_s: self.time_limit_s(settings) + GRACE_S,
+        }
+    }
+}
+
+/// The shim's one argument.
+pub fn argument(launch: &Launch) -> Result<String> {
+    serde_json::to_string(launch).map_err(|cause| Error::internal("describe a sandbox", cause))
+}
