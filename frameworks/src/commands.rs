@@ -1,7 +1,8 @@
 //! From (framework, package manager, operation) to argv.
 
-use crate::table::Argv;
-use crate::{Framework, Operation, PackageManager};
+use redstone_proto::sandboxd::{Operation, PackageManager};
+
+use crate::table::{Argv, Framework};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -77,7 +78,7 @@ pub fn steps(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{FRAMEWORKS, NODE};
+    use crate::table::{FRAMEWORKS, NODE};
 
     #[test]
     fn a_pair_outside_the_table_has_no_argv() {

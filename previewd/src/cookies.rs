@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderValue};
 use crate::site::Site;
 
 /// Admits a visitor to one private preview.
-pub const PASS: &str = "redstone-pass";
+pub const ACCESS: &str = "redstone-pass";
 /// Marks the cookie jar that a browser keeps for frames on another site. A frame's own `fetch` looks
 /// like a tab's in every other way.
 pub const FRAMED: &str = "redstone-framed";
@@ -120,7 +120,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn no_spelling_of_domain_survives(

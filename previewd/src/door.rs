@@ -22,8 +22,8 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::bodies::ToApp;
 use crate::limits::{BUFFER_BYTES, HEAD_BYTES};
+use crate::upload::ToApp;
 
 /// Connections that a burst left behind are closed once they have been idle for this long.
 const KEPT_FOR: Duration = Duration::from_secs(10);

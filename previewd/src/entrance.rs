@@ -1,4 +1,4 @@
-//! The path on every preview where a one-use ticket becomes a preview's pass.
+//! The path on every preview where a one-use ticket becomes an access cookie.
 
 use http::header::{CACHE_CONTROL, LOCATION, SET_COOKIE};
 use http::request::Parts;
@@ -7,20 +7,20 @@ use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error};
 use redstone_proto::previewd::TicketRequest;
 
-use crate::bodies::{Outgoing, empty};
+use crate::download::{Outgoing, empty};
+use crate::gateway::Gateway;
 use crate::headers::Framing;
 use crate::pages::Page;
 use crate::preview::Preview;
-use crate::service::Shared;
-use crate::{cookies, passes, redirects};
+use crate::{access_cookie, cookies, redirects};
 
 pub const PATH: &str = "/.redstone/enter";
 
-impl Shared {
+impl Gateway {
     pub fn admits(&self, id: &PreviewId, headers: &HeaderMap) -> bool {
-        self.passes.as_ref().is_none_or(|passes| {
-            let mut offered = cookies::values(&self.site, cookies::PASS, headers);
-            offered.any(|pass| passes.admits(id, pass, passes::now()))
+        self.signer.as_ref().is_none_or(|signer| {
+            let mut offered = cookies::values(&self.site, cookies::ACCESS, headers);
+            offered.any(|pass| signer.admits(id, pass, access_cookie::now()))
         })
     }
 
@@ -41,13 +41,13 @@ impl Shared {
         };
         let mut response = empty(StatusCode::SEE_OTHER);
         let headers = response.headers_mut();
-        if let Some(passes) = &self.passes {
+        if let Some(signer) = &self.signer {
             match self.spend(preview, parameter("ticket").unwrap_or_default()).await {
                 Ok(seconds) => {
-                    let pass = passes.issue(&preview.id, passes::now() + u64::from(seconds));
+                    let pass = signer.issue(&preview.id, access_cookie::now() + u64::from(seconds));
                     let cookie = cookies::own(
                         &self.site,
-                        cookies::PASS,
+                        cookies::ACCESS,
                         &pass,
                         seconds,
                         framing.is_framed(),
@@ -73,7 +73,7 @@ impl Shared {
         if !(1..=128).contains(&ticket.len()) || !ticket.bytes().all(is_plain) {
             return Err(Page::SpentTicket);
         }
-        let _turn = preview.ticket_checks.try_acquire().map_err(|_| Page::Busy)?;
+        let _permit = preview.ticket_checks.try_acquire().map_err(|_| Page::Busy)?;
         let request = TicketRequest { preview_id: preview.id.to_string(), ticket };
         let answer = self.owner.clone().check_ticket(request).await;
         answer.map(|answer| answer.get_ref().valid_seconds).map_err(

@@ -14,14 +14,14 @@ use redstone_proto::previewd::{FetchRequest, FetchResponse};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::door::{Door, Lease};
-use crate::service::Shared;
+use crate::gateway::Gateway;
 use crate::{headers, paths, redirects};
 
 const MOST_BYTES: u32 = 2 << 20;
 const LONGEST_MS: u32 = 900_000;
 const RETRY: Duration = Duration::from_millis(200);
 
-pub async fn fetch(shared: &Shared, request: FetchRequest) -> Result<FetchResponse> {
+pub async fn fetch(gateway: &Gateway, request: FetchRequest) -> Result<FetchResponse> {
     let id: PreviewId = request.preview_id.parse()?;
     let uri = request.path.parse().ok().filter(paths::is_safe).ok_or_else(|| {
         Error::invalid("cannot fetch from the preview: give a percent-encoded path such as /about")
@@ -33,7 +33,7 @@ pub async fn fetch(shared: &Shared, request: FetchRequest) -> Result<FetchRespon
     let deadline = Instant::now() + patience;
 
     let failed = |why| Error::new(Code::PreviewFailed, format!("the preview {why}"));
-    let preview = shared.routes.find(&id, patience).await.ok();
+    let preview = gateway.routes.find(&id, patience).await.ok();
     let door = preview
         .and_then(|preview| preview.status().door)
         .ok_or_else(|| failed("has no sandbox"))?;
@@ -42,7 +42,7 @@ pub async fn fetch(shared: &Shared, request: FetchRequest) -> Result<FetchRespon
     let (response, _lease) = answer.ok_or_else(|| failed("stopped before it answered"))?;
 
     let header = |name| response.headers().get(name).map(HeaderValue::as_bytes);
-    let own_host = shared.site.host_name(&id);
+    let own_host = gateway.site.host_name(&id);
     let location =
         header(LOCATION).and_then(|to| redirects::relative(to, &request.path, &own_host));
     let mut fetched = FetchResponse {

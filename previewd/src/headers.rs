@@ -271,7 +271,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn only_the_previews_own_origin_is_rewritten(at in 0..=55usize, extra in "[!-~]") {

@@ -1,15 +1,18 @@
 //! Serves each preview on its own origin. The browser and the app are both taken to be hostile.
 
-mod bodies;
+mod access_cookie;
+mod capped;
 mod cookies;
 mod door;
+mod download;
 mod entrance;
 mod fetch;
+mod gateway;
 mod headers;
 mod limits;
 mod listener;
+mod owner;
 mod pages;
-mod passes;
 mod paths;
 mod preview;
 mod proxy;
@@ -18,7 +21,10 @@ mod reporter;
 mod routes;
 mod service;
 mod site;
+#[cfg(test)]
+mod testing;
 mod tls;
+mod upload;
 mod watchdog;
 mod websocket;
 mod workers;
@@ -48,10 +54,4 @@ pub fn main() -> std::process::ExitCode {
 pub fn check(settings: &PreviewdSettings) -> Result<()> {
     site::Site::new(settings)?;
     tls::acceptor(settings).map(drop)
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, ..Default::default() }
 }

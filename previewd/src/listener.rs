@@ -15,8 +15,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::gateway::Gateway;
 use crate::limits::{BUFFER_BYTES, HEAD_BYTES};
-use crate::service::Shared;
 use crate::watchdog::Watchdog;
 use crate::workers::Workers;
 
@@ -25,21 +25,21 @@ const DRAIN: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(250);
 
 pub async fn serve(
-    shared: &Arc<Shared>,
+    gateway: &Arc<Gateway>,
     listener: TcpListener,
     workers: &Workers,
     shutdown: &CancellationToken,
 ) {
-    let places = Arc::new(Semaphore::new(shared.limits.connections));
+    let slots = Arc::new(Semaphore::new(gateway.limits.connections));
     let connections = TaskTracker::new();
     let accept = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        while let Ok(slot) = slots.clone().acquire_owned().await {
             match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
                 Ok(stream) => {
-                    let watchdog = Arc::new(Watchdog::new(&shared.limits, place));
+                    let watchdog = Arc::new(Watchdog::new(&gateway.limits, slot));
                     // A child, so that connections do not contend for one token's lock.
                     let attending =
-                        attend(shared.clone(), stream, watchdog, shutdown.child_token());
+                        attend(gateway.clone(), stream, watchdog, shutdown.child_token());
                     workers.spawn(connections.track_future(attending));
                 }
                 Err(cause) => {
@@ -55,7 +55,7 @@ pub async fn serve(
 }
 
 async fn attend(
-    shared: Arc<Shared>,
+    gateway: Arc<Gateway>,
     stream: std::net::TcpStream,
     watchdog: Arc<Watchdog>,
     shutdown: CancellationToken,
@@ -65,11 +65,11 @@ async fn attend(
     let _open = Metric::Connections.hold();
     let _ = stream.set_nodelay(true);
     let served = async {
-        let Some(tls) = &shared.tls else {
-            return speak_http(&shared, stream, &watchdog, &shutdown).await;
+        let Some(tls) = &gateway.tls else {
+            return speak_http(&gateway, stream, &watchdog, &shutdown).await;
         };
         if let Ok(stream) = Box::pin(tls.accept(stream)).await {
-            Box::pin(speak_http(&shared, stream, &watchdog, &shutdown)).await;
+            Box::pin(speak_http(&gateway, stream, &watchdog, &shutdown)).await;
         }
     };
     tokio::select! {
@@ -79,13 +79,13 @@ async fn attend(
 }
 
 async fn speak_http(
-    shared: &Shared,
+    gateway: &Gateway,
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     watchdog: &Arc<Watchdog>,
     shutdown: &CancellationToken,
 ) {
     let service = hyper::service::service_fn(|request| async move {
-        Ok::<_, Infallible>(shared.answer(request, watchdog).await)
+        Ok::<_, Infallible>(gateway.answer(request, watchdog).await)
     });
     let connection = http1::Builder::new()
         .header_read_timeout(None)

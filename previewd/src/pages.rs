@@ -1,10 +1,9 @@
 //! What previewd answers in the app's place. All of it is constant, so no page can leak or reflect.
 
+use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, REFRESH, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
-use http_body_util::{Either, Full};
-
-use crate::bodies::Outgoing;
+use http_body_util::Full;
 
 /// Names the page, so that a client can tell it from an app's answer with the same status.
 pub const HEADER: &str = "redstone-preview";
@@ -79,13 +78,13 @@ impl Page {
         }
     }
 
-    pub fn response(self, reader: Reader) -> Response<Outgoing> {
+    pub fn response(self, reader: Reader) -> Response<Full<Bytes>> {
         let (status, name, title, advice) = self.words();
         let (kind, body) = match reader {
             Reader::Program => ("text/plain; charset=utf-8", format!("{title}. {advice}\n")),
             Reader::Person { .. } => ("text/html; charset=utf-8", html(name, title, advice)),
         };
-        let mut response = Response::new(Either::Left(Full::from(body)));
+        let mut response = Response::new(Full::from(body));
         *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(HEADER, HeaderValue::from_static(name));

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::door::Door;
 use crate::limits::Limits;
+use crate::owner::Owner;
 use crate::pages::Page;
-use crate::service::Owner;
 
 /// How long a person looks at nothing before being told that the preview is starting.
 pub const BLANK_PAGE: Duration = Duration::from_secs(2);
@@ -41,7 +41,7 @@ pub struct Preview {
     pub id: PreviewId,
     pub ticket_checks: Semaphore,
     status: watch::Sender<Status>,
-    turns: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     usage: Mutex<Usage>,
     next_wake: Mutex<Instant>,
 }
@@ -75,7 +75,7 @@ impl Preview {
             id,
             ticket_checks: Semaphore::new(TICKET_CHECKS),
             status: watch::Sender::new(Status { state: State::Starting, door: None }),
-            turns: Arc::new(Semaphore::new(limits.requests)),
+            slots: Arc::new(Semaphore::new(limits.requests)),
             usage: Mutex::new(Usage {
                 requests: 0,
                 websockets: 0,
@@ -126,7 +126,7 @@ impl Preview {
         *usage.count(kind) += 1;
         usage.last_heard = Instant::now();
         drop(usage);
-        Ok(Visit { preview: self, kind, turn: None })
+        Ok(Visit { preview: self, kind, slot: None })
     }
 
     pub fn heard_from_browser(&self) {
@@ -175,29 +175,29 @@ impl Preview {
 pub struct Visit {
     pub preview: Arc<Preview>,
     pub kind: Kind,
-    turn: Option<OwnedSemaphorePermit>,
+    slot: Option<OwnedSemaphorePermit>,
 }
 
 impl Visit {
-    /// Waits for the preview to run and for this visit's turn. A visit that `is_watched` by a person
+    /// Waits for the preview to run and for a free slot. A visit that `is_watched` by a person
     /// soon gives up on the first, for a page that reloads itself.
     pub async fn door(&mut self, owner: &Owner, is_watched: bool) -> Result<Arc<Door>, Page> {
-        if self.kind == Kind::Request && self.turn.is_none() {
-            let turns = &self.preview.turns;
-            self.turn = turns.clone().try_acquire_owned().ok();
-            if self.turn.is_none() {
+        if self.kind == Kind::Request && self.slot.is_none() {
+            let slots = &self.preview.slots;
+            self.slot = slots.clone().try_acquire_owned().ok();
+            if self.slot.is_none() {
                 self.preview.running(owner, is_watched).await?;
-                self.turn = turns.clone().acquire_owned().await.ok();
+                self.slot = slots.clone().acquire_owned().await.ok();
             }
         }
         self.preview.running(owner, is_watched).await
     }
 
     /// What to say when the time is up.
-    pub fn excuse(&self) -> Page {
+    pub fn timeout_page(&self) -> Page {
         match self.preview.status().state {
             State::Starting | State::Dormant => Page::Starting,
-            _ if self.kind == Kind::Request && self.turn.is_none() => Page::Busy,
+            _ if self.kind == Kind::Request && self.slot.is_none() => Page::Busy,
             _ => Page::TooSlow,
         }
     }

@@ -10,13 +10,15 @@ use http_body_util::{Either, Empty};
 use hyper::body::{Body, Incoming};
 use redstone_common::metrics::Metric;
 
-use crate::bodies::{Capped, Download, Outgoing, ToApp, Upload};
+use crate::capped::Capped;
 use crate::door::Lease;
+use crate::download::{Download, Outgoing};
+use crate::gateway::Gateway;
 use crate::headers::{self, Framing};
 use crate::pages::{Page, Reader};
 use crate::preview::{BLANK_PAGE, Kind, Preview, Visit};
 use crate::reporter::{self, Reporting};
-use crate::service::Shared;
+use crate::upload::{ToApp, Upload};
 use crate::watchdog::Watchdog;
 use crate::{entrance, paths, websocket};
 
@@ -40,7 +42,7 @@ impl Client<'_> {
     }
 }
 
-impl Shared {
+impl Gateway {
     pub async fn answer(
         &self,
         request: Request<Incoming>,
@@ -54,7 +56,7 @@ impl Shared {
         watchdog.pause();
         let answer = self.route(request, Client { reader, framing, watchdog }).await;
         Metric::Responses.count(answer.as_ref().map_or_else(|page| page.name(), |_| "app"));
-        let mut response = answer.unwrap_or_else(|page| page.response(reader));
+        let mut response = answer.unwrap_or_else(|page| page.response(reader).map(Either::Left));
         match response.body() {
             Either::Left(_) => watchdog.expect_request(),
             Either::Right(_) => watchdog.expect_progress(),
@@ -88,7 +90,7 @@ impl Shared {
             return Err(Page::Private);
         }
         if head.uri.path() == reporter::PATH {
-            return Ok(reporter::script(&self.site));
+            return Ok(reporter::script(&self.site).map(Either::Left));
         }
         self.forward(preview, head, body, client).await
     }
@@ -126,7 +128,7 @@ impl Shared {
         let (mut response, lease) = match asked {
             Some(Err(_)) if upload.has_overflowed() => return Err(Page::RequestTooLarge),
             Some(asked) => asked?,
-            None => return Err(visit.excuse()),
+            None => return Err(visit.timeout_page()),
         };
 
         let status = response.status();

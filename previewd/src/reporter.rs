@@ -6,10 +6,9 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use http::header::{self, HeaderName};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use http_body_util::{Either, Full};
+use http_body_util::Full;
 use hyper::body::{Body, Frame, SizeHint};
 
-use crate::bodies::Outgoing;
 use crate::headers::{self, SEC_FETCH_DEST};
 use crate::site::Site;
 
@@ -18,11 +17,11 @@ const TAG: &[u8] = br#"<script src="/.redstone/reporter.js"></script>"#;
 /// A page whose head has not begun by then is left alone.
 const MAX_PROLOGUE: usize = 8192;
 
-pub fn script(site: &Site) -> Response<Outgoing> {
+pub fn script(site: &Site) -> Response<Full<Bytes>> {
     // The block keeps the function out of the page's globals. An origin holds no quote.
     let (source, consoles) = (include_str!("reporter.js"), &site.consoles);
     let script = format!("'use strict';{{\n{source}report({consoles:?});}}\n");
-    let mut response = Response::new(Either::Left(Full::from(script)));
+    let mut response = Response::new(Full::from(script));
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/javascript"));
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, max-age=300"));
@@ -240,7 +239,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn no_byte_of_a_page_is_lost_or_moved(

@@ -12,9 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::door::Door;
 use crate::limits::Limits;
+use crate::owner::Owner;
 use crate::pages::Page;
 use crate::preview::{Preview, State, Status};
-use crate::service::Owner;
 
 const ASK_AGAIN: Duration = Duration::from_millis(250);
 
@@ -40,12 +40,12 @@ impl Routes {
 
     /// Waits up to `patience` if there is no table yet.
     pub async fn find(&self, id: &PreviewId, patience: Duration) -> Result<Arc<Preview>, Page> {
-        let look = || self.table().previews.get(id).cloned();
-        if let Some(preview) = look() {
+        let lookup = || self.table().previews.get(id).cloned();
+        if let Some(preview) = lookup() {
             return Ok(preview);
         }
         timeout(patience, self.loaded.cancelled()).await.map_err(|_| Page::Starting)?;
-        look().ok_or(Page::Gone)
+        lookup().ok_or(Page::Gone)
     }
 
     /// Asks redstoned for the table until one has come, by answer or by `SetRoutes`.

@@ -1,51 +1,27 @@
-//! previewd as a whole: what all its tasks share, and what redstoned may ask of it.
+//! previewd as a whole: how it starts, and what redstoned may ask of it.
 
 use std::sync::Arc;
 
 use redstone_common::config::PreviewdSettings;
 use redstone_common::{Result, rpc};
-use redstone_proto::previewd::preview_owner_client::PreviewOwnerClient;
 use redstone_proto::previewd::previews_server::Previews;
 use redstone_proto::previewd::{
     ActivityList, ActivityRequest, FetchRequest, FetchResponse, RouteTable,
 };
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response};
 
-use crate::limits::Limits;
-use crate::passes::Passes;
-use crate::routes::Routes;
-use crate::site::Site;
+use crate::gateway::Gateway;
 use crate::workers::Workers;
-use crate::{fetch, listener, tls};
-
-pub type Owner = PreviewOwnerClient<rpc::Channel>;
-
-pub struct Shared {
-    pub site: Site,
-    pub limits: Limits,
-    pub tls: Option<TlsAcceptor>,
-    /// Present if previews are private.
-    pub passes: Option<Passes>,
-    pub routes: Routes,
-    pub owner: Owner,
-}
+use crate::{fetch, listener};
 
 #[derive(Clone)]
-pub struct Previewd(Arc<Shared>);
+pub struct Previewd(Arc<Gateway>);
 
 impl Previewd {
     pub fn new(settings: &PreviewdSettings, redstoned: rpc::Channel) -> Result<Self> {
-        Ok(Self(Arc::new(Shared {
-            site: Site::new(settings)?,
-            limits: Limits::from(&settings.preview),
-            tls: tls::acceptor(settings)?,
-            passes: settings.preview.is_private().then_some(Passes { key: settings.pass_key }),
-            routes: Routes::default(),
-            owner: Owner::new(redstoned),
-        })))
+        Ok(Self(Arc::new(Gateway::new(settings, redstoned)?)))
     }
 
     /// Serves browsers on `threads` threads until `shutdown`, and meanwhile gets the routes.
@@ -56,7 +32,7 @@ impl Previewd {
         shutdown: CancellationToken,
     ) -> Result<()> {
         let workers = Workers::start(threads)?;
-        let Shared { routes, owner, limits, .. } = &*self.0;
+        let Gateway { routes, owner, limits, .. } = &*self.0;
         let load = shutdown.run_until_cancelled(routes.load(owner.clone(), limits));
         tokio::join!(load, listener::serve(&self.0, listener, &workers, &shutdown));
         Ok(())

@@ -170,7 +170,7 @@ pub mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn only_an_exact_host_names_a_preview(at in 0..=47usize, extra: char, port: u16) {

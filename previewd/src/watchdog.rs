@@ -17,15 +17,15 @@ pub struct Watchdog {
     deadline_ms: AtomicU64,
     head: Duration,
     stall: Duration,
-    /// The connection's place among `max_connections`, for as long as anything uses it.
-    _place: OwnedSemaphorePermit,
+    /// The connection's slot among `max_connections`, for as long as anything uses it.
+    _slot: OwnedSemaphorePermit,
 }
 
 impl Watchdog {
-    pub fn new(limits: &Limits, place: OwnedSemaphorePermit) -> Self {
+    pub fn new(limits: &Limits, slot: OwnedSemaphorePermit) -> Self {
         let Limits { head, stall, .. } = *limits;
         let deadline_ms = AtomicU64::new(head.as_millis() as u64);
-        Self { opened: Instant::now(), deadline_ms, head, stall, _place: place }
+        Self { opened: Instant::now(), deadline_ms, head, stall, _slot: slot }
     }
 
     pub fn expect_request(&self) {

@@ -10,8 +10,8 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use redstone_common::relay::{Sender, relay};
 
-use crate::bodies::{Outgoing, empty};
 use crate::door::Lease;
+use crate::download::{Outgoing, empty};
 use crate::limits::Limits;
 use crate::pages::Page;
 use crate::preview::Visit;

@@ -10,7 +10,7 @@ use redstone_proto::door::from_shim::Message;
 use redstone_proto::door::{self, ArtefactsEnd, FromShim};
 use tokio::io::AsyncWrite;
 
-use crate::Plan;
+use crate::plan::Plan;
 use crate::source::Source;
 
 /// Parts of an output folder that only serve the next build.

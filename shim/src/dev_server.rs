@@ -14,8 +14,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::children::Child;
+use crate::plan::Plan;
 use crate::source::{Batch, Source};
-use crate::{Plan, app_port, bridge, environment, layer};
+use crate::{app_port, bridge, environment, layer};
 
 /// File watchers drop a change that closely follows another to the same file. Such a file is
 /// touched again once this long has passed without an edit.

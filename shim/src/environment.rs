@@ -6,7 +6,7 @@ use std::process::Command;
 use redstone_frameworks::{Operation, PackageManager};
 use redstone_proto::door::APP_PORT;
 
-use crate::Plan;
+use crate::plan::Plan;
 use crate::source::PRIVATE_FOLDER;
 
 const FIXED: &[(&str, &str)] = &[

@@ -10,8 +10,9 @@ use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 
 use crate::children::Child;
+use crate::plan::Plan;
 use crate::source::Source;
-use crate::{Plan, artefacts, bridge, environment, layer, probe};
+use crate::{artefacts, bridge, environment, layer, probe};
 
 type FilesDoor = BufReader<UnixStream>;
 
@@ -39,7 +40,7 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
                     break;
                 }
             }
-            Step::Probe => probe::look_around(places),
+            Step::Probe => probe::report_isolation(places),
             Step::FillMemory => probe::fill_memory(),
             Step::Seal => {
                 await_proceed(&mut door).await?;

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use redstone_frameworks::{Dependencies, Launch, Operation};
 
-use crate::Plan;
+use crate::plan::Plan;
 use crate::tree_copy::{self, Budget};
 
 /// Folders that tools write their caches to, which must not be links to a read-only layer.

@@ -12,44 +12,24 @@ mod environment;
 mod job;
 mod layer;
 mod limits;
+mod plan;
 mod probe;
 mod source;
 mod tree_copy;
 
-use std::cell::Cell;
 use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use redstone_frameworks::{Framework, Launch, Operation, PackageManager, Step, serves, steps};
+use redstone_frameworks::serves;
 use tokio::signal::unix::{SignalKind, signal};
+
+use crate::plan::Plan;
 
 /// The status when the shim itself fails, as with `env` and `timeout`.
 const SHIM_FAILED: u8 = 125;
 /// The status of a sandbox that is ended from outside, as by SIGTERM.
 const ENDED: u8 = 143;
-
-/// A [`Launch`], looked up in the framework table.
-struct Plan {
-    launch: Launch,
-    operation: Operation,
-    manager: PackageManager,
-    framework: &'static Framework,
-    steps: Vec<Step>,
-    /// Set once an install's bridge to the egress door listens.
-    proxy_port: Cell<Option<u16>>,
-}
-
-impl Plan {
-    fn parse(argument: &str) -> Option<Self> {
-        let launch: Launch = serde_json::from_str(argument).ok()?;
-        let operation = launch.operation.try_into().ok()?;
-        let manager = launch.package_manager.try_into().ok()?;
-        let framework = Framework::by_id(&launch.framework)?;
-        let steps = steps(framework, manager, operation)?;
-        Some(Self { launch, operation, manager, framework, steps, proxy_port: Cell::default() })
-    }
-}
 
 pub fn main() -> ExitCode {
     let Some(plan) = std::env::args().nth(1).and_then(|argument| Plan::parse(&argument)) else {

@@ -21,7 +21,7 @@ fn tell(name: &str, found: io::Result<impl std::fmt::Display>) {
     }
 }
 
-pub fn look_around(places: &Places) {
+pub fn report_isolation(places: &Places) {
     tell("gvisor", fs::read_to_string("/proc/version").map(|kernel| is_gvisor(&kernel)));
     tell("uid", Ok(nix::unistd::geteuid()));
     tell("capabilities", capabilities());

@@ -1,14 +1,14 @@
-//! Passes: signed statements that a visitor may use one preview until a time. None is stored.
+//! The value of the access cookie: a signed statement that a visitor may use one preview until a time.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use redstone_common::ids::PreviewId;
 
-pub struct Passes {
+pub struct Signer {
     pub key: [u8; 32],
 }
 
-impl Passes {
+impl Signer {
     pub fn issue(&self, id: &PreviewId, until: u64) -> String {
         format!("{until}.{}", self.signature(id, until))
     }
@@ -41,19 +41,19 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn a_pass_holds_for_one_preview_one_key_and_its_own_time(until in 1..u64::MAX, key in 1..=255u8) {
-            let (passes, id) = (Passes { key: [0; 32] }, PreviewId::random());
-            let pass = passes.issue(&id, until);
-            prop_assert!(passes.admits(&id, pass.as_bytes(), until - 1));
-            prop_assert!(!passes.admits(&id, pass.as_bytes(), until));
-            prop_assert!(!passes.admits(&PreviewId::random(), pass.as_bytes(), 0));
-            let other = Passes { key: [key; 32] };
+            let (signer, id) = (Signer { key: [0; 32] }, PreviewId::random());
+            let pass = signer.issue(&id, until);
+            prop_assert!(signer.admits(&id, pass.as_bytes(), until - 1));
+            prop_assert!(!signer.admits(&id, pass.as_bytes(), until));
+            prop_assert!(!signer.admits(&PreviewId::random(), pass.as_bytes(), 0));
+            let other = Signer { key: [key; 32] };
             prop_assert!(!other.admits(&id, pass.as_bytes(), 0));
             let prolonged = pass.replacen(&until.to_string(), &(until + 1).to_string(), 1);
-            prop_assert!(!passes.admits(&id, prolonged.as_bytes(), 0));
+            prop_assert!(!signer.admits(&id, prolonged.as_bytes(), 0));
         }
     }
 }

@@ -1,0 +1,58 @@
+//! A request's body on its way to the app.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{Either, Empty};
+use redstone_common::lock;
+use tokio::time::Instant;
+
+use crate::capped::{Capped, Observer};
+use crate::limits::Limits;
+
+/// An upload that is at least this fast never uses up its request's time.
+const SLOWEST_BYTES_PER_S: u32 = 4096;
+
+pub type ToApp = Either<Empty<Bytes>, Capped<Arc<Upload>>>;
+
+/// The time that a request has left, which its body earns back by arriving.
+pub struct Upload {
+    deadline: Mutex<Instant>,
+    first_byte: Duration,
+    overflowed: AtomicBool,
+}
+
+impl Upload {
+    pub fn begin(Limits { first_byte, .. }: &Limits) -> Arc<Self> {
+        let deadline = Mutex::new(Instant::now() + *first_byte);
+        Arc::new(Self { deadline, first_byte: *first_byte, overflowed: false.into() })
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.overflowed.load(Relaxed)
+    }
+
+    pub async fn overdue(&self) {
+        loop {
+            let deadline = *lock(&self.deadline);
+            if deadline <= Instant::now() {
+                return;
+            }
+            tokio::time::sleep_until(deadline).await;
+        }
+    }
+}
+
+impl Observer for Arc<Upload> {
+    fn moved(&self, bytes: usize) {
+        let earned = Duration::from_secs(bytes as u64) / SLOWEST_BYTES_PER_S;
+        let mut deadline = lock(&self.deadline);
+        *deadline = (*deadline + earned).min(Instant::now() + self.first_byte);
+    }
+
+    fn overflowed(&self) {
+        self.overflowed.store(true, Relaxed);
+    }
+}

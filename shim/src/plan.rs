@@ -1,0 +1,27 @@
+//! What this sandbox is to do.
+
+use std::cell::Cell;
+
+use redstone_frameworks::{Framework, Launch, Operation, PackageManager, Step, steps};
+
+/// A [`Launch`], looked up in the framework table.
+pub struct Plan {
+    pub launch: Launch,
+    pub operation: Operation,
+    pub manager: PackageManager,
+    pub framework: &'static Framework,
+    pub steps: Vec<Step>,
+    /// Set once an install's bridge to the egress door listens.
+    pub proxy_port: Cell<Option<u16>>,
+}
+
+impl Plan {
+    pub fn parse(argument: &str) -> Option<Self> {
+        let launch: Launch = serde_json::from_str(argument).ok()?;
+        let operation = launch.operation.try_into().ok()?;
+        let manager = launch.package_manager.try_into().ok()?;
+        let framework = Framework::by_id(&launch.framework)?;
+        let steps = steps(framework, manager, operation)?;
+        Some(Self { launch, operation, manager, framework, steps, proxy_port: Cell::default() })
+    }
+}
