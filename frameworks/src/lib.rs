@@ -11,7 +11,7 @@ mod table;
 pub use commands::{Step, steps};
 pub use launch::{Dependencies, Launch, Places};
 pub use redstone_proto::sandboxd::{Operation, PackageManager};
-pub use table::{FRAMEWORKS, Framework, NODE, STATIC};
+pub use table::{FRAMEWORKS, Framework, NODE, OnEdit, STATIC};
 
 /// Whether the operation is a dev server, which runs until it is stopped.
 pub fn serves(operation: Operation) -> bool {

@@ -1,5 +1,5 @@
 // The dev server of a project that is only files: serves its folder, and reloads pages on an edit.
-import { watch } from "node:fs";
+import { randomUUID } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { createServer } from "node:http";
 import { extname, join } from "node:path";
@@ -7,9 +7,12 @@ import { extname, join } from "node:path";
 /** @import { IncomingMessage, ServerResponse } from "node:http" */
 
 const EVENTS = "/@redstone/reload";
-const RELOADER = `<script>new EventSource("${EVENTS}").onmessage = (event) => {
-  if (event.data !== "VERSION") location.reload();
-};</script>`;
+// A browser retries a stream that broke, but not one that was answered with an error page.
+const RELOADER = `<script>(function listen() {
+  const events = new EventSource("${EVENTS}");
+  events.onmessage = (event) => event.data === "VERSION" || location.reload();
+  events.onerror = () => events.readyState === events.CLOSED && setTimeout(listen, 3000);
+})();</script>`;
 
 /** @type {Record<string, string>} */
 const TYPES = {
@@ -38,17 +41,17 @@ const TYPES = {
   ".woff2": "font/woff2",
   ".xml": "application/xml",
 };
-// Secret files are copied in for servers that read them. This one must not hand them out.
-const HIDDEN = /\/(\.(?!well-known\/)|credentials\.|secrets\.|id_(rsa|dsa|ecdsa|ed25519))|\.(pem|key)$/i;
+const DOT_FILE = /\/\.(?!well-known\/)/;
 
 /** @type {Set<ServerResponse>} */
 const listeners = new Set();
-let version = Date.now();
+let version = randomUUID();
 
-watch(".", { recursive: true }, () => {
-  version += 1;
+// The shim says when a batch of edits is in place. It replaces each file, which ends a watch on it.
+process.on("SIGURG", () => {
+  version = randomUUID();
   for (const listener of listeners) listener.write(`data: ${version}\n\n`);
-}).on("error", (error) => console.error(error.message));
+});
 
 /**
  * @param {IncomingMessage} request
@@ -64,9 +67,9 @@ async function answer(request, response) {
     return response.on("close", () => listeners.delete(response));
   }
   const path = decodeURIComponent(url.pathname);
-  const reloader = RELOADER.replace("VERSION", String(version));
+  const reloader = RELOADER.replace("VERSION", version);
   const names = path.endsWith("/") ? [`${path}index.html`] : [path, `${path}.html`];
-  for (const name of names.filter((name) => !HIDDEN.test(name))) {
+  for (const name of names.filter((name) => !DOT_FILE.test(name))) {
     const file = join(".", name);
     const found = await stat(file).catch(() => undefined);
     if (found?.isDirectory()) {

@@ -2,6 +2,17 @@
 
 pub type Argv = &'static [&'static str];
 
+/// How an edit reaches a dev server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnEdit {
+    /// It watches its files, and tells its pages.
+    HotReload,
+    /// The shim restarts it.
+    Restart,
+    /// The shim sends it `SIGURG`, which does nothing to a process that has yet to handle it.
+    Signal,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Framework {
     pub id: &'static str,
@@ -13,8 +24,9 @@ pub struct Framework {
     pub plain_dev_scripts: &'static [&'static str],
     /// Where the dev server listens when a project's own script starts it.
     pub usual_port: u16,
-    /// The server does not watch its files, so the shim restarts it after an edit.
-    pub restart_on_edit: bool,
+    pub on_edit: OnEdit,
+    /// Vite serves any module that a request resolves to, so the shim hides the secret ones from it.
+    pub runs_vite: bool,
     /// Generates types that the checks need. Its failure is left for them to report.
     pub generate: Option<Argv>,
     /// The package that holds the type checker, and how to run it.
@@ -31,7 +43,8 @@ pub const NODE: Framework = Framework {
     dev: Some(&["node", "."]),
     plain_dev_scripts: &[],
     usual_port: 3000,
-    restart_on_edit: true,
+    on_edit: OnEdit::Restart,
+    runs_vite: false,
     generate: None,
     // Without `-b`, tsc checks nothing when the config has only references.
     typecheck: ("typescript", &["tsc", "-b", "--pretty", "false"]),
@@ -42,7 +55,7 @@ pub const NODE: Framework = Framework {
 pub const STATIC: Framework = Framework {
     id: "static",
     dev: Some(&["node", "--input-type=module", "--eval", include_str!("static-server.mjs")]),
-    restart_on_edit: false,
+    on_edit: OnEdit::Signal,
     ..NODE
 };
 
@@ -52,7 +65,8 @@ const VITE: Framework = Framework {
     dev: Some(&["vite", "--host", "127.0.0.1", "--port", "3000", "--strictPort"]),
     plain_dev_scripts: &["vite", "vite dev", "vite serve", "vite --host", "vite --open"],
     usual_port: 5173,
-    restart_on_edit: false,
+    on_edit: OnEdit::HotReload,
+    runs_vite: true,
     ..NODE
 };
 
@@ -64,7 +78,7 @@ pub const FRAMEWORKS: &[Framework] = &[
         packages: &["next"],
         dev: Some(&["next", "dev", "--hostname", "localhost", "--port", "3000"]),
         plain_dev_scripts: &["next", "next dev"],
-        restart_on_edit: false,
+        on_edit: OnEdit::HotReload,
         generate: Some(&["next", "typegen"]),
         output: &["out", ".next"],
         memory: 3,

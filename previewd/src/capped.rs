@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
@@ -10,7 +10,9 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 /// Hears how a body is getting on.
 pub trait Observer: Unpin {
     fn moved(&self, bytes: usize);
+    fn waiting(&self) {}
     fn overflowed(&self) {}
+    fn broke(&self) {}
     fn finished(&mut self) {}
 }
 
@@ -39,9 +41,12 @@ impl<O: Observer> Body for Capped<O> {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx))
-            .transpose()
-            .map_err(io::Error::other)?;
+        let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) else {
+            self.observer.waiting();
+            return Poll::Pending;
+        };
+        let frame =
+            frame.transpose().inspect_err(|_| self.observer.broke()).map_err(io::Error::other)?;
         // Trailers come last, and would be headers that no policy has seen.
         let Some(data) = frame.and_then(|frame| frame.into_data().ok()) else {
             self.observer.finished();

@@ -15,10 +15,10 @@ use hyper_util::rt::TokioIo;
 use redstone_common::doors;
 use redstone_common::ids::SandboxId;
 use redstone_common::{Result, lock};
-use redstone_proto::door::CALL;
-use tokio::io::AsyncWriteExt;
+use redstone_proto::door::{ASK_REVISION, CALL};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -27,6 +27,7 @@ use crate::upload::ToApp;
 
 /// Connections that a burst left behind are closed once they have been idle for this long.
 const KEPT_FOR: Duration = Duration::from_secs(10);
+const REVISION_PATIENCE: Duration = Duration::from_secs(5);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub struct Door {
@@ -87,9 +88,20 @@ impl Door {
                 return Some(lease(link, true));
             }
         }
-        // Boxed, so that the usual request does not carry room for a handshake.
+        // Boxed, so that the usual request does not reserve memory for a handshake.
         let link = Box::pin(self.closed.run_until_cancelled(self.connect())).await??;
         Some(lease(link, false))
+    }
+
+    /// A number that changes with every edit, if the app has hot reload.
+    pub async fn revision(&self) -> Option<u64> {
+        let ask = async {
+            let mut shim = self.call(ASK_REVISION).await;
+            // An earlier release's shim passes any call on to the app, which this makes hang up.
+            let _ = shim.shutdown().await;
+            shim.read_u64().await.ok()
+        };
+        self.closed.run_until_cancelled(timeout(REVISION_PATIENCE, ask)).await?.ok()?
     }
 
     fn newest_idle(&self) -> Option<Link> {
@@ -101,7 +113,7 @@ impl Door {
     }
 
     async fn connect(&self) -> Option<Link> {
-        let stream = TokioIo::new(self.call().await);
+        let stream = TokioIo::new(self.call(CALL).await);
         let handshake = http1::Builder::new()
             .max_buf_size(BUFFER_BYTES)
             .max_header_size(HEAD_BYTES)
@@ -119,12 +131,12 @@ impl Door {
     }
 
     /// Takes offers until one is alive.
-    async fn call(&self) -> UnixStream {
+    async fn call(&self, purpose: u8) -> UnixStream {
         loop {
             let accepted = self.listener.lock().await.accept().await;
             match accepted {
                 Ok((mut offer, _)) => {
-                    if offer.write_u8(CALL).await.is_ok() {
+                    if offer.write_u8(purpose).await.is_ok() {
                         return offer;
                     }
                 }

@@ -10,11 +10,13 @@ use http_body_util::{BodyExt, Either, Empty};
 use hyper::body::Incoming;
 use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error, Result};
+use redstone_proto::door::SECRET_MODULE_PREFIX;
 use redstone_proto::previewd::{FetchRequest, FetchResponse};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::door::{Door, Lease};
 use crate::gateway::Gateway;
+use crate::pages::Page;
 use crate::{headers, paths, redirects};
 
 const MOST_BYTES: u32 = 2 << 20;
@@ -33,13 +35,18 @@ pub async fn fetch(gateway: &Gateway, request: FetchRequest) -> Result<FetchResp
     let deadline = Instant::now() + patience;
 
     let failed = |why| Error::new(Code::PreviewFailed, format!("the preview {why}"));
-    let preview = gateway.routes.find(&id, patience).await.ok();
-    let door = preview
-        .and_then(|preview| preview.status().door)
-        .ok_or_else(|| failed("has no sandbox"))?;
+    let preview = gateway.routes.find(&id, patience).await.map_err(|_| failed("has no sandbox"))?;
+    let door = preview.status().door.ok_or_else(|| failed("has no sandbox"))?;
+    let secret_files = preview.secret_files();
+    if secret_files.refuses(&uri) {
+        return Ok(refusal(&uri));
+    }
     let answer = timeout_at(deadline, get(&door, &uri, &accept)).await;
     let answer = answer.map_err(|_| failed("did not answer in time"))?;
     let (response, _lease) = answer.ok_or_else(|| failed("stopped before it answered"))?;
+    if preview.withholds(&secret_files, &uri, response.headers()) {
+        return Ok(refusal(&uri));
+    }
 
     let header = |name| response.headers().get(name).map(HeaderValue::as_bytes);
     let own_host = gateway.site.host_name(&id);
@@ -55,6 +62,18 @@ pub async fn fetch(gateway: &Gateway, request: FetchRequest) -> Result<FetchResp
     let most = request.max_body_bytes.min(MOST_BYTES) as usize;
     let _ = timeout_at(deadline, read_start(response.into_body(), most, &mut fetched.body)).await;
     Ok(fetched)
+}
+
+/// What is fetched may go on to a model, which gets no more than a visitor.
+fn refusal(uri: &Uri) -> FetchResponse {
+    let path = uri.path().replace(SECRET_MODULE_PREFIX, "");
+    let page = Page::SecretFile;
+    FetchResponse {
+        status: page.status().as_u16().into(),
+        content_type: "text/plain; charset=utf-8".into(),
+        location: String::new(),
+        body: format!("{path}: {}", page.text()).into(),
+    }
 }
 
 /// Asks until the app answers or the door closes.

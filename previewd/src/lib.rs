@@ -3,6 +3,7 @@
 mod access_cookie;
 mod capped;
 mod cookies;
+mod credentials;
 mod door;
 mod download;
 mod entrance;
@@ -18,9 +19,12 @@ mod preview;
 mod proxy;
 mod redirects;
 mod reporter;
+mod reserved;
 mod routes;
+mod secret_files;
 mod service;
 mod site;
+mod spellings;
 #[cfg(test)]
 mod testing;
 mod tls;

@@ -75,6 +75,7 @@ async fn attend(
     tokio::select! {
         () = served => {}
         () = watchdog.expired() => {}
+        () = watchdog.revoked() => {}
     }
 }
 

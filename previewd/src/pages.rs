@@ -29,7 +29,7 @@ pages! {
     Gone: NOT_FOUND, "gone", "This preview is gone",
         "It was stopped, or this address is wrong. Each start has a new address: run `redstone preview PROJECT` to get it.";
     Private: FORBIDDEN, "private", "This preview is private",
-        "Open it with a fresh link from its owner or from `redstone preview PROJECT`. If it is in a frame, your browser may be refusing its cookie: open it in a new tab.";
+        "If you were in, your link may have expired or been revoked. Open it with a fresh link from its owner or from `redstone preview PROJECT`. If it is in a frame, your browser may be refusing its cookie: open it in a new tab.";
     SpentTicket: FORBIDDEN, "spent-ticket", "This link has been used or has expired",
         "Each link works once. Get a fresh one from the preview's owner or from `redstone preview PROJECT`.";
     Busy: SERVICE_UNAVAILABLE, "busy", "This preview is busy",
@@ -44,6 +44,12 @@ pages! {
         "An operator can raise `preview.response_mb`.";
     RequestTooLarge: PAYLOAD_TOO_LARGE, "request-too-large", "This request is too large",
         "An operator can raise `preview.request_mb`.";
+    SlowRequest: REQUEST_TIMEOUT, "slow-request", "This request arrived too slowly",
+        "Its body stalled on the way. Send it again.";
+    BadBody: BAD_REQUEST, "bad-body", "This request's body is malformed",
+        "It was cut short, or its chunks are not valid HTTP.";
+    SecretFile: NOT_FOUND, "secret-file", "Secret files and databases are not served",
+        "Only the app's server may read them. If this file holds no secret, its owner can run `redstone secret-file off PROJECT PATH`.";
     BadPath: BAD_REQUEST, "bad-path", "This address is not allowed",
         "A path must begin with a slash, and hold no dot segment, backslash or NUL.";
     BadMethod: METHOD_NOT_ALLOWED, "bad-method", "This method is not allowed",
@@ -69,6 +75,15 @@ impl Page {
         self.words().1
     }
 
+    pub fn status(self) -> StatusCode {
+        self.words().0
+    }
+
+    pub fn text(self) -> String {
+        let (.., title, advice) = self.words();
+        format!("{title}. {advice}\n")
+    }
+
     /// For a state that may pass by itself: how many seconds until it is worth asking again.
     fn retry_s(self) -> Option<u16> {
         match self {
@@ -81,7 +96,7 @@ impl Page {
     pub fn response(self, reader: Reader) -> Response<Full<Bytes>> {
         let (status, name, title, advice) = self.words();
         let (kind, body) = match reader {
-            Reader::Program => ("text/plain; charset=utf-8", format!("{title}. {advice}\n")),
+            Reader::Program => ("text/plain; charset=utf-8", self.text()),
             Reader::Person { .. } => ("text/html; charset=utf-8", html(name, title, advice)),
         };
         let mut response = Response::new(Full::from(body));

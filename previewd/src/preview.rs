@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use http::{HeaderMap, Uri};
 use redstone_common::ids::PreviewId;
 use redstone_common::lock;
 use redstone_proto::previewd::{Activity, WakeRequest};
@@ -13,6 +14,7 @@ use crate::door::Door;
 use crate::limits::Limits;
 use crate::owner::Owner;
 use crate::pages::Page;
+use crate::secret_files::SecretFiles;
 
 /// How long a person looks at nothing before being told that the preview is starting.
 pub const BLANK_PAGE: Duration = Duration::from_secs(2);
@@ -41,6 +43,7 @@ pub struct Preview {
     pub id: PreviewId,
     pub ticket_checks: Semaphore,
     status: watch::Sender<Status>,
+    secret_files: Mutex<Arc<SecretFiles>>,
     slots: Arc<Semaphore>,
     usage: Mutex<Usage>,
     next_wake: Mutex<Instant>,
@@ -75,6 +78,7 @@ impl Preview {
             id,
             ticket_checks: Semaphore::new(TICKET_CHECKS),
             status: watch::Sender::new(Status { state: State::Starting, door: None }),
+            secret_files: Mutex::default(),
             slots: Arc::new(Semaphore::new(limits.requests)),
             usage: Mutex::new(Usage {
                 requests: 0,
@@ -101,6 +105,22 @@ impl Preview {
             // A thawed app closes them all at once, for having been idle.
             old.drop_idle();
         }
+    }
+
+    pub fn secret_files(&self) -> Arc<SecretFiles> {
+        lock(&self.secret_files).clone()
+    }
+
+    pub fn set_secret_files(&self, files: SecretFiles) {
+        *lock(&self.secret_files) = Arc::new(files);
+    }
+
+    /// Whether to keep back the answer to a request that `before` let through. A file may have been
+    /// made secret while the app was answering.
+    pub fn withholds(&self, before: &Arc<SecretFiles>, target: &Uri, answer: &HeaderMap) -> bool {
+        let files = self.secret_files();
+        files.refuses_answer(target, answer)
+            || (!Arc::ptr_eq(&files, before) && files.refuses(target))
     }
 
     pub fn activity(&self) -> Activity {

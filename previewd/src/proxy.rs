@@ -17,7 +17,8 @@ use crate::gateway::Gateway;
 use crate::headers::{self, Framing};
 use crate::pages::{Page, Reader};
 use crate::preview::{BLANK_PAGE, Kind, Preview, Visit};
-use crate::reporter::{self, Reporting};
+use crate::reporter::{self, Destination, Reporting};
+use crate::reserved::Reserved;
 use crate::upload::{ToApp, Upload};
 use crate::watchdog::Watchdog;
 use crate::{entrance, paths, websocket};
@@ -86,11 +87,10 @@ impl Gateway {
         if head.uri.path() == entrance::PATH {
             return Box::pin(self.enter(&preview, &head, client.framing)).await;
         }
-        if !self.admits(&id, &head.headers) {
-            return Err(Page::Private);
-        }
-        if head.uri.path() == reporter::PATH {
-            return Ok(reporter::script(&self.site).map(Either::Left));
+        client.watchdog.bind(self.admit(&id, &head.headers).await?);
+        if let Some(reserved) = Reserved::at(head.uri.path()) {
+            let response = Box::pin(reserved.answer(self, preview, &head.uri)).await?;
+            return Ok(response.map(Either::Left));
         }
         self.forward(preview, head, body, client).await
     }
@@ -114,21 +114,29 @@ impl Gateway {
             ),
         };
         headers::for_app(site, &preview.id, &head.method, &mut head.headers);
-        let loads_frame = reporter::prepare(site, &head.method, &mut head.headers);
         if kind == Kind::WebSocket {
             websocket::announce(&mut head.headers);
         }
         let mut visit = preview.admit(kind, limits)?;
 
-        let asked = tokio::select! {
+        let exchange = async {
+            let tag = match Destination::of(site, &head.method, &head.headers) {
+                Some(to) => Box::pin(self.script_tag(to, &mut visit, &mut head, client)).await?,
+                None => None,
+            };
+            let answer = self.ask(&mut visit, &head, body.map(Either::Right), client).await?;
+            Ok::<_, Page>((answer, tag))
+        };
+        let exchanged = tokio::select! {
             biased;
-            asked = self.ask(&mut visit, &head, body.map(Either::Right), client) => Some(asked),
+            exchanged = exchange => Some(exchanged),
             () = upload.overdue() => None,
         };
-        let (mut response, lease) = match asked {
-            Some(Err(_)) if upload.has_overflowed() => return Err(Page::RequestTooLarge),
-            Some(asked) => asked?,
-            None => return Err(visit.timeout_page()),
+        let ((mut response, lease), tag) = match (upload.fault(), exchanged) {
+            (Some(fault), _) => return Err(fault),
+            (None, Some(exchanged)) => exchanged?,
+            (None, None) if upload.awaits_visitor() => return Err(Page::SlowRequest),
+            (None, None) => return Err(visit.timeout_page()),
         };
 
         let status = response.status();
@@ -144,10 +152,26 @@ impl Gateway {
         let download = Download { lease, watchdog, _visit: visit };
         let body =
             Capped::new(body, limits.response_bytes, download).ok_or(Page::ResponseTooLarge)?;
-        let body = Reporting::new(body, loads_frame && reporter::adapt(status, &mut head.headers));
+        let body = Reporting::new(body, tag.filter(|_| reporter::adapt(status, &mut head.headers)));
         head.version = Version::HTTP_11;
         head.extensions.clear();
         Ok(Response::from_parts(head, Either::Right(body)))
+    }
+
+    /// The tag to add to the page, if any. The revision is read first, so that no edit can fall
+    /// between the page and it.
+    async fn script_tag(
+        &self,
+        destination: Destination,
+        visit: &mut Visit,
+        head: &mut Parts,
+        client: Client<'_>,
+    ) -> Result<Option<String>, Page> {
+        let revision = match client.reloads_pages() {
+            true => visit.door(&self.owner, true).await?.revision().await,
+            false => None,
+        };
+        Ok(destination.tag(revision).inspect(|_| reporter::prepare(&mut head.headers)))
     }
 
     /// Only a request that is harmless to repeat uses a pooled connection, or is ever sent twice. Any
@@ -164,6 +188,11 @@ impl Gateway {
         let mut pauses = RETRY_MS.into_iter();
         loop {
             let door = visit.door(&self.owner, client.reloads_pages()).await?;
+            // Only now, since the route of a preview that sleeps lists no files.
+            let secret_files = visit.preview.secret_files();
+            if secret_files.refuses(&head.uri) {
+                return Err(Page::SecretFile);
+            }
             // A closed door means that the route has changed.
             let Some(mut lease) = door.lease(pooled).await else { continue };
             let mut request = Request::new(body.take().unwrap_or(Either::Left(Empty::new())));
@@ -171,6 +200,11 @@ impl Gateway {
             *request.uri_mut() = head.uri.clone();
             *request.headers_mut() = head.headers.clone();
             match lease.send(request).await {
+                Some(response)
+                    if visit.preview.withholds(&secret_files, &head.uri, response.headers()) =>
+                {
+                    return Err(Page::SecretFile);
+                }
                 Some(response) => return Ok((response, lease)),
                 None if !may_repeat => return Err(Page::NoAnswer),
                 None if lease.is_reused => pooled = false,

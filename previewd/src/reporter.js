@@ -20,11 +20,60 @@ function memoryStorage(onWrite) {
   };
 }
 
-/** @param {string[]} consoles */
+/**
+ * Warns of each secret file that the page's code asks for or holds.
+ * @param {string} storedPrefix What a secret module has before its name in the sandbox.
+ * @param {(text: string) => void} warn
+ */
+function watchForSecretFiles(storedPrefix, warn) {
+  const { fetch } = window;
+
+  /** @param {string[]} paths @param {string} problem */
+  const warnOfAny = async (paths, problem) => {
+    if (paths.length === 0) return;
+    const query = new URLSearchParams(paths.map((path) => ["path", path]));
+    /** @type {boolean[]} */
+    const verdicts = await (await fetch(`${location.origin}/.redstone/secret-files?${query}`)).json();
+    for (const path of paths.filter((_, index) => verdicts[index])) {
+      const file = path.replace(/^\//, "").replace(storedPrefix, "");
+      warn(
+        `${file} is a secret file or a database, ${problem}. Use it only in code that runs on the server. ` +
+          `If it holds no secret, run: redstone secret-file off PROJECT ${file}`,
+      );
+    }
+  };
+
+  /** @param {PerformanceEntry} entry */
+  const inspect = async (entry) => {
+    const { origin, pathname } = new URL(entry.name);
+    if (origin !== location.origin || !(entry instanceof PerformanceResourceTiming)) return;
+    if (entry.responseStatus === 404) return warnOfAny([pathname], "so the page was refused it");
+    // Next puts what a page imports into chunks, where Turbopack and webpack name each module.
+    const isOwnChunk = /\/_next\/static\/chunks\/(?!.*node_modules).*\.js$/.test(pathname);
+    if (!isOwnChunk || entry.initiatorType === "fetch") return;
+    const chunk = await (await fetch(entry.name, { cache: "force-cache" })).text();
+    const modules = chunk.matchAll(/"(?:\[project\]|\([a-z-]+\)\/\.)\/(?!node_modules)([^"\\]+?)(?: [[(]|")/g);
+    const paths = new Set(Array.from(modules, ([, path]) => path));
+    return warnOfAny([...paths], "but browser code imports it, so every visitor gets a copy");
+  };
+
+  new PerformanceObserver((entries) => {
+    for (const entry of entries.getEntries()) inspect(entry).catch(() => {});
+  }).observe({ type: "resource" });
+}
+
+/** @param {string[]} consoles @param {string} storedPrefix */
 // oxlint-disable-next-line no-unused-vars -- previewd appends the call.
-function report(consoles) {
+function report(consoles, storedPrefix) {
   // A framework that hydrates the whole document must find it as its server sent it.
   document.currentScript?.remove();
+  // Vite waits for a restarting server in a shared worker, if there is such a thing. A frame that is
+  // denied storage is denied those too.
+  try {
+    localStorage.key(0);
+  } catch {
+    Reflect.deleteProperty(window, "SharedWorker");
+  }
   const framer = location.ancestorOrigins?.[0];
   const targets = consoles.filter((origin) => !framer || framer === "null" || framer === origin);
   if (window === top || parent !== top || targets.length === 0) return;
@@ -58,6 +107,8 @@ function report(consoles) {
   };
   addEventListener("error", onError, true);
   addEventListener("unhandledrejection", ({ reason }) => post("error", describe(reason)));
+
+  watchForSecretFiles(storedPrefix, (text) => post("error", text));
 
   // An error boundary or a hot update catches what is thrown, and only logs it.
   const log = console.error;

@@ -1,51 +1,57 @@
-//! Adds one script to a page that is being loaded in a frame, so that the console hears of its errors.
+//! Adds one script to a page that a browser loads. In the console's frame it reports the page's errors,
+//! and under hot reload it makes up for an edit that came too early to be heard.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http::header::{self, HeaderName};
-use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
-use http_body_util::Full;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use hyper::body::{Body, Frame, SizeHint};
 
 use crate::headers::{self, SEC_FETCH_DEST};
 use crate::site::Site;
 
-pub const PATH: &str = "/.redstone/reporter.js";
-const TAG: &[u8] = br#"<script src="/.redstone/reporter.js"></script>"#;
 /// A page whose head has not begun by then is left alone.
 const MAX_PROLOGUE: usize = 8192;
 
-pub fn script(site: &Site) -> Response<Full<Bytes>> {
-    // The block keeps the function out of the page's globals. An origin holds no quote.
-    let (source, consoles) = (include_str!("reporter.js"), &site.consoles);
-    let script = format!("'use strict';{{\n{source}report({consoles:?});}}\n");
-    let mut response = Response::new(Full::from(script));
-    let headers = response.headers_mut();
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("text/javascript"));
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, max-age=300"));
-    response
+/// Where a browser will show a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Frame,
+    Tab,
 }
 
-/// Whether a request loads a frame. If so, it is made to ask for a whole, uncompressed answer.
-pub fn prepare(site: &Site, method: &Method, request: &mut HeaderMap) -> bool {
-    let loads_frame = match request.get(SEC_FETCH_DEST) {
-        Some(destination) => destination == "iframe",
-        // On plain HTTP a browser does not say, so the script has to find out for itself.
-        None => {
-            !site.is_secure_context
-                && request.contains_key(header::UPGRADE_INSECURE_REQUESTS)
-                && headers::is_navigation(request)
+impl Destination {
+    pub fn of(site: &Site, method: &Method, request: &HeaderMap) -> Option<Self> {
+        if method == Method::HEAD {
+            return None;
         }
-    };
-    if !loads_frame || method == Method::HEAD {
-        return false;
+        match request.get(SEC_FETCH_DEST).map(HeaderValue::as_bytes) {
+            Some(b"iframe") => Some(Self::Frame),
+            Some(b"document") => Some(Self::Tab),
+            Some(_) => None,
+            // On plain HTTP a browser does not say, so the script has to find out for itself.
+            None => (!site.is_secure_context
+                && request.contains_key(header::UPGRADE_INSECURE_REQUESTS)
+                && headers::is_navigation(request))
+            .then_some(Self::Frame),
+        }
     }
+
+    /// The tag for a page that is served at `revision`, if the script has anything to do there.
+    pub fn tag(self, revision: Option<u64>) -> Option<String> {
+        let attribute = revision.map(|revision| format!(r#" data-revision="{revision}""#));
+        let attribute = attribute.or((self == Self::Frame).then(String::new))?;
+        Some(format!(r#"<script src="/.redstone/reporter.js"{attribute}></script>"#))
+    }
+}
+
+/// Makes a request ask for a whole, uncompressed answer.
+pub fn prepare(request: &mut HeaderMap) {
     request.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     request.remove(header::IF_NONE_MATCH);
     request.remove(header::IF_MODIFIED_SINCE);
-    true
 }
 
 /// Whether an answer is a page that can take the script. If so, it loses the headers that would lie.
@@ -106,11 +112,12 @@ pub struct Reporting<B> {
     body: Option<B>,
     /// Present until the script has been added or given up on.
     held: Option<Vec<u8>>,
+    tag: String,
 }
 
 impl<B> Reporting<B> {
-    pub fn new(body: B, adds_script: bool) -> Self {
-        Self { body: Some(body), held: adds_script.then(Vec::new) }
+    pub fn new(body: B, tag: Option<String>) -> Self {
+        Self { body: Some(body), held: tag.is_some().then(Vec::new), tag: tag.unwrap_or_default() }
     }
 }
 
@@ -122,7 +129,7 @@ impl<B: Body<Data = Bytes> + Unpin> Body for Reporting<B> {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
-        let Self { body, held } = &mut *self;
+        let Self { body, held, tag } = &mut *self;
         loop {
             let Some(source) = body else { return Poll::Ready(None) };
             let frame = ready!(Pin::new(source).poll_frame(cx)).transpose()?;
@@ -135,7 +142,7 @@ impl<B: Body<Data = Bytes> + Unpin> Body for Reporting<B> {
             match head_content(prologue) {
                 // NUL means UTF-16, in which the tag would be gibberish.
                 Some(at) if page[at..].iter().take(6).all(|byte| *byte != 0) => {
-                    page.splice(at..at, TAG.iter().copied());
+                    page.splice(at..at, tag.bytes());
                 }
                 None if body.is_some() && page.len() < MAX_PROLOGUE => continue,
                 _ => {}
@@ -165,6 +172,8 @@ mod tests {
     use super::*;
     use crate::site::tests::site;
 
+    const TAG: &str = r#"<script src="/.redstone/reporter.js"></script>"#;
+
     struct Chunks(VecDeque<Bytes>);
 
     impl Body for Chunks {
@@ -181,7 +190,8 @@ mod tests {
 
     fn frames(page: &[u8], chunk: usize) -> Vec<Bytes> {
         let chunks = Chunks(page.chunks(chunk).map(Bytes::copy_from_slice).collect());
-        let (mut body, mut cx) = (Reporting::new(chunks, true), Context::from_waker(Waker::noop()));
+        let (mut body, mut cx) =
+            (Reporting::new(chunks, Some(TAG.into())), Context::from_waker(Waker::noop()));
         let next = || match Pin::new(&mut body).poll_frame(&mut cx) {
             Poll::Ready(frame) => frame.map(|frame| frame.unwrap().into_data().unwrap()),
             Poll::Pending => unreachable!(),
@@ -201,7 +211,7 @@ mod tests {
             "<!doctype html>\n|<header>no head</header>",
             "|<h1>a fragment</h1>",
         ] {
-            let expected = marked.replace('|', str::from_utf8(TAG).unwrap());
+            let expected = marked.replace('|', TAG);
             for chunk in [1, 7, 4096] {
                 let page = marked.replace('|', "");
                 assert_eq!(frames(page.as_bytes(), chunk).concat(), expected.as_bytes());
@@ -224,12 +234,18 @@ mod tests {
     }
 
     #[test]
-    fn only_html_that_loads_in_a_frame_takes_the_script() {
-        let loads = |scheme, pairs: &[_]| prepare(&site(scheme), &Method::GET, &mut map(pairs));
+    fn only_html_in_a_frame_or_under_hot_reload_takes_the_script() {
+        let tag = |scheme, pairs: &[_], revision| {
+            Destination::of(&site(scheme), &Method::GET, &map(pairs))?.tag(revision)
+        };
+        let loads = |scheme, pairs: &[_]| tag(scheme, pairs, None).is_some_and(|tag| tag == TAG);
         let unsaid = [("accept", "text/html"), ("upgrade-insecure-requests", "1")];
         assert!(loads("https", &[("sec-fetch-dest", "iframe")]) && loads("http", &unsaid));
         assert!(!loads("https", &[("sec-fetch-dest", "document")]) && !loads("https", &unsaid));
         assert!(!loads("http", &unsaid[..1]));
+        let in_a_tab = tag("https", &[("sec-fetch-dest", "document")], Some(7));
+        assert!(in_a_tab.unwrap().contains(r#" data-revision="7">"#));
+        assert_eq!(tag("https", &[("sec-fetch-dest", "empty")], Some(7)), None);
 
         let html = ("content-type", "Text/HTML; charset=utf-8");
         assert!(adapt(StatusCode::NOT_FOUND, &mut map(&[html])));
@@ -247,7 +263,7 @@ mod tests {
             chunk in 1..20usize,
         ) {
             let sent = String::from_utf8(frames(page.as_bytes(), chunk).concat()).unwrap();
-            prop_assert_eq!(sent.replacen(str::from_utf8(TAG).unwrap(), "", 1), page);
+            prop_assert_eq!(sent.replacen(TAG, "", 1), page);
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::limits::Limits;
 use crate::owner::Owner;
 use crate::pages::Page;
 use crate::preview::{Preview, State, Status};
+use crate::secret_files::SecretFiles;
 
 const ASK_AGAIN: Duration = Duration::from_millis(250);
 
@@ -31,7 +32,7 @@ struct Table {
     previews: HashMap<PreviewId, Arc<Preview>>,
 }
 
-type Wanted = HashMap<PreviewId, (State, Option<SandboxId>)>;
+type Wanted = HashMap<PreviewId, (State, Option<SandboxId>, SecretFiles)>;
 
 impl Routes {
     fn table(&self) -> RwLockReadGuard<'_, Table> {
@@ -72,9 +73,10 @@ impl Routes {
         for (_, gone) in table.previews.extract_if(|id, _| !wanted.contains_key(id)) {
             gone.set_status(Status { state: State::Gone, door: None });
         }
-        for (id, (state, sandbox)) in wanted {
+        for (id, (state, sandbox, secret_files)) in wanted {
             let preview =
                 table.previews.entry(id).or_insert_with_key(|id| Preview::new(id.clone(), limits));
+            preview.set_secret_files(secret_files);
             let kept = preview.status().door.filter(|door| Some(&door.sandbox) == sandbox.as_ref());
             let door = kept.or_else(|| open_door(sandbox?, limits));
             preview.set_status(Status { state, door });
@@ -112,7 +114,10 @@ fn validate(table: &RouteTable) -> Result<Wanted> {
         if sandbox.clone().is_some_and(|sandbox| !sandboxes.insert(sandbox)) {
             return Err(invalid("two previews share a sandbox"));
         }
-        if wanted.insert(route.preview_id.parse()?, (state, sandbox)).is_some() {
+        if wanted
+            .insert(route.preview_id.parse()?, (state, sandbox, SecretFiles::of(route)))
+            .is_some()
+        {
             return Err(invalid("a preview has two routes"));
         }
     }

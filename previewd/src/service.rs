@@ -32,9 +32,10 @@ impl Previewd {
         shutdown: CancellationToken,
     ) -> Result<()> {
         let workers = Workers::start(threads)?;
-        let Gateway { routes, owner, limits, .. } = &*self.0;
+        let Gateway { routes, credentials, owner, limits, .. } = &*self.0;
         let load = shutdown.run_until_cancelled(routes.load(owner.clone(), limits));
-        tokio::join!(load, listener::serve(&self.0, listener, &workers, &shutdown));
+        let confirm = shutdown.run_until_cancelled(credentials.keep_confirming());
+        tokio::join!(load, confirm, listener::serve(&self.0, listener, &workers, &shutdown));
         Ok(())
     }
 }

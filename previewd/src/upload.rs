@@ -1,7 +1,7 @@
 //! A request's body on its way to the app.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use crate::capped::{Capped, Observer};
 use crate::limits::Limits;
+use crate::pages::Page;
 
 /// An upload that is at least this fast never uses up its request's time.
 const SLOWEST_BYTES_PER_S: u32 = 4096;
@@ -21,17 +22,25 @@ pub type ToApp = Either<Empty<Bytes>, Capped<Arc<Upload>>>;
 pub struct Upload {
     deadline: Mutex<Instant>,
     first_byte: Duration,
-    overflowed: AtomicBool,
+    awaits_visitor: AtomicBool,
+    fault: OnceLock<Page>,
 }
 
 impl Upload {
     pub fn begin(Limits { first_byte, .. }: &Limits) -> Arc<Self> {
         let deadline = Mutex::new(Instant::now() + *first_byte);
-        Arc::new(Self { deadline, first_byte: *first_byte, overflowed: false.into() })
+        let (awaits_visitor, fault) = Default::default();
+        Arc::new(Self { deadline, first_byte: *first_byte, awaits_visitor, fault })
     }
 
-    pub fn has_overflowed(&self) -> bool {
-        self.overflowed.load(Relaxed)
+    /// What was wrong with the body, for which the app is not to be blamed.
+    pub fn fault(&self) -> Option<Page> {
+        self.fault.get().copied()
+    }
+
+    /// Whether the app would take more of the body than has come.
+    pub fn awaits_visitor(&self) -> bool {
+        self.awaits_visitor.load(Relaxed)
     }
 
     pub async fn overdue(&self) {
@@ -50,9 +59,22 @@ impl Observer for Arc<Upload> {
         let earned = Duration::from_secs(bytes as u64) / SLOWEST_BYTES_PER_S;
         let mut deadline = lock(&self.deadline);
         *deadline = (*deadline + earned).min(Instant::now() + self.first_byte);
+        self.awaits_visitor.store(false, Relaxed);
+    }
+
+    fn waiting(&self) {
+        self.awaits_visitor.store(true, Relaxed);
     }
 
     fn overflowed(&self) {
-        self.overflowed.store(true, Relaxed);
+        let _ = self.fault.set(Page::RequestTooLarge);
+    }
+
+    fn broke(&self) {
+        let _ = self.fault.set(Page::BadBody);
+    }
+
+    fn finished(&mut self) {
+        self.awaits_visitor.store(false, Relaxed);
     }
 }

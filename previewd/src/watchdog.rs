@@ -1,14 +1,17 @@
-//! One deadline for each browser connection, moved as the connection makes progress.
+//! Says when a browser's connection must be cut: at its deadline, or with its visitor's credential.
 //!
-//! It covers the TLS handshake, a request's head, an idle connection and a stalled response. That
-//! last cannot be timed in the body, which nobody polls while the browser is not reading.
+//! The one deadline moves as the connection makes progress. It covers the TLS handshake, a request's
+//! head, an idle connection and a stalled response. Neither that last nor a revocation can be
+//! handled in the body, which nobody polls while the browser is not reading.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, sleep};
 
+use crate::credentials::Credential;
 use crate::limits::Limits;
 
 pub struct Watchdog {
@@ -17,6 +20,8 @@ pub struct Watchdog {
     deadline_ms: AtomicU64,
     head: Duration,
     stall: Duration,
+    /// That of the latest request. A proxy in front may send several visitors' on one connection.
+    credential: watch::Sender<Option<Arc<Credential>>>,
     /// The connection's slot among `max_connections`, for as long as anything uses it.
     _slot: OwnedSemaphorePermit,
 }
@@ -25,7 +30,8 @@ impl Watchdog {
     pub fn new(limits: &Limits, slot: OwnedSemaphorePermit) -> Self {
         let Limits { head, stall, .. } = *limits;
         let deadline_ms = AtomicU64::new(head.as_millis() as u64);
-        Self { opened: Instant::now(), deadline_ms, head, stall, _slot: slot }
+        let credential = watch::Sender::new(None);
+        Self { opened: Instant::now(), deadline_ms, head, stall, credential, _slot: slot }
     }
 
     pub fn expect_request(&self) {
@@ -43,6 +49,24 @@ impl Watchdog {
 
     fn allow(&self, time: Duration) {
         self.deadline_ms.store((self.opened.elapsed() + time).as_millis() as u64, Relaxed);
+    }
+
+    pub fn bind(&self, credential: Option<Arc<Credential>>) {
+        let address = |credential: &Option<Arc<Credential>>| credential.as_ref().map(Arc::as_ptr);
+        if address(&self.credential.borrow()) != address(&credential) {
+            self.credential.send_replace(credential);
+        }
+    }
+
+    pub async fn revoked(&self) {
+        let mut bound = self.credential.subscribe();
+        loop {
+            // A child, so that one visitor's connections do not contend for one token's lock.
+            let ended = bound.borrow_and_update().as_ref().map(|bound| bound.ended.child_token());
+            if ended.unwrap_or_default().run_until_cancelled(bound.changed()).await.is_none() {
+                return;
+            }
+        }
     }
 
     pub async fn expired(&self) {

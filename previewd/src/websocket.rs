@@ -54,7 +54,6 @@ pub fn join(
 ) -> Response<Outgoing> {
     let (app, idle) = (hyper::upgrade::on(&mut response), limits.websocket_idle);
     tokio::spawn(async move {
-        let _still_a_connection = watchdog;
         let meter = |sender, _| {
             if sender == Sender::Client {
                 visit.preview.heard_from_browser();
@@ -66,7 +65,10 @@ pub fn join(
                 let _ = relay(TokioIo::new(browser), TokioIo::new(app), idle, meter).await;
             }
         };
-        lease.door.closed.run_until_cancelled(carry).await;
+        tokio::select! {
+            _ = lease.door.closed.run_until_cancelled(carry) => {}
+            () = watchdog.revoked() => {}
+        }
         drop(lease);
     });
     let mut switching = empty(response.status());

@@ -5,12 +5,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use redstone_proto::door::{PROXY_PORT, SOCKET};
-use tokio::io::{AsyncReadExt, copy_bidirectional_with_sizes};
+use redstone_proto::door::{ASK_REVISION, PROXY_PORT, SOCKET};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional_with_sizes};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::time::{sleep, timeout};
 
 use crate::app_port;
+use crate::revision::Revision;
 
 /// Connections that wait at the preview door.
 const OFFERS: usize = 4;
@@ -51,25 +52,33 @@ pub async fn open_egress(door: &Path) -> io::Result<u16> {
 }
 
 /// Once the app listens, keeps offering connections to it at the preview door.
-pub async fn offer_connections(door: PathBuf, port: u16) -> io::Result<()> {
+pub async fn offer_connections(
+    door: PathBuf,
+    port: u16,
+    revision: Option<Revision>,
+) -> io::Result<()> {
     app_port::opened(port).await?;
     for _ in 0..OFFERS {
-        tokio::spawn(offer(door.clone(), port));
+        tokio::spawn(offer(door.clone(), port, revision.clone()));
     }
     Ok(())
 }
 
-async fn offer(door: PathBuf, port: u16) {
+async fn offer(door: PathBuf, port: u16, revision: Option<Revision>) {
     loop {
         let mut visitor = dial(&door).await;
-        if visitor.read_u8().await.is_err() {
-            sleep(REDIAL).await;
-            continue;
-        }
-        tokio::spawn(async move {
-            if let Ok(Ok(app)) = timeout(RESTART, app_port::connect(port)).await {
-                relay(app, visitor).await;
+        match visitor.read_u8().await {
+            Err(_) => sleep(REDIAL).await,
+            Ok(ASK_REVISION) => {
+                if let Some(revision) = &revision {
+                    let _ = visitor.write_u64(revision.current()).await;
+                }
             }
-        });
+            Ok(_) => drop(tokio::spawn(async move {
+                if let Ok(Ok(app)) = timeout(RESTART, app_port::connect(port)).await {
+                    relay(app, visitor).await;
+                }
+            })),
+        }
     }
 }

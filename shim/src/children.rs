@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,6 +42,11 @@ impl Child {
                 _ => {}
             }
         }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // If it has ended, `wait` says so.
+        let _ = kill(self.pid, signal);
     }
 
     /// Kills the command and its descendants, and waits until their ports are free.

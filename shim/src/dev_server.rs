@@ -1,26 +1,22 @@
 //! Runs a dev server, and keeps its files current across edits and restarts of redstoned.
 
-use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use redstone_frameworks::{Operation, Step};
+use nix::sys::signal::Signal;
+use redstone_frameworks::{OnEdit, Operation, Step};
 use redstone_proto::door::from_shim::Message;
 use redstone_proto::door::{self, APP_PORT, Applied, ENDED_FROM_OUTSIDE, FromShim};
 use tokio::io::BufReader;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::sleep;
 
 use crate::children::Child;
+use crate::missed_edits::MissedEdits;
 use crate::plan::Plan;
+use crate::revision::Revision;
 use crate::source::{Batch, Source};
 use crate::{app_port, bridge, environment, layer};
-
-/// File watchers drop a change that closely follows another to the same file. Such a file is
-/// touched again once this long has passed without an edit.
-const WATCHER_PAUSE: Duration = Duration::from_millis(300);
 
 /// A batch that is on disk, and the way to say that the server has taken it in.
 type Edit = (Batch, oneshot::Sender<()>);
@@ -36,6 +32,7 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
 async fn follow_source(plan: &Plan, edits: mpsc::Sender<Edit>) -> io::Result<u8> {
     let places = &plan.launch.places;
     let mut source = Source::new(&places.project);
+    source.hides_secret_modules = plan.framework.runs_vite;
     loop {
         let mut door = BufReader::new(bridge::dial(&places.files_door).await);
         let mut whole = true;
@@ -75,24 +72,34 @@ async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
         command.env("NODE_OPTIONS", &node_options);
         Child::spawn(command)
     };
+    let mut missed = MissedEdits::new()?;
     let mut server = start()?;
     drop(done);
     let port = if plan.operation == Operation::Dev { APP_PORT } else { plan.framework.usual_port };
-    tokio::spawn(bridge::offer_connections(places.preview_door.clone(), port));
+    let (on_edit, revision) = (plan.framework.on_edit, Revision::first());
+    let announced = (on_edit == OnEdit::HotReload).then(|| revision.clone());
+    tokio::spawn(bridge::offer_connections(places.preview_door.clone(), port, announced));
 
-    let mut burst = Burst::default();
     loop {
         tokio::select! {
             status = server.wait() => return status.map(as_a_crash),
             Some((batch, _done)) = edits.recv() => {
-                if !plan.framework.restart_on_edit {
-                    burst.add(batch.changed);
-                } else if !batch.changed.is_empty() {
-                    server.kill().await?;
-                    server = start()?;
+                if batch.changed.is_empty() {
+                    continue;
+                }
+                revision.advance();
+                // Vite remembers where each import led.
+                match if batch.moved_a_module { OnEdit::Restart } else { on_edit } {
+                    OnEdit::HotReload => missed.note(batch.changed),
+                    OnEdit::Signal => server.signal(Signal::SIGURG),
+                    OnEdit::Restart => {
+                        server.kill().await?;
+                        missed = MissedEdits::new()?;
+                        server = start()?;
+                    }
                 }
             }
-            () = burst.settle() => {}
+            () = missed.touch() => revision.advance(),
         }
     }
 }
@@ -103,28 +110,4 @@ fn as_a_crash(status: u8) -> u8 {
     }
     eprintln!("redstone: the dev server's own status was {status}");
     1
-}
-
-/// Edits that follow one another closely.
-#[derive(Default)]
-struct Burst {
-    seen: BTreeSet<PathBuf>,
-    repeated: BTreeSet<PathBuf>,
-    ends: Option<Instant>,
-}
-
-impl Burst {
-    fn add(&mut self, changed: BTreeSet<PathBuf>) {
-        self.repeated.extend(self.seen.intersection(&changed).cloned());
-        self.seen.extend(changed);
-        self.ends = Some(Instant::now() + WATCHER_PAUSE);
-    }
-
-    async fn settle(&mut self) {
-        let Some(ends) = self.ends else { return std::future::pending().await };
-        sleep_until(ends).await;
-        for path in std::mem::take(self).repeated {
-            let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-        }
-    }
 }

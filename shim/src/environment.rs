@@ -4,10 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use redstone_frameworks::{Operation, PackageManager};
-use redstone_proto::door::APP_PORT;
+use redstone_proto::door::{APP_PORT, PRIVATE_FOLDER};
 
 use crate::plan::Plan;
-use crate::source::PRIVATE_FOLDER;
 
 const FIXED: &[(&str, &str)] = &[
     ("CI", "true"),

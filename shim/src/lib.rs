@@ -12,8 +12,10 @@ mod environment;
 mod job;
 mod layer;
 mod limits;
+mod missed_edits;
 mod plan;
 mod probe;
+mod revision;
 mod source;
 mod tree_copy;
 

@@ -3,17 +3,22 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use redstone_proto::door::to_shim::Message;
-use redstone_proto::door::{self, Commit, FileChunk, ToShim};
+use redstone_proto::door::{
+    self, Commit, FileChunk, MODULE_EXTENSIONS, PRIVATE_FOLDER, SECRET_MODULE_PREFIX, ToShim,
+};
 use tokio::io::AsyncRead;
 
-/// The shim's own folder on the project's filesystem.
-pub const PRIVATE_FOLDER: &str = ".redstone";
+/// The most bytes in a file's name.
+const NAME_MAX: usize = 255;
 
 pub struct Source {
+    /// Makes each secret module a link to a name on Vite's own deny list. Vite applies that list
+    /// to the real path, after aliases and extensions, and not to what the server's code imports.
+    pub hides_secret_modules: bool,
     root: PathBuf,
     /// Files wait here until their batch is whole, so that no reader ever sees half of one.
     staging: PathBuf,
@@ -24,13 +29,20 @@ pub struct Batch {
     pub commit: Commit,
     /// What the batch wrote or removed.
     pub changed: BTreeSet<PathBuf>,
+    /// A module has been hidden, or brought out of hiding.
+    pub moved_a_module: bool,
 }
 
 impl Source {
     pub fn new(root: &Path) -> Self {
         // Every file watcher ignores a folder of this name.
         let staging = root.join(PRIVATE_FOLDER).join("node_modules");
-        Self { root: root.to_owned(), staging, received: HashSet::new() }
+        Self {
+            hides_secret_modules: false,
+            root: root.to_owned(),
+            staging,
+            received: HashSet::new(),
+        }
     }
 
     /// Applies the next batch. After a `whole` one, no file that it lacks is left.
@@ -41,7 +53,7 @@ impl Source {
     ) -> io::Result<Batch> {
         let mut removed = if whole { self.received.clone() } else { HashSet::new() };
         let mut staged = Vec::new();
-        let mut open = None;
+        let (mut open, mut moved_a_module) = (None, false);
         let commit = loop {
             match door::receive::<ToShim>(door).await?.message {
                 Some(Message::File(chunk)) => {
@@ -54,11 +66,16 @@ impl Source {
                     if chunk.last {
                         open = None;
                         removed.remove(&chunk.path);
+                        let target = self.root.join(&chunk.path);
+                        let hidden = self.hiding_place(&target).filter(|_| chunk.secret);
+                        let is_new = self.received.insert(chunk.path);
+                        let moves = !is_new && hidden.is_some() != self.is_hidden(&target);
+                        moved_a_module |= moves;
                         // Rewriting an equal file after a redial would reload the page for nothing.
-                        if self.received.insert(chunk.path.clone())
-                            || !same(&staging, &self.root.join(&chunk.path))
-                        {
-                            staged.push((staging, chunk.path));
+                        if is_new || moves || !same(&staging, &target) {
+                            staged.push((staging, target, hidden));
+                        } else {
+                            fs::remove_file(staging)?;
                         }
                     }
                 }
@@ -68,12 +85,33 @@ impl Source {
             }
         };
         let mut changed: BTreeSet<_> = removed.iter().map(|path| self.remove(path)).collect();
-        for (staging, path) in staged {
-            let target = self.root.join(path);
-            replace(&staging, &target)?;
+        for (staging, target, hidden) in staged {
+            match hidden {
+                Some(hidden) => hide(&staging, &hidden, &target)?,
+                None => {
+                    replace(&staging, &target)?;
+                    self.remove_hidden(&target);
+                }
+            }
             changed.insert(target);
         }
-        Ok(Batch { commit, changed })
+        Ok(Batch { commit, changed, moved_a_module })
+    }
+
+    /// Where `file` goes if it is secret: beside itself, so that its own imports still hold.
+    fn hiding_place(&self, file: &Path) -> Option<PathBuf> {
+        let (name, extension) = (file.file_name()?.to_str()?, file.extension()?.to_str()?);
+        let hidden = format!("{SECRET_MODULE_PREFIX}{name}");
+        let is_module = MODULE_EXTENSIONS.contains(&extension) && hidden.len() <= NAME_MAX;
+        (self.hides_secret_modules && is_module).then(|| file.with_file_name(hidden))
+    }
+
+    fn is_hidden(&self, file: &Path) -> bool {
+        self.hiding_place(file).is_some_and(|hidden| hidden.exists())
+    }
+
+    fn remove_hidden(&self, file: &Path) {
+        let _ = self.hiding_place(file).map(fs::remove_file);
     }
 
     /// Leaves only what the operation made, which is what a layer should hold.
@@ -101,6 +139,7 @@ impl Source {
         self.received.remove(path);
         let target = self.root.join(path);
         let _ = fs::remove_file(&target);
+        self.remove_hidden(&target);
         let mut folders = target.ancestors().skip(1).take_while(|folder| *folder != self.root);
         let _ = folders.try_for_each(fs::remove_dir);
         target
@@ -111,6 +150,12 @@ fn same(a: &Path, b: &Path) -> bool {
     let state = |path: &Path| Some((fs::metadata(path).ok()?.mode(), fs::read(path).ok()?));
     let sizes = [a, b].map(|path| fs::metadata(path).ok().map(|found| found.len()));
     sizes[0] == sizes[1] && state(a) == state(b)
+}
+
+fn hide(staging: &Path, hidden: &Path, target: &Path) -> io::Result<()> {
+    replace(staging, hidden)?;
+    symlink(hidden.file_name().unwrap_or_default(), staging)?;
+    replace(staging, target)
 }
 
 fn replace(staging: &Path, target: &Path) -> io::Result<()> {
@@ -126,6 +171,9 @@ fn replace(staging: &Path, target: &Path) -> io::Result<()> {
 mod tests {
     use super::*;
 
+    /// A file with this content is sent as a secret one.
+    const SECRET: &[u8] = b"secret";
+
     async fn apply(
         source: &mut Source,
         files: &[(&str, &[u8])],
@@ -133,6 +181,7 @@ mod tests {
         whole: bool,
     ) -> Vec<String> {
         let chunks = files.iter().flat_map(|(path, content)| door::chunks(path, content, false));
+        let chunks = chunks.map(|chunk| FileChunk { secret: chunk.data == SECRET, ..chunk });
         let removals = remove.iter().map(|path| Message::Remove((*path).into()));
         let mut wire = Vec::new();
         for message in
@@ -159,6 +208,28 @@ mod tests {
         let changed = apply(&mut source, &[("big", &big), ("b", b"3")], &[], true).await;
         assert_eq!(changed, ["b", "old/a"]);
         assert!(!root.path().join("old").exists());
+    }
+
+    #[tokio::test]
+    async fn a_module_is_hidden_just_while_it_is_secret_and_leaves_no_copy() {
+        let root = tempfile::tempdir().unwrap();
+        let mut source = Source::new(root.path());
+        source.hides_secret_modules = true;
+        let (module, hidden) =
+            (root.path().join("a/b.ts"), root.path().join("a/.env.withheld.b.ts"));
+        let secret = [("a/b.ts", SECRET), (".env", SECRET)];
+        apply(&mut source, &secret, &[], true).await;
+        assert_eq!(module.canonicalize().unwrap(), hidden.canonicalize().unwrap());
+        assert!(!root.path().join(".env").is_symlink());
+
+        assert!(apply(&mut source, &secret, &[], true).await.is_empty());
+        assert_eq!(fs::read_dir(&source.staging).unwrap().count(), 0);
+
+        apply(&mut source, &[("a/b.ts", b"open")], &[], false).await;
+        assert!(!module.is_symlink() && !hidden.exists());
+        apply(&mut source, &secret, &[], false).await;
+        apply(&mut source, &[], &["a/b.ts"], false).await;
+        assert!(!root.path().join("a").exists());
     }
 
     #[tokio::test]

@@ -1,5 +1,6 @@
-//! Private previews: previewd's half of U6.
+//! Private previews: previewd's half of U2 and U6.
 
+use redstone_common::ids::CredentialId;
 use redstone_proto::previewd::RouteState;
 
 use crate::harness::*;
@@ -76,4 +77,44 @@ async fn a_link_with_a_ticket_also_opens_a_public_preview() {
     let (preview, _sandbox) = fixture.running().await;
     let entered = preview.get("/.redstone/enter?ticket=any&to=/a").await;
     assert_eq!((entered.all("location"), entered.all("set-cookie")), (vec!["/a"], vec![]));
+}
+
+#[tokio::test]
+async fn an_ended_credential_loses_its_requests_downloads_and_websockets_and_no_other_does() {
+    const UPGRADE: &str = "Connection: upgrade\r\nUpgrade: websocket\r\n";
+    let fixture = private().await;
+    let ((preview, sandbox), credential) = (fixture.running().await, CredentialId::random());
+    let revoked = jar(&preview.get(&fixture.ticket_on(&credential, &preview)).await);
+    let kept = jar(&preview.get(&fixture.ticket(&preview)).await);
+    let open = async |cookie: &str, headers: &str, answer: &str| {
+        let mut browser = preview.send("GET /", &format!("{cookie}{headers}")).await;
+        let (_, mut app) = sandbox.request().await;
+        app.say(answer).await;
+        browser.message().await;
+        (browser, app)
+    };
+    let (switch, endless) = (format!("HTTP/1.1 101 X\r\n{UPGRADE}\r\n"), "HTTP/1.1 200 X\r\n\r\n");
+    let (mut socket, _app) = open(&revoked, UPGRADE, &switch).await;
+    let (_unread, mut download) = open(&revoked, "", endless).await;
+    let (mut kept_socket, mut kept_app) = open(&kept, UPGRADE, &switch).await;
+
+    fixture.redstoned.ended_credentials.lock().unwrap().push(credential.to_string());
+    download.flood(&"x".repeat(4096)).await;
+    assert_eq!(socket.rest().await, "");
+    preview.ask("GET /", &revoked).await.assert_page(403, "private");
+    kept_app.say("still here").await;
+    kept_socket.expect("still here").await;
+
+    *fixture.redstoned.is_down.lock().unwrap() = true;
+    preview.ask("GET /", &revoked).await.assert_page(503, "busy");
+}
+
+#[tokio::test]
+async fn a_new_previewd_confirms_a_credential_before_it_admits_it() {
+    let mut fixture = private().await;
+    let ((preview, _sandbox), credential) = (fixture.running().await, CredentialId::random());
+    let cookie = jar(&preview.get(&fixture.ticket_on(&credential, &preview)).await);
+    fixture.restart().await;
+    fixture.redstoned.ended_credentials.lock().unwrap().push(credential.to_string());
+    preview.ask("GET /", &cookie).await.assert_page(403, "private");
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use redstone_common::config::{Origins, PreviewdSettings};
-use redstone_common::ids::{PreviewId, random_hex};
+use redstone_common::ids::{CredentialId, PreviewId, random_hex};
 use redstone_common::{Code, Error, rpc};
 use redstone_previewd::Previewd;
 use redstone_proto::previewd::preview_owner_server::{PreviewOwner, PreviewOwnerServer};
@@ -25,7 +25,9 @@ pub struct Redstoned {
     pub routes: Mutex<Vec<Route>>,
     pub is_down: Mutex<bool>,
     pub wakes: Mutex<Vec<String>>,
-    tickets: Mutex<Vec<TicketRequest>>,
+    pub ended_credentials: Mutex<Vec<String>>,
+    /// Each with the id of its credential.
+    tickets: Mutex<Vec<(TicketRequest, String)>>,
     version: AtomicU64,
 }
 
@@ -59,23 +61,22 @@ impl PreviewOwner for Redstoned {
 
     async fn check_credentials(
         &self,
-        _: Request<redstone_proto::previewd::CredentialList>,
-    ) -> tonic::Result<Response<redstone_proto::previewd::CredentialList>> {
-        self.answer(Default::default())
+        request: Request<CredentialList>,
+    ) -> tonic::Result<Response<CredentialList>> {
+        let mut list = request.into_inner();
+        list.credential_ids.retain(|id| self.ended_credentials.lock().unwrap().contains(id));
+        self.answer(list)
     }
 
     async fn check_ticket(
         &self,
         request: Request<TicketRequest>,
     ) -> tonic::Result<Response<TicketResponse>> {
-        let answer = self.answer(TicketResponse { valid_seconds: 600, ..Default::default() })?;
-        let spent = self
-            .tickets
-            .lock()
-            .unwrap()
-            .extract_if(.., |ticket| ticket == request.get_ref())
-            .count();
-        if spent == 1 { Ok(answer) } else { Err(Error::new(Code::PermissionDenied, "no").into()) }
+        self.answer(())?;
+        let mut tickets = self.tickets.lock().unwrap();
+        let spent = tickets.extract_if(.., |(ticket, _)| ticket == request.get_ref()).next();
+        let (_, credential_id) = spent.ok_or_else(|| Error::new(Code::PermissionDenied, "no"))?;
+        self.answer(TicketResponse { valid_seconds: 600, credential_id })
     }
 }
 
@@ -169,13 +170,16 @@ impl Fixture {
 
     /// A path that lets one visitor in.
     pub fn ticket(&self, preview: &Preview) -> String {
+        self.ticket_on(&CredentialId::random(), preview)
+    }
+
+    pub fn ticket_on(&self, credential: &CredentialId, preview: &Preview) -> String {
         let ticket = random_hex(16);
         let path = format!("/.redstone/enter?ticket={ticket}");
-        self.redstoned
-            .tickets
-            .lock()
-            .unwrap()
-            .push(TicketRequest { preview_id: preview.id.to_string(), ticket });
+        self.redstoned.tickets.lock().unwrap().push((
+            TicketRequest { preview_id: preview.id.to_string(), ticket },
+            credential.to_string(),
+        ));
         path
     }
 }

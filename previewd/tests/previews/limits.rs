@@ -1,4 +1,4 @@
-//! Sizes, turns and time: P10.
+//! Sizes, queues and time: P10.
 
 use tokio::io::AsyncWriteExt;
 
@@ -128,4 +128,25 @@ async fn silent_clients_give_up_their_places() {
     assert_eq!(next.message().await.body, "fine");
     assert!(began.elapsed().as_secs() >= 1, "a third connection was served");
     assert_eq!(mute.rest().await + &slow.rest().await + &next.rest().await, "");
+}
+
+#[tokio::test]
+async fn a_fault_of_the_visitors_body_is_not_blamed_on_the_app() {
+    let fixture = Fixture::start(|settings| settings.preview.first_byte_s = 3).await;
+    let (preview, sandbox) = fixture.running().await;
+    for body in ["zz\r\n", "1\r\nxx\r\n", "1\r\nx\r\nfffffffffffffffff\r\n", "0\r\n\rx"] {
+        let mut client = preview.send("POST /", "Transfer-Encoding: chunked\r\n").await;
+        let (_, mut app) = sandbox.request().await;
+        client.say(body).await;
+        client.message().await.assert_page(400, "bad-body");
+        assert!(!app.rest().await.ends_with("0\r\n\r\n"), "{body:?} reached the app as a whole");
+    }
+    let mut cut_short = preview.send("POST /", "Content-Length: 9\r\n").await;
+    let _app = sandbox.called().await;
+    cut_short.shutdown().await.unwrap();
+    cut_short.message().await.assert_page(400, "bad-body");
+
+    let mut stalled = preview.send("POST /", "Content-Length: 9\r\n").await;
+    let _app = sandbox.called().await;
+    stalled.message().await.assert_page(408, "slow-request");
 }

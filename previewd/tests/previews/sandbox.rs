@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use redstone_common::doors::Door;
 use redstone_common::ids::SandboxId;
-use redstone_proto::door::{CALL, SOCKET};
+use redstone_proto::door::{ASK_REVISION, CALL, SOCKET};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -75,6 +75,8 @@ async fn called(id: &SandboxId) -> UnixStream {
     loop {
         if let Ok(mut stream) = offer(id).await
             && let Ok(byte) = stream.read_u8().await
+            // Hanging up says that the app has no hot reload.
+            && byte != ASK_REVISION
         {
             assert_eq!(byte, CALL);
             return stream;
