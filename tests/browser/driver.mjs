@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 /** @typedef {import("playwright-core").Page} Page */
-/** @typedef {{ page: Page, problems: string[], loads: number }} Tab */
+/** @typedef {{ page: Page, problems: string[], loads: number, release?: () => void }} Tab */
 /** @typedef {{ op: string, context: number, page: number, frames: string[], a: string, b: string }} Request */
 
 const [executablePath, deadline] = process.argv.slice(2);
@@ -97,6 +97,11 @@ async function perform({ op, context, page, frames, a, b }) {
       const [download] = await Promise.all([tab.page.waitForEvent("download"), frame.click(a)]);
       await download.saveAs(b);
     },
+    hold: async () => {
+      const released = new Promise((resolve) => (tab.release = () => resolve(undefined)));
+      await tab.page.route(a, (route) => released.then(() => route.continue()).catch(() => {}));
+    },
+    release: () => tab.release?.(),
     text: () => frame.innerText(a),
     wait: () => frame.locator(a).first().waitFor(),
     waitText: () => frame.getByText(a).filter({ visible: true }).first().waitFor(),

@@ -3,9 +3,11 @@
 use redstone_frameworks::FRAMEWORKS;
 use redstone_tests::certificates::Certificates;
 use redstone_tests::tls_proxy::TlsProxy;
-use redstone_tests::{Browser, Page, Redstone, Run, host, json, wait_until};
+use redstone_tests::{Browser, Page, Redstone, Run, host, http, json, wait_until};
 
+use crate::console::{set_up, visit};
 use crate::main_path::{SCRIPT, a_type_error_is_caught, counts};
+use crate::visitors::{TRAY, await_edits, keeps_secret, plant};
 
 const HEADING: &str = "Your app starts here";
 const CHECKS: [&str; 4] = ["typecheck", "lint", "build", "test"];
@@ -108,6 +110,36 @@ fn the_static_starter_works_and_serves_no_secret_file() {
     assert_eq!(page.eval("fetch('/.env').then((response) => response.status)"), 404);
 }
 
+fn next_catches_up_with_an_early_edit(redstone: &Redstone, page: &Page, url: &str) {
+    page.hold("**/_next/static/chunks/**.js");
+    page.eval("void location.assign('/eight')");
+    page.wait_for_text("Item eight");
+    redstone.edit("app", "app/[id]/page.tsx", "<button>Item", "<button>Thing");
+    wait_until("the edit", || http::get(&format!("{url}eight")).text().contains("Thing"));
+    page.release();
+    page.wait_for_text("Thing eight");
+}
+
+fn next_keeps_secret_files(redstone: &Redstone, url: &str) {
+    plant(redstone, "secrets.json public/credentials.json");
+    let import =
+        "import keys from \"../secrets.json\";\nconsole.log(keys.password.length);\nconst steps";
+    redstone.edit("app", "app/page.tsx", "const steps", import);
+    await_edits(redstone, url, "public/");
+    for target in [
+        "credentials.json",
+        "_next/image?url=%2Fcredentials.json&w=64&q=75",
+        "__nextjs_source-map?filename=/work/.next/dev/server/app/page.js",
+    ] {
+        let answer = http::get(&format!("{url}{target}"));
+        assert_eq!(answer.header("redstone-preview"), Some("secret-file"), "{target}");
+    }
+    let console = set_up(redstone, &Browser::launch());
+    let id = redstone.ok(&["show", "app"])["id"].take();
+    visit(&console, &format!("/projects/{}", id.as_str().unwrap()));
+    console.wait_for(&format!("{TRAY} >> text=redstone secret-file off PROJECT secrets.json"));
+}
+
 #[test]
 fn next_counts_and_runs_a_server_action_on_a_custom_domain() {
     let redstone = on_a_domain().started();
@@ -123,6 +155,8 @@ fn next_counts_and_runs_a_server_action_on_a_custom_domain() {
     wait_until("the new route", || page.goto(&format!("{url}seven?token=1")) == 200);
     page.click("text=Item seven");
     page.wait_for_text("by the action");
+    next_catches_up_with_an_early_edit(&redstone, &page, &url);
+    next_keeps_secret_files(&redstone, &url);
     redstone.ok(&["stop", "app"]);
     a_type_error_is_caught(&redstone, "app", "app/layout.tsx", "");
 
@@ -143,6 +177,12 @@ fn sveltekit_works_as_its_own_generator_makes_it() {
     redstone.put("app", "src/routes/+page.svelte", format!("{counter}<h1>{HEADING}</h1>"));
     let page = counts(&redstone, "app");
     shows_an_edit(&redstone, &page, "src/routes/+page.svelte");
+    plant(&redstone, "static/credentials.json src/lib/server/secrets.json");
+    let url = redstone.preview("app");
+    await_edits(&redstone, &url, "static/");
+    for target in ["credentials.json", "src/lib/server/secrets", "@id/$lib/server/secrets?raw"] {
+        keeps_secret(&url, target);
+    }
     passes_its_checks(&redstone, "sveltekit");
     a_type_error_is_caught(&redstone, "app", "src/routes/+page.svelte", SCRIPT);
 }
@@ -218,8 +258,8 @@ fn a_node_server_restarts_on_an_edit() {
         json!({"scripts": {"start": "node server.js", "test": "node --check server.js"}});
     redstone.import("app", &[("package.json", &manifest.to_string()), ("server.js", &server)]);
     let url = redstone.preview("app");
-    assert_eq!(redstone_tests::http::get(&url).text(), HEADING);
+    assert_eq!(http::get(&url).text(), HEADING);
     redstone.edit("app", "server.js", HEADING, "edited");
-    wait_until("the new server", || redstone_tests::http::get(&url).text() == "edited");
+    wait_until("the new server", || http::get(&url).text() == "edited");
     passes_its_checks(&redstone, "node");
 }

@@ -9,22 +9,22 @@ use redstone_tests::{Api, Browser, Redstone, Value, json, wait_until};
 use crate::console::{FRAME, set_up, visit};
 
 const SECRET: &str = "hunter2";
-const TRAY: &str = "[aria-label='Errors in the app']";
+pub const TRAY: &str = "[aria-label='Errors in the app']";
 
 /// Each of these is withheld for its name alone.
 const BY_NAME: &str = "secrets.json credentials.json .netrc .git-credentials id_rsa .ssh/config \
     site.p12 site.pfx site.ppk data/app.db data/app.db-wal public/credentials.yaml public/.env";
 
-fn plant(redstone: &Redstone, paths: &str) {
+pub fn plant(redstone: &Redstone, paths: &str) {
     for path in paths.split_whitespace() {
         redstone.put("app", path, format!("{{\"password\": \"{SECRET}\"}}"));
     }
 }
 
 /// Returns once the preview has every edit so far.
-fn await_edits(redstone: &Redstone, url: &str, mark: &str) {
-    redstone.put("app", "mark.txt", mark);
-    wait_until("the edits", || http::get(&format!("{url}mark.txt")).text() == mark);
+pub fn await_edits(redstone: &Redstone, url: &str, served_from: &str) {
+    redstone.put("app", &format!("{served_from}mark.txt"), "mark");
+    wait_until("the edits", || http::get(&format!("{url}mark.txt")).text() == "mark");
 }
 
 fn spellings(path: &str) -> Vec<String> {
@@ -41,7 +41,7 @@ fn spellings(path: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn keeps_secret(url: &str, target: &str) {
+pub fn keeps_secret(url: &str, target: &str) {
     for headers in [&[][..], &[("sec-fetch-dest", "script")]] {
         let answer = http::request("GET", &format!("{url}{target}"), headers, "");
         assert!(!answer.text().contains(SECRET), "/{target} gave {answer:?}");
@@ -106,7 +106,7 @@ fn no_spelling_gets_a_secret_file_from_vite_and_the_owner_is_told_of_an_import()
     for path in ["server/config.ts", "public/plan.txt"] {
         redstone.ok(&["secret-file", "on", "app", path]);
     }
-    await_edits(&redstone, &url, "marked");
+    await_edits(&redstone, &url, "");
     keeps_each_secret(&url, "server/config.ts public/plan.txt");
     assert!(get("src/config.ts").text().contains("open"));
     redstone.ok(&["secret-file", "off", "app", "src/secrets.ts"]);
@@ -119,7 +119,7 @@ fn a_static_project_serves_no_secret_file_and_no_database() {
     redstone.import("app", &[("index.html", "home"), ("secrets.html", "open")]);
     let url = redstone.preview("app");
     plant(&redstone, BY_NAME);
-    await_edits(&redstone, &url, "planted");
+    await_edits(&redstone, &url, "");
     keeps_each_secret(&url, BY_NAME);
     for page in ["secrets", "secrets.html"] {
         assert!(http::get(&format!("{url}{page}")).text().starts_with("open"), "{page}");
@@ -198,6 +198,6 @@ fn revoking_a_link_or_a_token_or_disabling_a_user_ends_the_visits_that_it_opened
     redstone.ok(&["token", "revoke", token["id"].as_str().unwrap()]);
     script.is_put_out();
     assert_eq!(owner.get().status, 200);
-    redstone.ok(&["user", "disable", "bob"]);
+    redstone.ok(&["user", "set", "bob", "--disabled", "true"]);
     owner.is_put_out();
 }

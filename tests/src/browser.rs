@@ -159,6 +159,15 @@ impl Page {
         self.call("download", selector, file.to_str().unwrap());
     }
 
+    /// Keeps the tab's requests whose URL fits `glob` from being sent until [`Self::release`].
+    pub fn hold(&self, glob: &str) {
+        self.call("hold", glob, "");
+    }
+
+    pub fn release(&self) {
+        self.call("release", "", "");
+    }
+
     #[track_caller]
     pub fn text(&self, selector: &str) -> String {
         self.call("text", selector, "").as_str().unwrap().to_owned()
