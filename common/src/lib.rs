@@ -20,7 +20,7 @@ pub mod request_id;
 pub mod rpc;
 mod sys;
 
-pub use blocking::{blocking, lock};
+pub use blocking::{Held, blocking, held, holding, lock};
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use launch::{Daemon, Listener};

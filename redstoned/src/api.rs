@@ -7,10 +7,11 @@
 use std::mem::take;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use redstone_common::{Error, Result};
+use redstone_common::request_id::to_the_end;
+use redstone_common::{Error, Result, holding};
 use redstone_proto::v1;
 
-use crate::access::{Action, Admission, Caller};
+use crate::access::{Action, Admission, Caller, Queue};
 use crate::service::Service;
 use crate::streams::Events;
 
@@ -25,23 +26,40 @@ macro_rules! api {
         $shape:ident $name:ident($in:ident) -> $out:ident as $stream:ident,
             access($($access:ident)+), $form:ident $method:ident $path:literal;
     )*})*) => {
-        impl Api {$($(api!(@$shape $name $in $out ($($access)+));)*)*}
+        impl Api {$($(api!(@$shape $method $name $in $out ($($access)+));)*)*}
     };
 
-    (@unary $name:ident $in:ident $out:ident $access:tt) => {
+    (@unary GET $name:ident $in:ident $out:ident $access:tt) => {
+        api!(@cancellable $name $in $out $access);
+    };
+    // A change to something other than a project. Once it has its turn it runs to its end, audit
+    // entry included, even if its caller hangs up or it revokes the caller's own token.
+    (@unary $method:ident $name:ident $in:ident $out:ident ($role:ident)) => {
+        pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<v1::$out> {
+            let admission = api!(@admit self caller ($role));
+            let turn = self.service.queues.enter(Queue::Control, &caller.user.id).await;
+            admission.check().await?;
+            let (service, caller) = (self.service.clone(), caller.clone());
+            to_the_end(holding(Some(turn), async move { service.$name(&caller, request).await })).await
+        }
+    };
+    (@unary $method:ident $name:ident $in:ident $out:ident $access:tt) => {
+        api!(@cancellable $name $in $out $access);
+    };
+    (@cancellable $name:ident $in:ident $out:ident $access:tt) => {
         pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<v1::$out> {
             let admission = api!(@admit self caller $access);
             admission.call(api!(@call self.$name(caller, admission, request) $access)).await
         }
     };
-    (@stream $name:ident $in:ident $out:ident $access:tt) => {
+    (@stream $method:ident $name:ident $in:ident $out:ident $access:tt) => {
         pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<Events<v1::$out>> {
             let admission = api!(@admit self caller $access);
             let opening = api!(@call self.$name(caller, admission, request) $access);
             Ok(admission.stream(admission.call(opening).await?))
         }
     };
-    (@upload $name:ident $in:ident $out:ident $access:tt) => {
+    (@upload $method:ident $name:ident $in:ident $out:ident $access:tt) => {
         pub async fn $name(&self, caller: &Caller, messages: Events<v1::$in>) -> Result<v1::$out> {
             let admission = api!(@admit self caller $access);
             let (first, rest) = admission.call(split(messages)).await?;
@@ -57,7 +75,10 @@ macro_rules! api {
 
     (@call $api:ident.$name:ident($caller:ident, $admission:ident, $request:ident $(, $rest:ident)?)
         ($role:ident)) => {
-        $api.service.$name($caller, $request $(, $rest)?)
+        async {
+            $admission.check().await?;
+            $api.service.$name($caller, $request $(, $rest)?).await
+        }
     };
     (@call $api:ident.$name:ident($caller:ident, $admission:ident, $request:ident $(, $rest:ident)?)
         ($by:ident $action:ident)) => {{

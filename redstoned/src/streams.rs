@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use redstone_common::{Code, Error, Result, blocking, request_id};
+use redstone_common::{Code, Error, Result, blocking, held, holding, request_id};
 use redstone_proto::v1;
 use redstone_runtime::{Event, Progress};
 use tokio::runtime::Handle;
@@ -27,7 +27,8 @@ where
     Work: Future<Output = Result<()>> + Send + 'static,
 {
     let (sender, events) = mpsc::channel(1);
-    let work = AbortOnDropHandle::new(tokio::spawn(request_id::carry(work(sender))));
+    let work =
+        AbortOnDropHandle::new(tokio::spawn(request_id::carry(holding(held(), work(sender)))));
     let failure = stream::once(work).filter_map(async |ended| {
         let ended = ended.unwrap_or_else(|cause| Err(Error::internal("finish the request", cause)));
         ended.err().map(Err)

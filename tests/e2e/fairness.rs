@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use redstone_tests::{Api, Redstone, http};
+use redstone_tests::{Api, Redstone, http, json};
 
 /// More than the kernel holds for a connection that is not read.
 pub const LARGE_BYTES: usize = 24 << 20;
@@ -88,4 +88,26 @@ fn neither_idle_strangers_nor_one_member_can_use_up_the_connections() {
         uploads.into_iter().map(rest_of).filter(|answer| answer.starts_with(b"HTTP/1.1 200"));
     assert!(stored.count() >= 23);
     bob.get("/session").ok();
+}
+
+#[test]
+fn versions_make_way_at_the_quota_but_not_for_a_refused_write_or_their_own_recovery() {
+    let redstone = Redstone::prepare().set("quota.storage_mb", 1).started();
+    let bob = Api::member(&redstone, "bob");
+    let (site, large) = (bob.new_site("site"), "x".repeat(600_000));
+    let file = |name| format!("{site}/files/{name}");
+    let versions = || bob.get(&format!("{site}/versions")).ok()["versions"].take();
+    bob.send("PUT", &file("a.txt"), &large).ok();
+    bob.send("DELETE", &file("a.txt"), "").ok();
+
+    bob.with("if-none-match", "*")
+        .send("PUT", &file("index.html"), &large)
+        .refused(409, "ALREADY_EXISTS");
+    let version = versions()[0]["id"].take();
+    bob.post(&format!("{site}/versions/{}/recover", version.as_str().unwrap()), json!({})).ok();
+    assert_eq!(bob.get(&file("a.txt")).text(), large);
+    bob.send("PUT", &file("b.txt"), &large).refused(403, "QUOTA_EXCEEDED");
+    bob.send("DELETE", &file("a.txt"), "").ok();
+    bob.send("PUT", &file("b.txt"), &large).ok();
+    assert_eq!(versions(), json!([]));
 }

@@ -7,6 +7,7 @@ use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::{Api, Redstone, Value, http, json, wait_until};
 
 use crate::fairness::{LARGE_BYTES, incompressible, rest_of, wait_for_answer};
+use crate::projects::each;
 use crate::tasks::{KEY, with_model};
 
 const PASSWORD: &str = "canary-horse-battery";
@@ -60,6 +61,8 @@ fn a_revoked_token_or_a_demotion_ends_its_downloads_and_stores_no_upload() {
     }
     assert!(rest_of(spared).len() > LARGE_BYTES);
     operator.get(&format!("{site}/files/late.txt")).refused(404, "NOT_FOUND");
+    let log = redstone.ok(&["audit"]);
+    assert_eq!(each(&log, "action").iter().filter(|action| **action == "file.write").count(), 1);
 }
 
 #[test]
@@ -96,10 +99,16 @@ fn what_an_admin_made_for_others_ends_with_their_rights() {
         let admin = nobody.with_token(&redstone.ok(&["user", "add", name, "--admin"]));
         let link = update(&admin, "admin", json!({"reset": true}));
         let token = nobody.with_token(&admin.post("/tokens", json!({"user": "admin"})).ok());
-        token.get("/session").ok();
+        let offspring = nobody.with_token(&token.post("/tokens", json!({})).ok());
+        offspring.get("/session").ok();
+        let undo = json!({"admin": true, "disabled": false}).to_string();
+        let mut withheld = admin.begin("PATCH", &format!("/users/{name}"), undo.len());
+        admin.get("/session").ok();
         match loss {
             Some(change) => {
                 update(&first, name, change);
+                withheld.write_all(undo.as_bytes()).unwrap();
+                assert!(rest_of(withheld).starts_with(b"HTTP/1.1 40"));
                 update(&first, name, json!({"admin": true, "disabled": false}));
                 admin.get("/session").ok();
             }
@@ -107,6 +116,7 @@ fn what_an_admin_made_for_others_ends_with_their_rights() {
         }
         accept(&nobody, &link).refused(401, "UNAUTHENTICATED");
         token.get("/projects").refused(401, "UNAUTHENTICATED");
+        offspring.get("/projects").refused(401, "UNAUTHENTICATED");
     }
 
     let made = redstone.ok(&["token", "create"]);

@@ -118,6 +118,9 @@ pub fn parse(
         Table::try_from(accepted).map_err(|cause| Error::internal("merge settings", cause));
     let mut config: Config =
         config?.try_into().map_err(|cause| Error::internal("merge settings", cause))?;
+    if !["auto", "private", "public"].contains(&config.preview.access.as_str()) {
+        warnings.push("preview.access is not auto, private or public, so it is private".into());
+    }
     if let Some(host) = environment.get("DOCKER_HOST").filter(|host| !host.is_empty())
         && config.sandbox.provider == "docker"
     {

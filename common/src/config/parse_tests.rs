@@ -202,8 +202,14 @@ fn a_mistyped_value_of_a_critical_setting_is_an_error() {
     for setting in SETTINGS.iter().filter(|setting| setting.critical) {
         assert!(complaint(&format!("{} = true", setting.name()), &[]).contains(&setting.name()));
     }
-    for text in ["preview.access = 'privat'", "preview.access = ''", "api.listen = 'loopback'"] {
-        assert!(read(text, &[]).is_err(), "{text}");
+    assert!(read("api.listen = 'loopback'", &[]).is_err());
+}
+
+#[test]
+fn a_mistyped_access_is_private_with_a_warning() {
+    for text in ["preview.access = 'Public'", "preview.access = ''"] {
+        let parsed = read(text, &[]).unwrap();
+        assert!(parsed.config.preview.is_private() && parsed.warnings.len() == 1, "{text}");
     }
 }
 

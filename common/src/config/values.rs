@@ -6,7 +6,6 @@ use super::sections::{Config, Setting};
 
 const CHOICES: &[(&str, &[&str])] = &[
     ("ai.tool_protocol", &["auto", "native", "text"]),
-    ("preview.access", &["auto", "private", "public"]),
     ("sandbox.provider", &["docker", "local"]),
     ("sandbox.image_source", &["auto", "registry", "host"]),
     ("log.format", &["auto", "text", "json", "journald"]),

@@ -19,19 +19,20 @@ macro_rules! actions {
     };
 }
 
-// Whatever stops work is in no queue, so that it never waits behind that work.
 actions! {
     /// Reads what is in memory, or follows a stream that holds nothing while it waits.
     Watch: None, None;
     Read: None, Some(Queue::Disk);
     Search: None, Some(Queue::Search);
     Download: None, Some(Queue::Transfer);
+    /// Becomes a write once all of the file has arrived.
+    Upload: None, Some(Queue::Transfer);
 
     Rename: Some("project.rename"), Some(Queue::Disk);
     /// The entry is about the new project, and is written when that is made.
     Fork: None, Some(Queue::Archive);
     Export: Some("project.export"), Some(Queue::Archive);
-    Delete: Some("project.delete"), None;
+    Delete: Some("project.delete"), Some(Queue::Control);
 
     WriteFile: Some("file.write"), Some(Queue::Transfer);
     MoveFile: Some("file.move"), Some(Queue::Disk);
@@ -50,12 +51,12 @@ actions! {
     Run: Some("project.run"), Some(Queue::Sandbox);
     ChangePackages: Some("project.packages"), Some(Queue::Sandbox);
     StartPreview: Some("preview.start"), Some(Queue::Sandbox);
-    StopPreview: Some("preview.stop"), None;
-    Share: Some("share.create"), None;
-    RevokeShare: Some("share.revoke"), None;
+    StopPreview: Some("preview.stop"), Some(Queue::Control);
+    Share: Some("share.create"), Some(Queue::Control);
+    RevokeShare: Some("share.revoke"), Some(Queue::Control);
 
     StartTask: Some("task.start"), Some(Queue::Disk);
-    CancelTask: Some("task.cancel"), None;
+    CancelTask: Some("task.cancel"), Some(Queue::Control);
     /// Calls a tool that only reads.
     CallTool: None, Some(Queue::Tool);
     EditWithTool: Some("tool.edit"), Some(Queue::Tool);

@@ -6,13 +6,14 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use redstone_common::ids::CredentialId;
 use redstone_common::{Code, Error, Result};
 use redstone_store::Db;
+use rusqlite::Connection;
 
 use super::Caller;
 use crate::accounts::credentials;
 use crate::streams::{Events, hung_up, produce};
 
 /// Well within the five seconds that U2 promises.
-const RECHECK: Duration = Duration::from_secs(2);
+pub const RECHECK: Duration = Duration::from_secs(2);
 
 /// The grounds on which a call was let in.
 #[derive(Clone)]
@@ -34,12 +35,37 @@ impl Admission {
     }
 
     pub async fn check(&self) -> Result<()> {
-        let Some(id) = self.credential.clone() else { return Ok(()) };
-        match self.db.read(move |db| credentials::standing(db, &id)).await? {
+        if self.credential.is_none() {
+            return Ok(());
+        }
+        let admission = self.clone();
+        self.db.read(move |db| admission.judge(db)).await?
+    }
+
+    /// Runs `work` in one transaction with a check, so that it cannot follow a revocation and undo it.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let admission = self.clone();
+        let writing = self.db.call(move |db| {
+            let db = db.transaction()?;
+            if let Err(refusal) = admission.judge(&db)? {
+                return Ok(Err(refusal));
+            }
+            let done = work(&db)?;
+            db.commit().map(|()| Ok(done))
+        });
+        writing.await?
+    }
+
+    fn judge(&self, db: &Connection) -> rusqlite::Result<Result<()>> {
+        let Some(id) = &self.credential else { return Ok(Ok(())) };
+        Ok(match credentials::standing(db, id)? {
             Some(standing) if standing.admin || !self.as_admin => Ok(()),
             Some(_) => Err(Error::new(Code::PermissionDenied, "this user is no longer an admin")),
             None => Err(Error::new(Code::Unauthenticated, "this session or token has ended")),
-        }
+        })
     }
 
     async fn lapse(&self) -> Error {

@@ -5,10 +5,10 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result, blocking, lock, request_id};
+use redstone_common::{Code, Error, Held, Result, blocking, holding, lock, request_id};
 use redstone_workspace::{self as workspace, Workspaces};
 
-use super::{Action, Admission, Caller, Queues, Turn};
+use super::{Action, Admission, Caller, Queues};
 use crate::accounts::audit::{Audit, Target};
 use crate::catalog::{Catalog, Project};
 use crate::names::quoted;
@@ -28,7 +28,6 @@ pub struct Authorized<T> {
     pub caller: Caller,
     workspaces: Workspaces,
     action: Arc<Mutex<Action>>,
-    turn: Option<Turn>,
 }
 
 /// The audit entry of a call that is under way.
@@ -37,6 +36,7 @@ struct PendingEntry {
     caller: Caller,
     project: ProjectId,
     action: Option<Arc<Mutex<Action>>>,
+    turn: Option<Held>,
 }
 
 impl Authority {
@@ -56,9 +56,9 @@ impl Authority {
         let mut turn = None;
         if let Some(queue) = action.queue() {
             turn = Some(self.queues.enter(queue, &caller.user.id).await);
-            // The wait may have been long.
-            admission.check().await?;
         }
+        // The request may have been long in coming, or in the queue.
+        admission.check().await?;
         let object = self.find(caller, project, task).await?;
         let (caller, action) = (caller.clone(), Arc::new(Mutex::new(action)));
         let mut entry = PendingEntry {
@@ -66,9 +66,10 @@ impl Authority {
             caller: caller.clone(),
             project: object.id.clone(),
             action: Some(action.clone()),
+            turn: turn.clone(),
         };
         let workspaces = self.workspaces.clone();
-        let done = handler(Authorized { object, caller, workspaces, action, turn }).await;
+        let done = holding(turn, handler(Authorized { object, caller, workspaces, action })).await;
         if let Some(writing) = entry.take().filter(|_| done.is_ok()) {
             request_id::to_the_end(writing).await?;
         }
@@ -99,13 +100,8 @@ impl Authorized<Project> {
         &self,
         work: impl FnOnce(&workspace::Project) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (workspaces, id, turn) = (self.workspaces.clone(), self.id.clone(), self.turn.clone());
-        blocking(move || {
-            // The thread holds the turn, so that hanging up does not free it early.
-            let _turn = turn;
-            work(&workspaces.project(&id)?)
-        })
-        .await
+        let (workspaces, id) = (self.workspaces.clone(), self.id.clone());
+        blocking(move || work(&workspaces.project(&id)?)).await
     }
 
     pub async fn files(&self) -> Result<workspace::Project> {
@@ -131,10 +127,10 @@ impl PendingEntry {
     fn take(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
         let action = self.action.take().and_then(|action| lock(&action).audited_as())?;
         let (audit, caller, id) = (self.audit.clone(), self.caller.clone(), self.project.clone());
-        Some(async move {
+        Some(holding(self.turn.take(), async move {
             audit.record(&caller.user.name, &caller.via, action, Target::Project(&id)).await;
             Ok(())
-        })
+        }))
     }
 }
 

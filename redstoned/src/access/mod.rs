@@ -7,7 +7,7 @@ mod caller;
 mod queues;
 
 pub use self::actions::Action;
-pub use self::admission::Admission;
+pub use self::admission::{Admission, RECHECK};
 pub use self::authorized::{Authority, Authorized};
 pub use self::caller::{Caller, bearer};
-pub use self::queues::{Queue, Queues, Turn};
+pub use self::queues::{Queue, Queues};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use redstone_common::fair_queue::{FairQueue, Slot};
+use redstone_common::Held;
+use redstone_common::fair_queue::FairQueue;
 use redstone_common::ids::UserId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,10 +20,11 @@ pub enum Queue {
     Sandbox,
     /// One of the agent's tools, which may be any of the above.
     Tool,
+    /// Changes to accounts and links, and whatever stops work: that must not wait behind the work.
+    Control,
+    /// Holds a large request's body in memory, and no thread.
+    LargeBody,
 }
-
-/// A slot in a queue, held until its last clone is dropped.
-pub type Turn = Arc<Slot<UserId>>;
 
 /// The totals add up to less than Tokio's 512 blocking threads, so the database always gets one.
 #[derive(Clone)]
@@ -33,6 +35,8 @@ pub struct Queues {
     archive: FairQueue<UserId>,
     sandbox: FairQueue<UserId>,
     tool: FairQueue<UserId>,
+    control: FairQueue<UserId>,
+    large_body: FairQueue<UserId>,
 }
 
 impl Default for Queues {
@@ -43,14 +47,16 @@ impl Default for Queues {
             search: FairQueue::new(cores, cores / 2),
             transfer: FairQueue::new(96, 16),
             archive: FairQueue::new(32, 4),
-            sandbox: FairQueue::new(160, 32),
+            sandbox: FairQueue::new(128, 32),
             tool: FairQueue::new(64, 8),
+            control: FairQueue::new(64, 8),
+            large_body: FairQueue::new(16, 4),
         }
     }
 }
 
 impl Queues {
-    pub async fn enter(&self, queue: Queue, user: &UserId) -> Turn {
+    pub async fn enter(&self, queue: Queue, user: &UserId) -> Held {
         let queue = match queue {
             Queue::Disk => &self.disk,
             Queue::Search => &self.search,
@@ -58,6 +64,8 @@ impl Queues {
             Queue::Archive => &self.archive,
             Queue::Sandbox => &self.sandbox,
             Queue::Tool => &self.tool,
+            Queue::Control => &self.control,
+            Queue::LargeBody => &self.large_body,
         };
         Arc::new(queue.enter(user).await)
     }

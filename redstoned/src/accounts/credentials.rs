@@ -88,9 +88,11 @@ impl Wanted {
 /// Gives the secret, which can never be had again.
 pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, String)> {
     const INSERT: &str = "INSERT INTO credentials
-        (id, kind, hash, user, project, name, created_at, expires_at, issuer, parent)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+        (id, kind, hash, user, project, name, created_at, expires_at, parent)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
         RETURNING id, user, project, name, created_at, used_at, expires_at, number, hash";
+    const ISSUERS: &str = "INSERT INTO issuers (credential, admin) SELECT ?1, id FROM users
+        WHERE id = ?2 OR id IN (SELECT admin FROM issuers WHERE credential = ?3)";
     let (id, now) = (CredentialId::random(), now());
     let secret = format!("rs_{id}_{}", random_hex(32));
     let hash = blake3::hash(secret.as_bytes());
@@ -99,7 +101,8 @@ pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, S
         wanted.maker.as_ref().and_then(|maker| maker.expires_at),
     ];
     // A link becomes a password, so it goes with its token. A token stays: that is how one is rotated.
-    let parent = wanted.maker.filter(|_| wanted.kind == Kind::Invite).map(|maker| maker.id);
+    let maker = wanted.maker.as_ref().map(|maker| maker.id.as_str());
+    let parent = maker.filter(|_| wanted.kind == Kind::Invite);
     let values = params![
         id.as_str(),
         wanted.kind.as_str(),
@@ -109,12 +112,18 @@ pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, S
         wanted.name,
         now,
         ends.into_iter().flatten().min(),
-        wanted.issuer.as_ref().map(UserId::as_str),
-        parent.as_ref().map(CredentialId::as_str),
+        parent,
     ];
     db.execute("DELETE FROM credentials WHERE expires_at <= ?1", [now])?;
     let issued: Vec<_> = db.prepare(INSERT)?.query_map(values, read)?.collect::<Result<_, _>>()?;
     let issued = issued.into_iter().next().ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+    // A share link gives an admin nothing that the owner would not give to any visitor.
+    if wanted.kind != Kind::Share {
+        db.execute(
+            ISSUERS,
+            params![id.as_str(), wanted.issuer.as_ref().map(UserId::as_str), maker],
+        )?;
+    }
     Ok((issued, secret))
 }
 
@@ -175,9 +184,11 @@ pub fn revoke_all(
     db.execute(sql, params![kind.as_str(), user.as_str(), spared]).map(drop)
 }
 
-/// Revokes the tokens and links that an admin made for other users.
+/// Revokes the tokens and links that an admin made for other users, and all made with those.
 pub fn revoke_issued_by(db: &Connection, admin: &UserId) -> rusqlite::Result<()> {
-    db.execute("DELETE FROM credentials WHERE issuer = ?1", [admin.as_str()]).map(drop)
+    let sql =
+        "DELETE FROM credentials WHERE id IN (SELECT credential FROM issuers WHERE admin = ?1)";
+    db.execute(sql, [admin.as_str()]).map(drop)
 }
 
 fn read(row: &Row) -> rusqlite::Result<Credential> {

@@ -122,24 +122,27 @@ impl Quotas {
         };
         let (most, mut sizes) = (u64::from(mebibytes) << 20, lock(&owner.ledger.sizes));
         sizes.retain(|other, (_, at)| other != project && at.elapsed() < MEASURE_AGAIN);
+        let (mut excess, mut projects) = (0, Vec::new());
         if self.used(&owner, &mut sizes)? + wanted > most {
             // Only fresh figures may refuse: the user may just have made room in another project.
             sizes.clear();
             let used = self.used(&owner, &mut sizes)?;
             let open = |id: &ProjectId| self.workspaces.project(id).ok();
-            let projects = Vec::from_iter(sizes.drain().filter_map(|(id, _)| open(&id)));
+            projects.extend(sizes.drain().filter_map(|(id, _)| open(&id)));
             let versions = projects.iter().flat_map(|one| one.versions(None).unwrap_or_default());
             if needed > 0 && used + needed > most + versions.map(|one| one.size).sum::<u64>() {
                 let advice = "delete files, snapshots or projects";
                 return Err(exceeded(format!("storage ({mebibytes} MiB)"), advice));
             }
-            let mut excess = (used + wanted).saturating_sub(most);
-            for project in projects {
-                excess = excess.saturating_sub(project.drop_versions(excess).unwrap_or(0));
-            }
+            excess = (used + wanted).saturating_sub(most);
         }
         sizes.remove(project);
-        work()
+        // Only afterwards: the work may be refused, or may need one of those versions.
+        let done = work()?;
+        for project in projects {
+            excess = excess.saturating_sub(project.drop_versions(excess).unwrap_or(0));
+        }
+        Ok(done)
     }
 
     fn used(&self, owner: &Owner, sizes: &mut HashMap<ProjectId, (u64, Instant)>) -> Result<u64> {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderName, Method, header};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use redstone_common::{Code, Error, Result, lock};
+use redstone_common::{Code, Error, Held, Result, lock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -15,11 +15,14 @@ use tokio::time::timeout;
 
 use super::connections::Connection;
 use super::state::Http;
+use crate::access::{Caller, Queue};
 use crate::names::quoted;
 use crate::streams::Events;
 
 /// Room for a tool call that writes the largest file that the agent handles.
 const JSON_BYTES: usize = 4 << 20;
+/// A larger body waits for its turn before it is read.
+const SMALL_BYTES: usize = 64 << 10;
 
 pub trait Message: Serialize + DeserializeOwned + Default + Send + 'static {}
 impl<T: Serialize + DeserializeOwned + Default + Send + 'static> Message for T {}
@@ -29,12 +32,13 @@ pub struct Call {
     pub head: Parts,
     /// Behind a lock only because a body is not `Sync`, and a call is borrowed across awaits.
     body: std::sync::Mutex<Body>,
+    turn: Option<Held>,
 }
 
 impl Call {
     pub fn new(http: Http, request: Request) -> Self {
         let (head, body) = request.into_parts();
-        Self { http, head, body: body.into() }
+        Self { http, head, body: body.into(), turn: None }
     }
 
     pub fn connection(&self) -> Result<&Connection> {
@@ -47,7 +51,12 @@ impl Call {
     }
 
     /// The path's parameters, with the JSON body of a POST or PATCH and the query of any other.
-    pub async fn message<T: Message>(&mut self) -> Result<T> {
+    pub async fn message<T: Message>(&mut self, caller: &Caller) -> Result<T> {
+        let declared = lock(&self.body).size_hint().upper();
+        if declared.is_none_or(|bytes| bytes > SMALL_BYTES as u64) {
+            let queues = &self.http.api.service.queues;
+            self.turn = Some(queues.enter(Queue::LargeBody, &caller.user.id).await);
+        }
         self.message_within(JSON_BYTES).await
     }
 
@@ -74,6 +83,7 @@ impl Call {
             Ok(())
         };
         timeout(self.patience(), reading).await.map_err(|_| too_slow())??;
+        self.turn.take_if(|_| body.len() <= SMALL_BYTES);
         from_json(&body, self.path_parameters().await?)
     }
 

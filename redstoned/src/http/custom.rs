@@ -17,13 +17,13 @@ pub async fn get_openapi(_: Call, _: Caller) -> Result<Response> {
 }
 
 pub async fn get_metrics(mut call: Call, caller: Caller) -> Result<Response> {
-    let request = call.message().await?;
+    let request = call.message(&caller).await?;
     let metrics = call.http.api.get_metrics(&caller, request).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.text).into_response())
 }
 
 pub async fn backup(mut call: Call, caller: Caller) -> Result<Response> {
-    let request = call.message().await?;
+    let request = call.message(&caller).await?;
     let events = call.http.api.backup(&caller, request).await?;
     reply::download(events, "application/x-tar", "redstone-backup.tar").await
 }
@@ -36,7 +36,7 @@ pub async fn import_project(mut call: Call, caller: Caller) -> Result<Response> 
 }
 
 pub async fn export_project(mut call: Call, caller: Caller) -> Result<Response> {
-    let request: v1::ExportProjectRequest = call.message().await?;
+    let request: v1::ExportProjectRequest = call.message(&caller).await?;
     let name = format!("{}.zip", request.project);
     let events = call.http.api.export_project(&caller, request).await?;
     reply::download(events, "application/zip", &name).await
@@ -44,7 +44,7 @@ pub async fn export_project(mut call: Call, caller: Caller) -> Result<Response> 
 
 /// Never with the file's own media type: its markup must not run on the console's origin.
 pub async fn read_file(mut call: Call, caller: Caller) -> Result<Response> {
-    let request = call.message().await?;
+    let request = call.message(&caller).await?;
     let mut parts = call.http.api.read_file(&caller, request).await?;
     let v1::FileContent { file, data } = parts.try_next().await?.unwrap_or_default();
     let data = stream::iter([Ok(data)]).chain(parts.map_ok(|part| part.data)).boxed();
@@ -74,7 +74,7 @@ pub async fn write_file(mut call: Call, caller: Caller) -> Result<Response> {
 }
 
 pub async fn watch_task(mut call: Call, caller: Caller) -> Result<Response> {
-    let mut request: v1::WatchTaskRequest = call.message().await?;
+    let mut request: v1::WatchTaskRequest = call.message(&caller).await?;
     if let Some(last) = call.header(HeaderName::from_static("last-event-id")) {
         let unknown = |_| Error::invalid("Last-Event-ID takes the id of an event");
         request.after = last.parse().map_err(unknown)?;

@@ -50,7 +50,7 @@ macro_rules! route {
     };
     (@answer $name:ident |$call:ident, $answer:ident| $reply:expr) => {
         Handler::Guarded(|mut $call, caller| Box::pin(async move {
-            let request = $call.message().await?;
+            let request = $call.message(&caller).await?;
             let $answer = $call.http.api.$name(&caller, request).await?;
             $reply
         }))

@@ -55,7 +55,7 @@ pub async fn accept_invite(mut call: Call) -> Result<Response> {
 }
 
 pub async fn sign_out(mut call: Call, caller: Caller) -> Result<Response> {
-    let request = call.message().await?;
+    let request = call.message(&caller).await?;
     Ok(with_cookie(&call.http, call.http.api.service.sign_out(&caller, request).await?, "", 0))
 }
 

@@ -1,7 +1,7 @@
 //! Importing a project from an archive, and exporting its source or its build output.
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, holding};
 use redstone_proto::v1::{self, download_event};
 use redstone_runtime::{OutputFile, Status};
 use redstone_workspace::{self as workspace, Workspaces};
@@ -25,11 +25,9 @@ impl Service {
         let naming = Naming::choose(&request.name, &request.suggested_name)?;
         let upload = Upload::new(&mut request, rest);
         let turn = self.queues.enter(Queue::Archive, &caller.user.id).await;
-        let fill = |workspaces: &Workspaces, id: &ProjectId| {
-            let _turn = turn;
-            workspaces.import(id, upload)
-        };
-        let (record, imported) = self.add(caller, "project.import", naming, fill).await?;
+        let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.import(id, upload);
+        let (record, imported) =
+            holding(Some(turn), self.add(caller, "project.import", naming, fill)).await?;
         let (framework, doubts) = self.framework(&record.id).await;
         let warnings = [imported.warnings, doubts].concat();
         let v1::Project { id, name, created_at } = record.into();
@@ -46,11 +44,7 @@ impl Service {
             if request.build && service.export_build(&files, &to).await? {
                 return Ok(());
             }
-            download(&to, move |sink| {
-                let _turn = project;
-                files.export_zip(sink).map(drop)
-            })
-            .await
+            download(&to, move |sink| files.export_zip(sink).map(drop)).await
         }))
     }
 

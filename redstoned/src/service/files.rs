@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::ops::Bound;
 
 use futures_util::{StreamExt, stream};
-use redstone_common::{Error, Result, blocking};
+use redstone_common::{Error, Result, blocking, held};
 use redstone_proto::v1;
 use redstone_workspace::{self as workspace, Edit, Expect, ProjectPath};
 
@@ -60,16 +60,16 @@ impl Service {
         let (content, file) = opening.await?;
         let part_bytes =
             if file.size <= ONE_MESSAGE_BYTES { file.size } else { CHUNK_BYTES as u64 };
-        // A part is read only when the caller is ready for it. The project holds the turn till then.
-        let unread = (content.take(file.size), Some(file), project);
-        let parts = stream::try_unfold(unread, move |(mut content, file, project)| {
+        // A part is read only when the caller is ready for it. The stream holds the call's turn.
+        let unread = (content.take(file.size), Some(file), held());
+        let parts = stream::try_unfold(unread, move |(mut content, file, turn)| {
             blocking(move || {
                 if file.is_none() && content.limit() == 0 {
                     return Ok(None);
                 }
                 let mut data = vec![0; content.limit().min(part_bytes) as usize];
                 content.read_exact(&mut data).map_err(unreadable)?;
-                Ok(Some((v1::FileContent { file, data }, (content, None, project))))
+                Ok(Some((v1::FileContent { file, data }, (content, None, turn))))
             })
         });
         Ok(parts.boxed())
@@ -94,6 +94,7 @@ impl Service {
         while let Some(data) = upload.next().await? {
             spool = blocking(move || spool.write(&data).map(|()| spool)).await?;
         }
+        project.refine(Action::WriteFile);
         let (quotas, authorized) = (self.quotas.clone(), project.clone());
         let storing = project.with_files(move |files| {
             let size = spool.size() as usize;

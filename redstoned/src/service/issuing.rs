@@ -1,10 +1,10 @@
 //! Making, listing and revoking credentials on a caller's behalf: tokens, share links, invitations.
 
+use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result};
-use rusqlite::Connection;
 
 use super::Service;
-use crate::access::Caller;
+use crate::access::{Admission, Caller};
 use crate::accounts::credentials::{self, Credential, Kind, Wanted};
 use crate::paging::Page;
 
@@ -17,10 +17,25 @@ impl Service {
     pub(super) async fn issue(
         &self,
         caller: &Caller,
-        wanted: Wanted,
+        mut wanted: Wanted,
     ) -> Result<(Credential, String)> {
-        let caller = caller.clone();
-        self.db.call(move |db| issue(db, &caller, wanted)).await?
+        let is_own = caller.user.id == wanted.user || wanted.kind == Kind::Share;
+        let admission = match is_own {
+            true => Admission::of_user(&self.db, caller),
+            false => Admission::of_admin(&self.db, caller)?,
+        };
+        wanted.issuer = (!is_own).then(|| caller.user.id.clone());
+        let via = caller.via.credential().map(ToString::to_string).unwrap_or_default();
+        let issuing = admission.write(move |db| {
+            wanted.maker = credentials::get(db, Kind::Token, &via)?;
+            let holder = wanted.project.as_ref().map_or(wanted.user.as_str(), ProjectId::as_str);
+            let has_room = credentials::list(db, wanted.kind, holder)?.len() < MAX_HELD;
+            has_room.then(|| credentials::issue(db, wanted)).transpose()
+        });
+        issuing.await?.ok_or_else(|| {
+            let message = format!("there are already {MAX_HELD} of these; revoke one first");
+            Error::new(Code::QuotaExceeded, message)
+        })
     }
 
     /// A page of those that a user or a project has, newest first, and the next page's token.
@@ -47,28 +62,4 @@ impl Service {
         });
         revoking.await
     }
-}
-
-fn issue(
-    db: &Connection,
-    caller: &Caller,
-    mut wanted: Wanted,
-) -> rusqlite::Result<Result<(Credential, String)>> {
-    if let Some(id) = caller.via.credential() {
-        wanted.issuer = Some(caller.user.id.clone()).filter(|own| *own != wanted.user);
-        wanted.maker = credentials::get(db, Kind::Token, id.as_str())?;
-        // Again, on the connection that writes: a revocation may have come since the call began.
-        if !credentials::standing(db, id)?.is_some_and(|own| own.admin || wanted.issuer.is_none()) {
-            return Ok(Err(Error::new(
-                Code::PermissionDenied,
-                "your access has just been changed",
-            )));
-        }
-    }
-    let holder = wanted.project.as_ref().map_or(wanted.user.as_str(), |project| project.as_str());
-    if credentials::list(db, wanted.kind, holder)?.len() >= MAX_HELD {
-        let message = format!("there are already {MAX_HELD} of these; revoke one first");
-        return Ok(Err(Error::new(Code::QuotaExceeded, message)));
-    }
-    credentials::issue(db, wanted).map(Ok)
 }

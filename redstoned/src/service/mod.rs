@@ -48,7 +48,7 @@ pub struct Service {
     log: Audit,
     passwords: Passwords,
     throttle: Arc<Throttle>,
-    queues: Queues,
+    pub queues: Queues,
     pub runtime: Runtime,
     pub tickets: Arc<Tickets>,
 }

@@ -1,12 +1,12 @@
 //! Making, listing, renaming and deleting projects.
 
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result, blocking, request_id};
+use redstone_common::{Code, Error, Result, blocking, held, holding, request_id};
 use redstone_proto::v1;
 use redstone_workspace::Workspaces;
 
 use super::Service;
-use crate::access::{Authorized, Caller, Queue};
+use crate::access::{Authorized, Caller};
 use crate::accounts::audit::Target;
 use crate::catalog::{Naming, Project};
 use crate::names::Name;
@@ -29,11 +29,7 @@ impl Service {
     ) -> Result<v1::Project> {
         let name = Name::parse(&request.name)?;
         let files = starters::files(&request.starter, &name)?;
-        let turn = self.queues.enter(Queue::Disk, &caller.user.id).await;
-        let fill = move |workspaces: &Workspaces, id: &ProjectId| {
-            let _turn = turn;
-            workspaces.create(id, files)
-        };
+        let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.create(id, files);
         Ok(self.add(caller, "project.create", Naming::Exactly(name), fill).await?.0.into())
     }
 
@@ -62,12 +58,12 @@ impl Service {
             quotas.create(id, || fill(workspaces, id))
         };
         let (service, caller) = (self.clone(), caller.clone());
-        request_id::to_the_end(async move {
+        request_id::to_the_end(holding(held(), async move {
             let (project, filled) = blocking(move || catalog.add(&owner, &naming, fill)).await?;
             service.audit(&caller, action, Target::Project(&project.id)).await;
             tracing::info!(%caller, project = %project.id, "made a project");
             Ok((project, filled))
-        })
+        }))
         .await
     }
 
@@ -124,7 +120,7 @@ impl Service {
         project: Authorized<Project>,
         _: v1::ProjectRequest,
     ) -> Result<v1::Project> {
-        request_id::to_the_end(self.clone().delete(project.id.clone())).await?;
+        request_id::to_the_end(holding(held(), self.clone().delete(project.id.clone()))).await?;
         tracing::info!(caller = %project.caller, project = %project.id, "deleted a project");
         Ok(Project::clone(&project).into())
     }

@@ -1,6 +1,6 @@
 //! The installation as a whole: what it is, whether its model answers, and its backup.
 
-use redstone_common::Result;
+use redstone_common::{Result, holding};
 use redstone_proto::v1;
 
 use super::Service;
@@ -37,12 +37,10 @@ impl Service {
         self.audit(caller, "server.backup", Target::Server).await;
         tracing::info!(%caller, "making a backup");
         let (db, workspaces) = (self.db.clone(), self.workspaces.clone());
-        Ok(produce(|to| async move {
-            download(&to, move |sink| {
-                let _turn = turn;
-                backup::write(&db, &workspaces, sink)
+        Ok(produce(|to| {
+            holding(Some(turn), async move {
+                download(&to, move |sink| backup::write(&db, &workspaces, sink)).await
             })
-            .await
         }))
     }
 }

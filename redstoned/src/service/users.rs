@@ -1,12 +1,13 @@
 //! What admins do: adding, changing and deleting users, and reading the audit log.
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use redstone_common::ids::ProjectId;
-use redstone_common::{Code, Error, Result, request_id};
+use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
 
 use super::Service;
-use crate::access::Caller;
+use crate::access::{Admission, Caller, RECHECK};
 use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Kind};
 use crate::accounts::users::{self, User};
@@ -30,11 +31,11 @@ impl Service {
             false => Some(self.passwords.hash(request.password).await?),
         };
         let wanted = name.clone();
-        let adding = self.db.call(move |db| {
-            let db = db.transaction()?;
-            let id = users::add(&db, &wanted, request.admin)?;
-            hash.map_or(Ok(()), |hash| users::set_password(&db, &id, &hash))?;
-            db.commit().map(|()| id)
+        let admission = Admission::of_admin(&self.db, caller)?;
+        let adding = admission.write(move |db| {
+            let id = users::add(db, &wanted, request.admin)?;
+            hash.map_or(Ok(()), |hash| users::set_password(db, &id, &hash))?;
+            Ok(id)
         });
         let user = self.user(adding.await.map_err(users::or_taken(&name))?.as_str()).await?;
         let action = if user.admin { "user.create_admin" } else { "user.create" };
@@ -62,11 +63,6 @@ impl Service {
         caller: &Caller,
         request: v1::UpdateUserRequest,
     ) -> Result<v1::User> {
-        let (service, caller) = (self.clone(), caller.clone());
-        request_id::to_the_end(async move { service.update(&caller, request).await }).await
-    }
-
-    async fn update(&self, caller: &Caller, request: v1::UpdateUserRequest) -> Result<v1::User> {
         let user = self.user(&request.user).await?;
         if request.admin == Some(false) || request.disabled == Some(true) {
             spare_first_admin(&user)?;
@@ -75,19 +71,19 @@ impl Service {
         // Also on enabling, for the sessions of a user whom an earlier release disabled.
         let signs_out = request.disabled.is_some_and(|disabled| disabled || user.disabled);
         let loses_rights = signs_out || request.admin == Some(false);
-        let updating = self.db.call(move |db| {
-            let db = db.transaction()?;
-            users::update(&db, &id, &change)?;
+        let admission = Admission::of_admin(&self.db, caller)?;
+        let updating = admission.write(move |db| {
+            users::update(db, &id, &change)?;
             if signs_out {
-                credentials::revoke_all(&db, Kind::Session, &id, None)?;
+                credentials::revoke_all(db, Kind::Session, &id, None)?;
             }
             if signs_out || change.reset {
-                credentials::revoke_all(&db, Kind::Invite, &id, None)?;
+                credentials::revoke_all(db, Kind::Invite, &id, None)?;
             }
             if loses_rights {
-                credentials::revoke_issued_by(&db, &id)?;
+                credentials::revoke_issued_by(db, &id)?;
             }
-            db.commit()
+            Ok(())
         });
         updating.await?;
         let actions = [
@@ -101,6 +97,9 @@ impl Service {
         }
         if request.disabled == Some(true) {
             self.clone().stop_disabled_users().await;
+            // A call of theirs that is under way can still start something, until it is next checked.
+            let service = self.clone();
+            tokio::spawn(tokio::time::sleep(2 * RECHECK).then(|()| service.stop_disabled_users()));
         }
         let user = self.user(user.id.as_str()).await?;
         let invite_url =
@@ -109,19 +108,14 @@ impl Service {
     }
 
     pub async fn delete_user(&self, caller: &Caller, request: v1::UserRequest) -> Result<v1::User> {
-        let (service, caller) = (self.clone(), caller.clone());
-        request_id::to_the_end(async move { service.remove(&caller, request).await }).await
-    }
-
-    async fn remove(&self, caller: &Caller, request: v1::UserRequest) -> Result<v1::User> {
         let user = self.user(&request.user).await?;
         spare_first_admin(&user)?;
         let id = user.id.clone();
-        let deleting = self.db.call(move |db| {
-            let db = db.transaction()?;
-            let projects = catalog::bequeath(&db, &id)?;
-            users::remove(&db, &id)?;
-            db.commit().map(|()| projects)
+        let admission = Admission::of_admin(&self.db, caller)?;
+        let deleting = admission.write(move |db| {
+            let projects = catalog::bequeath(db, &id)?;
+            credentials::revoke_issued_by(db, &id)?;
+            users::remove(db, &id).map(|()| projects)
         });
         let projects = deleting.await?;
         self.audit(caller, "user.delete", Target::User(&user)).await;

@@ -46,3 +46,29 @@ pub fn apply(connection: &mut Connection) -> rusqlite::Result<()> {
     transaction.pragma_update(None, "user_version", FORMAT)?;
     transaction.commit()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_upgrade_learns_who_made_each_credential_and_voids_a_former_admins_links() {
+        let mut db = Connection::open_in_memory().unwrap();
+        STEPS[..3].iter().for_each(|step| db.execute_batch(step).unwrap());
+        let earlier = "PRAGMA user_version = 3; PRAGMA foreign_keys = ON;
+            INSERT INTO users (id, name, admin, created_at)
+            VALUES ('a', 'ada', 1, 0), ('e', 'eve', 0, 0), ('m', 'max', 0, 0);
+            INSERT INTO credentials (id, kind, hash, user, name, created_at) VALUES
+            ('by-eve', 'invite', x'', 'a', '', 10), ('by-ada', 'invite', x'', 'm', '', 20),
+            ('given', 'token', x'', 'm', '', 30), ('own', 'token', x'', 'm', '', 40);
+            INSERT INTO audit (at, user, action, target, via) VALUES
+            (9, 'eve', 'user.reset', 'ada', ''), (19, 'ada', 'user.reset', 'max', ''),
+            (31, 'ada', 'token.create', 'given', ''), (41, 'max', 'token.create', 'own', '');";
+        db.execute_batch(earlier).unwrap();
+        apply(&mut db).unwrap();
+        let sql = "SELECT group_concat(id || ':' || coalesce(admin, ''), ' ' ORDER BY number)
+            FROM credentials LEFT JOIN issuers ON credential = id";
+        let kept: String = db.query_row(sql, [], |row| row.get(0)).unwrap();
+        assert_eq!(kept, "by-ada:a given:a own:");
+    }
+}
