@@ -99,41 +99,43 @@ fn an_edit_that_lands_while_the_page_loads_is_not_missed() {
 }
 
 #[test]
-fn the_frame_follows_edits_from_before_the_watcher_and_after_a_restart() {
-    let redstone = Redstone::prepare().set("preview.access", "private").started();
+fn an_edit_that_lands_before_the_watcher_is_ready_is_not_missed() {
+    let redstone = Redstone::start();
     let stuck = "import { readFileSync } from 'node:fs';
         console.log('The config has been read');
         while (readFileSync('vite.config.js', 'utf8').includes('readFileSync')) {
             await new Promise((resolve) => setTimeout(resolve, 20));
         }
         export default {};";
-    let id = vite_project(&redstone, stuck);
-    redstone.put(
-        "app",
-        "words.js",
-        shows("' + import.meta.env.MODE + ' ' + import.meta.env.VITE_WORD + '"),
-    );
+    vite_project(&redstone, stuck);
+    redstone.put("app", "words.js", shows("Mode: ' + import.meta.env.MODE + '"));
     let mut starting = redstone.spawn(&["preview", "app"]);
     wait_until("Vite to start", || redstone.cli(&["logs", "app"]).stdout.contains("has been read"));
     redstone.put("app", "vite.config.js", "export default { mode: 'edited' };");
-    starting.finish().succeeded();
+    let url = starting.finish().succeeded().json()["url"].take();
+    Browser::launch().open(url.as_str().unwrap()).wait_for_text("Mode: edited");
+}
 
+#[test]
+fn a_frame_without_third_party_cookies_follows_a_restart_of_the_dev_server() {
+    let redstone = Redstone::prepare().set("preview.access", "private").started();
+    let id = vite_project(&redstone, "export default {};");
+    redstone.put("app", "words.js", shows("Word: ' + import.meta.env.VITE_WORD + '"));
     let console = set_up(&redstone, &Browser::launch());
     visit(&console, &format!("/projects/{id}"));
     let frame = console.frame(FRAME);
-    frame.wait_for_text("edited undefined");
-
+    frame.wait_for_text("Word: undefined");
     let is_blocked = frame.eval("!(localStorage instanceof Storage)");
     assert_eq!(is_blocked, true, "this browser must block third-party cookies");
-    await_fetched(&frame, ".redstone/revision");
-    // The console would load a frame anew that reported an error.
-    let frame_loads = "document.querySelector('iframe').src";
-    let before = console.eval(frame_loads);
+
+    // The console loads a frame anew, with a new ticket, when it has reported an error.
+    let ticket = "document.querySelector('iframe').src";
+    let first = console.eval(ticket);
     redstone.put("app", ".env", "VITE_WORD=restarted");
-    frame.wait_for_text("edited restarted");
+    frame.wait_for_text("Word: restarted");
     redstone.put("app", "words.js", shows("Still following"));
     frame.wait_for_text("Still following");
-    assert_eq!(console.eval(frame_loads), before);
+    assert_eq!(console.eval(ticket), first);
 }
 
 #[test]
