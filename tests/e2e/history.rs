@@ -43,6 +43,38 @@ fn a_restore_reaches_the_live_preview_and_can_be_undone_and_redone() {
 }
 
 #[test]
+fn a_file_that_a_person_replaces_or_deletes_can_be_recovered() {
+    let mut redstone = Redstone::start();
+    redstone.import("site", &[("index.html", "first"), ("notes.txt", "notes"), (".env", "A=1")]);
+    redstone.put("site", "index.html", "second");
+    redstone.put("site", ".env", "A=2");
+    redstone.ok(&["rm-file", "site", "notes.txt"]);
+    redstone.ok(&["rm-file", "site", ".env"]);
+    assert_eq!(redstone.ok(&["history", "site"]), json!([]));
+
+    redstone.up();
+    let versions = redstone.ok(&["versions", "site"]);
+    assert_eq!(each(&versions, "path"), ["notes.txt", "index.html"]);
+    assert_eq!(each(&versions, "reason"), ["deleted", "replaced"]);
+    let ids = each(&versions, "id");
+    assert_eq!(redstone.ok(&["cat", "site", "index.html", "--at", ids[1]])["content"], "first");
+    redstone.import("other", &[("index.html", "other")]);
+    for (project, id) in [("other", ids[0]), ("site", "1")] {
+        redstone.cli(&["recover", project, id]).failed_with("NOT_FOUND");
+    }
+    for id in ids {
+        redstone.ok(&["recover", "site", id]);
+    }
+    assert_eq!(
+        ["index.html", "notes.txt"].map(|path| redstone.cat("site", path)),
+        ["first", "notes"]
+    );
+    let overwritten = redstone.ok(&["versions", "site", "index.html"]);
+    redstone.ok(&["recover", "site", each(&overwritten, "id")[0]]);
+    assert_eq!(redstone.cat("site", "index.html"), "second");
+}
+
+#[test]
 fn a_backup_of_a_running_service_starts_in_a_new_home() {
     let old = Redstone::start();
     old.import("site", &[("index.html", "first")]);

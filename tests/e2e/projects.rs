@@ -48,6 +48,15 @@ fn a_project_is_made_edited_forked_renamed_and_deleted_across_a_restart() {
 }
 
 #[test]
+fn the_limit_on_depth_counts_folders_and_not_the_files_name() {
+    let redstone = Redstone::prepare().set("project.depth", 4).started();
+    redstone.import("deep", &[("a/b/c/d/imported", "")]);
+    redstone.put("deep", "a/b/c/d/written", "");
+    let refusal = put(&redstone, "deep", "a/b/c/d/e/written", b"").failed_with("LIMIT_EXCEEDED");
+    assert!(refusal.contains("project.depth"), "{refusal}");
+}
+
+#[test]
 fn the_exit_status_tells_a_refusal_from_a_mistake_and_from_no_service() {
     let mut redstone = Redstone::start();
     let status = |redstone: &Redstone, arguments: &[&str], code| {
