@@ -1,7 +1,6 @@
 //! Typed ids, settings, errors, the daemon skeleton and self-confinement. No domain logic.
 
 pub mod address;
-pub mod backup;
 mod blocking;
 pub mod config;
 pub mod confine;

@@ -23,10 +23,6 @@ impl ProjectPath {
         self.split().1
     }
 
-    pub fn is_secret(&self) -> bool {
-        redstone_secret_files::is_secret(&self.0)
-    }
-
     /// The folder, which is empty at the root, and the name.
     pub(crate) fn split(&self) -> (&str, &str) {
         self.0.rsplit_once('/').unwrap_or(("", &self.0))

@@ -31,11 +31,7 @@ pub struct ZipBuilder<W: Write> {
 }
 
 impl<W: Write> ZipBuilder<W> {
-    pub fn new(out: W, limits: Limits) -> Self {
-        Self::with_secrets(out, limits, SecretStore::default())
-    }
-
-    pub(crate) fn with_secrets(out: W, limits: Limits, secrets: SecretStore) -> Self {
+    pub(crate) fn new(out: W, limits: Limits, secrets: SecretStore) -> Self {
         let (totals, paths) = Default::default();
         Self { zip: ZipStream::new(out), limits, secrets, totals, paths }
     }

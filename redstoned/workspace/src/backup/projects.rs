@@ -118,18 +118,3 @@ impl Capture {
         Ok(())
     }
 }
-
-impl Workspaces {
-    /// Appends these projects to a plain tar.
-    pub fn backup(
-        &self,
-        archive: &mut tar::Builder<impl Write>,
-        prefix: &str,
-        ids: &[ProjectId],
-    ) -> Result<()> {
-        let mut whole = Writer::new(Vec::new())?;
-        Projects::hold(self, || Ok(ids.to_vec()))?.write(&mut whole, prefix)?;
-        let whole = whole.finish()?;
-        archive.get_mut().write_all(&whole[1024..whole.len() - 2048]).map_err(unwritten)
-    }
-}

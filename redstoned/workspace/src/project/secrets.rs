@@ -112,7 +112,7 @@ impl Project {
     /// A zip for the output of this project's build, which leaves out its secret files.
     pub fn zip_builder<W: Write>(&self, out: W) -> Result<ZipBuilder<W>> {
         let secrets = self.lock()?.state.contents.secrets.clone();
-        Ok(ZipBuilder::with_secrets(out, self.0.limits, secrets))
+        Ok(ZipBuilder::new(out, self.0.limits, secrets))
     }
 }
 
