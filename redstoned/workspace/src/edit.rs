@@ -69,6 +69,15 @@ pub(crate) struct Plan<'a> {
 
 pub(crate) type Steps = BTreeMap<ProjectPath, Option<(Entry, Origin)>>;
 
+/// The files that these steps move: from where, and to where.
+pub(crate) fn moves(steps: &Steps) -> Vec<(&ProjectPath, &ProjectPath)> {
+    let moves = steps.iter().filter_map(|(to, new)| match new {
+        Some((_, Origin::File(from))) => Some((from, to)),
+        _ => None,
+    });
+    moves.collect()
+}
+
 impl<'a> Plan<'a> {
     pub fn new(before: &'a Contents) -> Self {
         Self { before, steps: Steps::new() }

@@ -26,6 +26,7 @@ mod holds;
 mod import;
 mod journal;
 mod limits;
+mod moves;
 mod path;
 mod project;
 mod readers;

@@ -9,7 +9,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::folder::Folder;
-use crate::{Entry, ProjectPath, Tree, source};
+use crate::{Entry, Hash, ProjectPath, Tree, source};
 
 const ASIDE: &str = "aside";
 
@@ -49,10 +49,14 @@ impl Readers {
         }
     }
 
-    pub fn clear_aside(&self, private: &Folder) {
-        if self.0.is_empty() {
-            private.remove_all(ASIDE).ok();
+    /// Removes the copies that no reader needs, so that readers who overlap cannot pile them up.
+    pub fn sweep_aside(&self, private: &Folder) -> io::Result<()> {
+        if self.0.is_empty() || private.stat(ASIDE)?.is_none() {
+            return private.remove_all(ASIDE);
         }
+        let files = self.0.iter().flat_map(|pinned| pinned.tree.values());
+        let needed: HashSet<Hash> = files.map(|entry| entry.hash).collect();
+        private.sweep(ASIDE, |name| name.parse::<Hash>().is_ok_and(|hash| needed.contains(&hash)))
     }
 }
 

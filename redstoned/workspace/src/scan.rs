@@ -12,7 +12,7 @@ use crate::generated::{MANIFEST, is_generated_folder};
 use crate::limits::Totals;
 use crate::path::broken_rule;
 use crate::secrets::store::SecretStore;
-use crate::{Entry, ProjectPath, Tree, source};
+use crate::{Entry, Hash, ProjectPath, Tree, source};
 
 /// What a project holds, apart from generated trees, links and special files.
 #[derive(Default)]
@@ -35,6 +35,13 @@ impl Contents {
             Some(entry) => tree.insert(path, entry),
             None => tree.remove(&path),
         };
+    }
+
+    /// Whether a file from the past must stay out of sight. Content that a source file has too is
+    /// no secret for as long as that lasts.
+    pub fn hides(&self, path: &ProjectPath, hash: Hash, at_ms: i64) -> bool {
+        self.secrets.was_at(path, at_ms)
+            || (self.secrets.had_content(hash) && self.tree.values().all(|file| file.hash != hash))
     }
 
     /// Makes the next scan judge anew whether the file is source.

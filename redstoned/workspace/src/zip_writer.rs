@@ -39,7 +39,7 @@ impl<W: Write> ZipBuilder<W> {
     /// Returns a warning, and leaves the file out, if its path is refused, secret or taken.
     pub fn add(&mut self, path: &str, executable: bool, content: &[u8]) -> Result<Option<String>> {
         let size = content.len() as u64;
-        let path = match path.parse().and_then(|path| self.check_place(path)) {
+        let path = match path.parse().and_then(|path| self.check_place(path, content)) {
             Ok(path) => path,
             Err(error) => {
                 // Counted all the same, so that the warnings are bounded too.
@@ -60,11 +60,11 @@ impl<W: Write> ZipBuilder<W> {
         self.zip.finish("")
     }
 
-    fn check_place(&self, path: ProjectPath) -> Result<ProjectPath> {
+    fn check_place(&self, path: ProjectPath, content: &[u8]) -> Result<ProjectPath> {
         let is_taken = path.folders().chain([path.as_str()]).any(|at| self.paths.contains_key(at))
             || inside(&self.paths, path.as_str()).next().is_some();
         let problem = match () {
-            () if self.secrets.is_secret_output(&path) => "is a secret file",
+            () if self.secrets.is_secret_output(&path, content) => "is a secret file",
             () if is_taken => "collides with an earlier file",
             () => return Ok(path),
         };

@@ -13,6 +13,7 @@ use crate::format::{FORMAT, FORMAT_FILE};
 use crate::hash::Hashing;
 use crate::history::store::{LOG, OBJECTS};
 use crate::holds::Hold;
+use crate::moves::MOVES;
 use crate::project::Locked;
 use crate::project::view::View;
 use crate::secrets::store::{SECRETS, VALUES};
@@ -21,7 +22,7 @@ use crate::versions::VERSIONS;
 use crate::{Project, Workspaces};
 
 /// What lies beside a project's files: lists that are replaced, and folders of files that are not.
-const LISTS: [&str; 2] = [LOG, SECRETS];
+const LISTS: [&str; 3] = [LOG, MOVES, SECRETS];
 const FOLDERS: [&str; 3] = [OBJECTS, VALUES, VERSIONS];
 
 /// The projects of one backup. One that is deleted before its turn is copied all the same.

@@ -123,8 +123,11 @@ impl Locked<'_> {
     /// `None` is the present.
     pub(super) fn tree_at(&self, id: Option<&SnapshotId>) -> Result<Arc<Tree>> {
         let Some(id) = id else { return Ok(Arc::clone(&self.state.contents.tree)) };
-        let mut tree = self.stored_tree(&self.find(id)?)?;
-        tree.retain(|path, entry| !self.state.contents.secrets.hides(path, entry.hash));
+        let snapshot = self.find(id)?;
+        let mut tree = self.stored_tree(&snapshot)?;
+        tree.retain(|path, entry| {
+            !self.state.contents.hides(path, entry.hash, snapshot.created_ms)
+        });
         Ok(Arc::new(tree))
     }
 
@@ -139,7 +142,9 @@ impl Locked<'_> {
         let (contents, target) = (&self.state.contents, self.stored_tree(snapshot)?);
         let mut changes = changeset(&contents.tree, &target);
         changes.retain(|Change { path, .. }| {
-            target.get(path).is_none_or(|entry| !contents.secrets.hides(path, entry.hash))
+            target
+                .get(path)
+                .is_none_or(|entry| !contents.hides(path, entry.hash, snapshot.created_ms))
         });
         Ok((target, changes))
     }

@@ -24,7 +24,7 @@ pub use self::history::Restored;
 pub use self::search::{Hit, Search};
 pub use self::upload::Upload;
 pub use self::usage::Usage;
-use crate::edit::{Origin, Steps};
+use crate::edit::{self, Origin, Steps};
 use crate::folder::Folder;
 use crate::history::store::{self, Inventory};
 use crate::journal::{self, Transaction};
@@ -34,7 +34,7 @@ use crate::secrets::store::{SecretStore, VALUES};
 use crate::source::{self, cannot, failed};
 use crate::staging::Staging;
 use crate::versions::{VERSIONS, Versions};
-use crate::{Limits, ProjectPath, upgrade};
+use crate::{Limits, ProjectPath, moves, upgrade};
 
 /// A handle on a project. All handles of one id share one lock and one cache.
 #[derive(Clone)]
@@ -185,6 +185,7 @@ impl Locked<'_> {
         if steps.is_empty() {
             return Ok(());
         }
+        moves::record(self.private, &edit::moves(&steps)).map_err(cannot("save the change"))?;
         steps.keys().for_each(|path| self.set_aside(path));
         self.state.in_order = false;
         if let Err(error) = self.transact(&steps) {
@@ -247,14 +248,14 @@ impl Locked<'_> {
     /// waits for the next time.
     fn sweep(&self) {
         let State { contents, versions, readers, .. } = &*self.state;
-        readers.clear_aside(self.private);
+        let copies = readers.sweep_aside(self.private);
         let values = contents.secrets.sweep(self.private, |name| readers.need(VALUES, name));
         let versions = versions.as_ref().map_or(Ok(()), |versions| {
             let is_needed = |name: &str| versions.has_file(name) || readers.need(VERSIONS, name);
             self.private.sweep(VERSIONS, is_needed)
         });
-        if let Err(error) = values.and(versions) {
-            tracing::warn!(%error, "cannot remove unused secrets or versions");
+        if let Err(error) = copies.and(values).and(versions) {
+            tracing::warn!(%error, "cannot remove unused copies, secrets or versions");
         }
     }
 

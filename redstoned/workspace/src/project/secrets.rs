@@ -7,11 +7,11 @@ use redstone_common::{Code, Error, Result};
 use super::{Locked, Project};
 use crate::edit::{Origin, Plan};
 use crate::journal::Transaction;
-use crate::secrets::store::{SecretStore, open_value};
+use crate::secrets::store::{Past, SecretStore, open_value};
 use crate::secrets::values;
-use crate::source::failed;
+use crate::source::{cannot, failed};
 use crate::tree::inside;
-use crate::{Edit, Expect, Hash, Masker, Overrides, ProjectPath, ZipBuilder};
+use crate::{Edit, Expect, Hash, Masker, Overrides, ProjectPath, ZipBuilder, moves};
 
 impl Project {
     /// Whether the file at `path` is secret, or would be if it were written.
@@ -35,8 +35,8 @@ impl Project {
         let exists = contents.get(path.as_str()).is_some();
         if contents.secrets.is_secret(path) != secret {
             let secrets = if secret { project.conceal(path) } else { project.reveal(path) }?;
-            project.commit_secrets(secrets)?;
             project.state.contents.forget(path);
+            project.commit_secrets(secrets)?;
             // This removes the copy that is on the wrong side. The change stands if it fails, and
             // the next operation tries again before it does anything else.
             project.recover().ok();
@@ -146,12 +146,11 @@ impl Locked<'_> {
 
     /// Copies the file to the store, and returns the list that makes it secret.
     fn conceal(&self, path: &ProjectPath) -> Result<SecretStore> {
-        let (tree, mut secrets) = (&self.state.contents.tree, self.state.contents.secrets.clone());
-        let entry = tree.get(path);
-        // Content that another source file has too is no secret, and must not hide that one's past.
-        let is_unique = |hash: &Hash| tree.values().filter(|one| one.hash == *hash).count() == 1;
+        let mut secrets = self.state.contents.secrets.clone();
+        let entry = self.state.contents.tree.get(path);
         let content = entry.filter(|entry| entry.size > 0).map(|entry| entry.hash);
-        secrets.mark_secret(path, content.filter(is_unique))?;
+        let paths = moves::former_paths(self.private, path).map_err(cannot("read the history"))?;
+        secrets.mark_secret(path, Past { content, paths })?;
         if entry.is_some() {
             secrets.copy_in(self.root, self.private, path)?;
             self.set_aside(path);

@@ -8,7 +8,7 @@ use std::fs::File;
 use redstone_common::{Code, Error, Result};
 
 use super::{Locked, Project};
-use crate::edit::{Origin, Plan, Steps};
+use crate::edit::{self, Origin, Plan, Steps};
 use crate::source::{self, cannot, failed};
 use crate::versions::{self, Versions};
 use crate::{Cause, Edit, Entry, ProjectPath, Version};
@@ -74,11 +74,7 @@ impl Locked<'_> {
     }
 
     fn write_versions(&mut self, steps: &Steps) -> Result<Versions> {
-        let origins = steps.values().flatten().filter_map(|(_, origin)| match origin {
-            Origin::File(from) => Some(from),
-            _ => None,
-        });
-        let moved: HashSet<_> = origins.collect();
+        let moved: HashSet<_> = edit::moves(steps).into_iter().map(|(from, _)| from).collect();
         let lost =
             steps.iter().filter(|(path, _)| !moved.contains(path)).filter_map(|(path, new)| {
                 let cause = if new.is_some() { Cause::Replaced } else { Cause::Deleted };
@@ -103,7 +99,9 @@ impl Locked<'_> {
 
     fn visible_versions(&mut self) -> Result<Vec<Version>> {
         let mut all: Vec<_> = self.versions()?.newest_first().cloned().collect();
-        all.retain(|version| !self.state.contents.secrets.hides(&version.path, version.hash));
+        all.retain(|version| {
+            !self.state.contents.hides(&version.path, version.hash, version.created_ms)
+        });
         Ok(all)
     }
 

@@ -12,6 +12,7 @@ use redstone_common::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{Folder, is_executable, optional};
+use crate::moves::FormerPaths;
 use crate::source::{self, cannot, failed};
 use crate::{Entry, Hash, ProjectPath, Tree};
 
@@ -69,14 +70,20 @@ impl Secret {
     }
 }
 
+/// How the history may hold, under other paths, a source file that was made secret.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Past {
+    pub content: Option<Hash>,
+    pub paths: FormerPaths,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SecretStore {
     version: u32,
     /// Keys the tokens that a model sees in place of credentials. No call returns it.
     mask_key: String,
     secrets: Vec<Secret>,
-    /// Secret by their owner's word, each with the content that it had as a source file.
-    marked_secret: BTreeMap<ProjectPath, Option<Hash>>,
+    marked_secret: BTreeMap<ProjectPath, Past>,
     marked_source: BTreeSet<ProjectPath>,
     #[serde(skip)]
     files: Tree,
@@ -138,17 +145,24 @@ impl SecretStore {
         self.overruled(path.as_str()).unwrap_or_else(|| has_secret_name(path))
     }
 
-    /// Whether a file that a build wrote is a secret one, or stands where a copy of one would.
-    pub fn is_secret_output(&self, path: &ProjectPath) -> bool {
+    /// Whether a file that a build wrote is a secret one, a copy of one, or stands where one would.
+    pub fn is_secret_output(&self, path: &ProjectPath, content: &[u8]) -> bool {
+        let mut alike = self.files.values().filter(|file| file.size == content.len() as u64);
+        let is_copy = !content.is_empty() && alike.any(|file| file.hash == Hash::of(content));
         let origins = COPIED_TO_OUTPUT.iter().map(|folder| format!("{folder}{path}"));
         let overruled = origins.filter_map(|origin| self.overruled(&origin)).max();
-        overruled.unwrap_or_else(|| has_secret_name(path))
+        is_copy || overruled.unwrap_or_else(|| has_secret_name(path))
     }
 
-    /// Whether a file from the past must stay out of sight. One that was moved before it was made
-    /// secret is known by its content.
-    pub fn hides(&self, path: &ProjectPath, hash: Hash) -> bool {
-        self.is_secret(path) || self.marked_secret.values().any(|marked| *marked == Some(hash))
+    /// Whether the file that was at `path` at that time is secret by now, there or elsewhere.
+    pub fn was_at(&self, path: &ProjectPath, at_ms: i64) -> bool {
+        let mut left = self.marked_secret.values().filter_map(|past| past.paths.get(path));
+        self.is_secret(path) || left.any(|left_ms| at_ms <= *left_ms)
+    }
+
+    /// Whether a file had this content when it was made secret.
+    pub fn had_content(&self, hash: Hash) -> bool {
+        self.marked_secret.values().any(|past| past.content == Some(hash))
     }
 
     pub fn overrides(&self) -> Overrides {
@@ -159,12 +173,11 @@ impl SecretStore {
         }
     }
 
-    /// `content` is what the history may hold of it under other names.
-    pub fn mark_secret(&mut self, path: &ProjectPath, content: Option<Hash>) -> Result<()> {
+    pub fn mark_secret(&mut self, path: &ProjectPath, past: Past) -> Result<()> {
         self.marked_source.remove(path);
-        if content.is_some() || !has_secret_name(path) {
+        if past != Past::default() || !has_secret_name(path) {
             self.check_overrides(path)?;
-            self.marked_secret.insert(path.clone(), content);
+            self.marked_secret.insert(path.clone(), past);
         }
         Ok(())
     }

@@ -72,3 +72,19 @@ fn a_fork_has_the_files_and_goes_its_own_way() {
     put(&fork, "src/z", "changed").unwrap();
     assert_eq!(cat(&project, "src/z"), "");
 }
+
+#[test]
+fn an_export_leaves_no_copy_behind_for_one_that_overlaps_it() {
+    let home = Home::new();
+    let project = sample(&home);
+    let slow = Meddling::after(0, || {
+        for text in ["1", "2", "3"] {
+            put(&project, "new", text).unwrap();
+            project.export_zip(Meddling::after(0, || put(&project, "new", "").unwrap())).unwrap();
+        }
+        put(&project, "src/é b", "").unwrap();
+        let aside = std::fs::read_dir(home.on_disk(&project, "../.redstone/aside")).unwrap();
+        assert_eq!(aside.count(), 1);
+    });
+    project.export_zip(slow).unwrap();
+}

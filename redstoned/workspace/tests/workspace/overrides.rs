@@ -34,16 +34,20 @@ fn a_file_that_is_made_secret_cannot_be_read_from_its_past_and_no_restore_touche
     let home = Home::new();
     let project = home.project(&[("page", "one")]);
     let without = project.snapshot(Reason::Requested).unwrap();
-    save(&project, "old.js", VALUE);
+    save(&project, "old.js", "the first hidden-value");
+    save(&project, "old.js", "the second hidden-value");
     let before_the_move = project.snapshot(Reason::Requested).unwrap();
-    project.apply(vec![rename("old.js", "config.js")]).unwrap();
-    save(&project, "config.js", "an earlier hidden-value");
+    project.apply(vec![rename("old.js", "between.js")]).unwrap();
+    project.apply(vec![rename("between.js", "config.js")]).unwrap();
+    put(&project, "config.js", "an earlier hidden-value").unwrap();
+    put(&project, "copy.js", VALUE).unwrap();
     let earlier = project.snapshot(Reason::Requested).unwrap();
     save(&project, "config.js", VALUE);
     let (version, changes) = (project.versions(None).unwrap()[0].id, project.changes());
 
     assert!(project.set_secret(&path("config.js"), true).unwrap());
     assert!(changes.has_changed().unwrap());
+    project.apply_keeping_versions(vec![delete("copy.js")]).unwrap();
     assert!(!home.on_disk(&project, "config.js").exists());
     let project = home.restart(&project, Limits::default());
     assert_refused(project.read(&path("config.js")), Code::SecretFile, "config.js");
@@ -93,6 +97,7 @@ fn the_owners_word_overrules_a_name_in_the_project_its_fork_and_its_build() {
         assert_refused(moved, Code::SecretFile, "map.json");
         let mut output = project.zip_builder(Vec::new()).unwrap();
         assert!(output.add("map.json", false, b"").unwrap().is_some());
+        assert!(output.add("client/copy.json", false, VALUE.as_bytes()).unwrap().is_some());
         assert!(output.add("secrets.js", false, b"").unwrap().is_none());
     }
 }
