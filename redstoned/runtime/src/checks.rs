@@ -7,12 +7,13 @@ use redstone_proto::sandboxd::{self, sandbox_config::Kind};
 use redstone_workspace::Project;
 use tokio::sync::mpsc;
 
-use crate::files_door::{Artefact, DoorError, FilesDoor};
+use crate::files_door::{Artefact, DoorError, FilesDoor, Listing};
 use crate::install::{self, Occasion, Reading};
-use crate::{Job, Outcome, OutputFile, Progress, Secrets, Shared, diagnosis, job, sandboxes};
+use crate::services::Services;
+use crate::{Job, Outcome, OutputFile, Progress, Secrets, diagnosis, job, sandboxes};
 
 pub struct Check<'a> {
-    pub shared: &'a Shared,
+    pub services: &'a Services,
     pub project: &'a Project,
     pub job: Job,
     pub secrets: Secrets,
@@ -23,10 +24,10 @@ pub struct Check<'a> {
 
 impl Check<'_> {
     pub async fn run(&self) -> Result<Outcome> {
-        let Self { shared, project, job, progress, .. } = *self;
-        let reading = Reading::of(shared, project).await?;
+        let Self { services, project, job, progress, .. } = *self;
+        let reading = Reading::of(services, project).await?;
         if job == Job::Install {
-            return Ok(install::prepare(shared, project, &reading, Occasion::Asked, progress)
+            return Ok(install::prepare(services, project, &reading, Occasion::Asked, progress)
                 .await?
                 .outcome);
         }
@@ -36,7 +37,7 @@ impl Check<'_> {
             Err(reason) => return Ok(self.noting(Outcome::default(), reason).await),
         };
         let prepared =
-            install::prepare(shared, project, &reading, Occasion::Needed, &progress.aside())
+            install::prepare(services, project, &reading, Occasion::Needed, &progress.aside())
                 .await?;
         if !prepared.outcome.passed() {
             let notice = format!("the {} did not run, because the install failed", job.as_str());
@@ -44,9 +45,9 @@ impl Check<'_> {
         }
 
         let survey = &reading.survey;
-        let _slot = shared.jobs.enter(project.id(), progress).await?;
+        let _slot = services.jobs.enter(project.id(), progress).await?;
         let layer = prepared.layer.as_deref();
-        let copies_layer = shared.copies_layer(project.id(), survey).await?;
+        let copies_layer = services.copies_layer(project.id(), survey).await?;
         let kind = |copy| {
             Kind::Check(sandboxd::Check {
                 project_id: project.id().to_string(),
@@ -65,7 +66,7 @@ impl Check<'_> {
             .iter()
             .any(|output| diagnosis::wrote_into_packages(output));
         if !outcome.passed() && !copies_layer && layer.is_some() && wrote {
-            shared.layers.set_needs_copy(project.id()).await?;
+            services.layers.set_needs_copy(project.id()).await?;
             outcome = self.attempt(kind(true), layer, commit).await?;
             outcome.notices.push(
                 "a tool writes into its packages, so this project now gets its own copy of them"
@@ -89,14 +90,15 @@ impl Check<'_> {
         commit: Commit,
     ) -> Result<Outcome> {
         self.progress.step(format!("Running {}", self.job.as_str())).await;
-        let sandbox = self.shared.create_sandbox(kind, layer).await?;
+        let sandbox = self.services.create_sandbox(kind, layer).await?;
         let mut tree = None;
         let talk = |mut door: FilesDoor| async {
-            let sent = door.send_project(self.project, Some(self.secrets)).await?;
+            let listing = Listing::of(self.project, Some(self.secrets)).await?;
+            let sent = door.send_project(self.project, listing).await?;
             tree = Some(sent);
             door.commit(commit).await?;
             if let Some(output) = &self.output {
-                let mut allowance = self.shared.allowance();
+                let mut allowance = self.services.allowance();
                 while let Artefact::File(file) = door.receive_artefact(&mut allowance).await? {
                     output.send(file).await.map_err(|_| DoorError::Broken)?;
                 }

@@ -1,10 +1,12 @@
 //! redstoned's side of a files door. It fixes what is sent, and takes back only what it expects.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use redstone_common::{Code, Error, Result, blocking};
-use redstone_proto::door::{self, Commit, FromShim, Proceed, ToShim, from_shim, to_shim};
+use redstone_proto::door::{
+    self, Commit, FileChunk, FromShim, Proceed, ToShim, from_shim, to_shim,
+};
 use redstone_workspace::{Entry, Hash, Project, ProjectPath, Tree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
 use tokio::net::UnixStream;
@@ -47,10 +49,31 @@ pub enum Artefact {
     End { bytes: u64 },
 }
 
+/// A project's source files as they were listed, and its secret files as they were read.
+pub struct Listing {
+    tree: Arc<Tree>,
+    secret_files: Vec<(ProjectPath, Vec<u8>)>,
+}
+
+impl Listing {
+    /// With the secret files only if `secrets` says so.
+    pub async fn of(project: &Project, secrets: Option<Secrets>) -> Result<Self> {
+        let project = project.clone();
+        blocking(move || {
+            Ok(Self { tree: project.tree()?, secret_files: secret_files(&project, secrets)? })
+        })
+        .await
+    }
+
+    pub fn secret_paths(&self) -> BTreeSet<ProjectPath> {
+        self.secret_files.iter().map(|(path, _)| path.clone()).collect()
+    }
+}
+
 pub struct FilesDoor {
     stream: BufWriter<UnixStream>,
-    /// Each project file that the sandbox has.
-    sent: HashMap<ProjectPath, Entry>,
+    /// Each project file that the sandbox has, and whether it has it as a secret file.
+    sent: HashMap<ProjectPath, (Entry, bool)>,
 }
 
 impl FilesDoor {
@@ -62,28 +85,29 @@ impl FilesDoor {
         Ok(door::send(&mut self.stream, &ToShim::from(message)).await?)
     }
 
-    pub async fn send_file(
+    /// Sends a file that is neither executable nor secret.
+    pub async fn send_file(&mut self, path: &str, content: &[u8]) -> DoorResult<()> {
+        self.send_chunks(door::chunks(path, content, false), false).await
+    }
+
+    async fn send_chunks(
         &mut self,
-        path: &str,
-        content: &[u8],
-        executable: bool,
+        chunks: impl Iterator<Item = FileChunk>,
+        secret: bool,
     ) -> DoorResult<()> {
-        for chunk in door::chunks(path, content, executable) {
-            self.send(to_shim::Message::File(chunk)).await?;
+        for chunk in chunks {
+            self.send(to_shim::Message::File(FileChunk { secret, ..chunk })).await?;
         }
         Ok(())
     }
 
-    /// Sends what has changed in the project since the last call, with its secret files if `secrets` says so.
-    /// Returns the source as the sandbox has it.
+    /// Sends what has changed since the last call, and returns the source as the sandbox has it.
     pub async fn send_project(
         &mut self,
         project: &Project,
-        secrets: Option<Secrets>,
+        listing: Listing,
     ) -> DoorResult<Arc<Tree>> {
-        let source = project.clone();
-        let (mut tree, secret_files) =
-            blocking(move || Ok((source.tree()?, secret_files(&source, secrets)?))).await?;
+        let Listing { mut tree, secret_files } = listing;
         let is_gone = |path: &ProjectPath| {
             !tree.contains_key(path) && secret_files.iter().all(|(secret, _)| secret != path)
         };
@@ -92,10 +116,11 @@ impl FilesDoor {
             self.send(to_shim::Message::Remove(path.to_string())).await?;
         }
         for (path, content) in secret_files {
-            self.update(path, &content, false).await?;
+            self.update(path, &content, false, true).await?;
         }
 
-        let stale = tree.iter().filter(|(path, entry)| self.sent.get(*path) != Some(*entry));
+        let stale =
+            tree.iter().filter(|(path, entry)| self.sent.get(*path) != Some(&(**entry, false)));
         let mut stale: Vec<_> = stale.map(|(path, entry)| (path.clone(), *entry)).collect();
         while !stale.is_empty() {
             let (source, mut batch, mut bytes) = (project.clone(), Vec::new(), 0);
@@ -114,7 +139,7 @@ impl FilesDoor {
                 // A change since the listing is itself one that will follow.
                 let sent = match content {
                     Err(error) if matches!(error.code, Code::NotFound | Code::SecretFile) => None,
-                    content => Some(self.update(path.clone(), &content?, executable).await?),
+                    content => Some(self.update(path.clone(), &content?, executable, false).await?),
                 };
                 match sent {
                     Some(sent) if tree.get(&path) == Some(&sent) => {}
@@ -131,11 +156,12 @@ impl FilesDoor {
         path: ProjectPath,
         content: &[u8],
         executable: bool,
+        secret: bool,
     ) -> DoorResult<Entry> {
         let entry = Entry { hash: Hash::of(content), size: content.len() as u64, executable };
-        if self.sent.get(&path) != Some(&entry) {
-            self.send_file(path.as_str(), content, executable).await?;
-            self.sent.insert(path, entry);
+        if self.sent.get(&path) != Some(&(entry, secret)) {
+            self.send_chunks(door::chunks(path.as_str(), content, executable), secret).await?;
+            self.sent.insert(path, (entry, secret));
         }
         Ok(entry)
     }

@@ -7,13 +7,13 @@ use redstone_proto::sandboxd::sandbox_event::Event as Relayed;
 use tokio_util::sync::CancellationToken;
 
 use crate::files_door::{DoorError, DoorResult, FilesDoor};
-use crate::sandboxes::{Sandbox, from_sandboxd};
+use crate::sandboxes::{SandboxHandle, from_sandboxd};
 use crate::{Event, Job, Outcome, Progress, Status, diagnosis};
 
 /// Returns what `talk` gave only if the sandbox passed. Only the first connection to the door is
 /// heard, and that is the shim's, made before any project code runs.
 pub async fn run<T, Talk>(
-    sandbox: &Sandbox,
+    sandbox: &SandboxHandle,
     job: Job,
     progress: &Progress,
     talk: impl FnOnce(FilesDoor) -> Talk,
@@ -56,7 +56,7 @@ where
     Ok((outcome, Some(result)))
 }
 
-async fn watch(sandbox: &Sandbox, progress: &Progress) -> Result<(Exit, Outcome)> {
+async fn watch(sandbox: &SandboxHandle, progress: &Progress) -> Result<(Exit, Outcome)> {
     let mut events = sandbox.run().await?;
     let (mut stdout, mut stderr, mut truncated) = (Vec::new(), Vec::new(), false);
     let mut gap = |bytes| {

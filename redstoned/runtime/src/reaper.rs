@@ -5,15 +5,15 @@ use std::time::Duration;
 use redstone_common::Result;
 use redstone_common::ids::{LayerId, SandboxId};
 
-use crate::Shared;
+use crate::services::Services;
 
 const ROUND: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 
-pub async fn run(shared: &Shared) {
+pub async fn run(services: &Services) {
     loop {
-        match reap(shared).await {
-            Ok(()) => drop(tokio::time::timeout(ROUND, shared.sandboxes.untidy.notified()).await),
+        match reap(services).await {
+            Ok(()) => drop(tokio::time::timeout(ROUND, services.sandboxes.untidy.notified()).await),
             Err(error) => {
                 tracing::debug!(%error, "cannot reap yet");
                 tokio::time::sleep(RETRY).await;
@@ -24,8 +24,8 @@ pub async fn run(shared: &Shared) {
 
 /// A sandbox is tracked and a layer leased before either exists, so what is in the inventory and
 /// is neither of these afterwards is an orphan.
-async fn reap(shared: &Shared) -> Result<()> {
-    let Shared { sandboxes, layers, settings, .. } = shared;
+async fn reap(services: &Services) -> Result<()> {
+    let Services { sandboxes, layers, settings, .. } = services;
     let budget = u64::from(settings.sandbox.layers_mb) << 20;
     let recorded_before = layers.evict(budget).await?;
     let inventory = sandboxes.inventory().await?;

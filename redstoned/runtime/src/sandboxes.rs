@@ -1,6 +1,7 @@
 //! Sandboxes as owned values: each is tracked from before it exists, and destroyed when dropped.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,11 +31,10 @@ pub struct Sandboxes {
     pub untidy: Arc<Notify>,
 }
 
-pub struct Sandbox {
+pub struct SandboxHandle {
     pub id: SandboxId,
     sandboxes: Sandboxes,
-    /// False once it has been destroyed, or left for the next redstoned to adopt.
-    owned: bool,
+    is_destroyed: AtomicBool,
 }
 
 fn request<T>(message: T) -> Request<T> {
@@ -64,16 +64,16 @@ impl Sandboxes {
         }
     }
 
-    pub async fn create(&self, kind: Kind) -> Result<Sandbox> {
+    pub async fn create(&self, kind: Kind) -> Result<SandboxHandle> {
         let sandbox = self.adopt(SandboxId::random());
         let config = SandboxConfig { sandbox_id: sandbox.id.to_string(), kind: Some(kind) };
         reply(Sandboxd, self.client.clone().create(request(config)).await)?;
         Ok(sandbox)
     }
 
-    pub fn adopt(&self, id: SandboxId) -> Sandbox {
+    pub fn adopt(&self, id: SandboxId) -> SandboxHandle {
         lock(&self.tracked).insert(id.clone());
-        Sandbox { id, sandboxes: self.clone(), owned: true }
+        SandboxHandle { id, sandboxes: self.clone(), is_destroyed: false.into() }
     }
 
     pub fn is_tracked(&self, id: &SandboxId) -> bool {
@@ -102,7 +102,7 @@ impl Sandboxes {
     }
 }
 
-impl Sandbox {
+impl SandboxHandle {
     fn call(&self) -> (SandboxesClient<rpc::Channel>, Request<SandboxRef>) {
         (self.sandboxes.client.clone(), request(SandboxRef { sandbox_id: self.id.to_string() }))
     }
@@ -131,21 +131,16 @@ impl Sandbox {
         .map(drop)
     }
 
-    /// If this fails, the reaper takes over.
-    pub async fn destroy(mut self) {
-        self.owned = self.sandboxes.destroy(&self.id).await.is_err();
-    }
-
-    /// Leaves it running, and safe from the reaper for as long as this process lives.
-    pub fn leave(self) {
-        std::mem::forget(self);
+    /// If this fails, it is tried again when the handle is dropped, and then by the reaper.
+    pub async fn destroy(&self) {
+        self.is_destroyed.store(self.sandboxes.destroy(&self.id).await.is_ok(), Relaxed);
     }
 }
 
-impl Drop for Sandbox {
+impl Drop for SandboxHandle {
     fn drop(&mut self) {
         lock(&self.sandboxes.tracked).remove(&self.id);
-        if self.owned {
+        if !*self.is_destroyed.get_mut() {
             let (sandboxes, id) = (self.sandboxes.clone(), self.id.clone());
             tokio::spawn(request_id::carry(async move {
                 let _ = sandboxes.destroy(&id).await;

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::ops::Bound;
 
 use futures_util::{StreamExt, stream};
+use redstone_common::request_id::to_the_end;
 use redstone_common::{Error, Result, blocking, held};
 use redstone_proto::v1;
 use redstone_workspace::{self as workspace, Edit, Expect, ProjectPath};
@@ -151,11 +152,17 @@ impl Service {
         if !secret {
             project.refine(Action::UnmarkSecret);
         }
-        let marking = project.with_files(move |files| {
-            files.set_secret(&path, secret)?;
-            look_up(files, &path)
-        });
-        marking.await
+        let runtime = self.runtime.clone();
+        to_the_end(async move {
+            let marking = project.with_files(move |files| {
+                files.set_secret(&path, secret)?;
+                look_up(files, &path)
+            });
+            let file = marking.await?;
+            runtime.publish_secret_marks(&project.id).await?;
+            Ok(file)
+        })
+        .await
     }
 
     pub async fn search_files(

@@ -16,6 +16,7 @@ use rand::prelude::*;
 use redstone_common::Daemon;
 
 use self::usage::Usage;
+pub use self::work::blames_a_helper;
 use self::work::{JOBS, Work};
 use crate::{Redstone, wait_for, wait_until};
 
@@ -28,12 +29,6 @@ pub struct Plan {
     pub rounds: u32,
     /// Fixes the victims and the pauses between them.
     pub seed: u64,
-}
-
-/// Whether an error's code says that a part of the service was away.
-pub fn blames_a_helper(code: &str) -> bool {
-    ["UNAVAILABLE", "AI_EGRESS_UNAVAILABLE", "AI_UNREACHABLE", "AI_INCOMPLETE_RESPONSE"]
-        .contains(&code)
 }
 
 /// Prints its figures, and panics at the first fault.

@@ -7,7 +7,6 @@ use std::thread;
 
 use redstone_model_server::{ModelServer, Protocol, Step};
 
-use super::blames_a_helper;
 use crate::{Package, Redstone, Registry, Run, Running, Value, http, json, starter, wait_until};
 
 /// `None` is a failure with a fitting code. The number is one that no other attempt has.
@@ -189,4 +188,10 @@ fn judged(run: Run) -> Option<Value> {
 
 fn shows(url: &str, text: &str) -> Option<()> {
     http::try_request("GET", url, &[], "").ok()?.text().contains(text).then_some(())
+}
+
+/// Whether an error's code says that a part of the service was away.
+pub fn blames_a_helper(code: &str) -> bool {
+    ["UNAVAILABLE", "AI_EGRESS_UNAVAILABLE", "AI_UNREACHABLE", "AI_INCOMPLETE_RESPONSE"]
+        .contains(&code)
 }

@@ -10,30 +10,28 @@ use redstone_proto::v1::Finding;
 
 use crate::files_door::FilesDoor;
 use crate::install::grant::Grant;
-use crate::{Job, Outcome, Progress, Runtime, job};
+use crate::services::Services;
+use crate::{Job, Outcome, Progress, job};
 
-impl Runtime {
-    /// Fails only if no sandbox can be run.
-    pub async fn probe_sandboxes(&self) -> Result<Vec<Finding>> {
-        let (around, memory) = tokio::try_join!(
-            self.probe(Kind::Probe(Probe {})),
-            self.probe(Kind::MemoryProbe(Probe {}))
-        )?;
-        Ok(findings::judge(&around, &memory))
-    }
+pub async fn probe_sandboxes(services: &Services) -> Result<Vec<Finding>> {
+    let (around, memory) = tokio::try_join!(
+        probe(services, Kind::Probe(Probe {})),
+        probe(services, Kind::MemoryProbe(Probe {}))
+    )?;
+    Ok(findings::judge(&around, &memory))
+}
 
-    async fn probe(&self, kind: Kind) -> Result<Outcome> {
-        let sandbox = self.shared.sandboxes.create(kind.clone()).await?;
-        let _grant = match kind {
-            Kind::Probe(_) => Some(Grant::open(&self.shared.egressd, &sandbox.id).await?),
-            _ => None,
-        };
-        let begin = |mut door: FilesDoor| async {
-            door.commit(Commit::default()).await?;
-            Ok((door, ()))
-        };
-        let (outcome, _) = job::run(&sandbox, Job::Test, &Progress::none(), begin).await?;
-        sandbox.destroy().await;
-        Ok(outcome)
-    }
+async fn probe(services: &Services, kind: Kind) -> Result<Outcome> {
+    let sandbox = services.sandboxes.create(kind.clone()).await?;
+    let _grant = match kind {
+        Kind::Probe(_) => Some(Grant::open(&services.egressd, &sandbox.id).await?),
+        _ => None,
+    };
+    let begin = |mut door: FilesDoor| async {
+        door.commit(Commit::default()).await?;
+        Ok((door, ()))
+    };
+    let (outcome, _) = job::run(&sandbox, Job::Test, &Progress::none(), begin).await?;
+    sandbox.destroy().await;
+    Ok(outcome)
 }

@@ -21,10 +21,11 @@ pub use self::packages::{Package, change_packages};
 use self::sealing::{Given, Install};
 use crate::layers::{Layer, LayerKey, Lease};
 use crate::project::{Survey, View};
-use crate::{Outcome, Progress, Shared, Status, diagnosis};
+use crate::services::Services;
+use crate::{Outcome, Progress, Status, diagnosis};
 
 /// Why a layer is wanted.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occasion {
     /// The user asked for an install, so the project's own scripts run again.
     Asked,
@@ -49,16 +50,16 @@ pub struct Prepared {
 }
 
 impl Reading {
-    pub async fn of(shared: &Shared, project: &Project) -> Result<Self> {
+    pub async fn of(services: &Services, project: &Project) -> Result<Self> {
         let project = project.clone();
-        Self::from_view(shared, move || View::of(&project)).await
+        Self::from_view(services, move || View::of(&project)).await
     }
 
     pub async fn from_view(
-        shared: &Shared,
+        services: &Services,
         view: impl FnOnce() -> Result<View> + Send + 'static,
     ) -> Result<Self> {
-        let settings = shared.settings.clone();
+        let settings = services.settings.clone();
         blocking(move || {
             let survey = Survey::of(view()?)?;
             Ok(Self {
@@ -70,23 +71,23 @@ impl Reading {
     }
 
     /// The layer that a first install of this has already made, for whichever project.
-    pub async fn shared_layer(&self, shared: &Shared) -> Result<Option<Lease>> {
+    pub async fn shared_layer(&self, services: &Services) -> Result<Option<Lease>> {
         let Some(inputs) = &self.inputs else { return Ok(None) };
-        Ok(self.find_layer(shared, &inputs.shared_key(None)).await?.map(|layer| layer.lease))
+        Ok(self.find_layer(services, &inputs.shared_key(None)).await?.map(|layer| layer.lease))
     }
 
     /// Whether this project's dependencies, as they are, have a layer.
-    pub async fn is_installed(&self, shared: &Shared, project: &Project) -> Result<bool> {
+    pub async fn is_installed(&self, services: &Services, project: &Project) -> Result<bool> {
         let Some(inputs) = &self.inputs else { return Ok(false) };
-        Ok(self.find_layer(shared, &inputs.own_key(project.id())).await?.is_some())
+        Ok(self.find_layer(services, &inputs.own_key(project.id())).await?.is_some())
     }
 
     /// The layer under `key`, unless its install chose versions that this project's lockfile leaves
     /// open, and did so long ago.
-    async fn find_layer(&self, shared: &Shared, key: &LayerKey) -> Result<Option<Layer>> {
-        let Some(layer) = shared.layers.find(key).await? else { return Ok(None) };
-        let limit = Duration::from_secs(shared.settings.registry.reuse_versions_s.into());
-        if shared.layers.is_younger(&layer.lease, limit).await? {
+    async fn find_layer(&self, services: &Services, key: &LayerKey) -> Result<Option<Layer>> {
+        let Some(layer) = services.layers.find(key).await? else { return Ok(None) };
+        let limit = Duration::from_secs(services.settings.registry.reuse_versions_s.into());
+        if services.layers.is_younger(&layer.lease, limit).await? {
             return Ok(Some(layer));
         }
         let survey = self.survey.clone();
@@ -113,21 +114,21 @@ enum Reuse {
 }
 
 struct Installer<'a> {
-    shared: &'a Shared,
+    services: &'a Services,
     project: &'a Project,
     reading: &'a Reading,
     progress: &'a Progress,
 }
 
 pub async fn prepare(
-    shared: &Shared,
+    services: &Services,
     project: &Project,
     reading: &Reading,
     occasion: Occasion,
     progress: &Progress,
 ) -> Result<Prepared> {
-    let _turn = shared.installs.wait(project.id()).await;
-    let installer = Installer { shared, project, reading, progress };
+    let _lock = services.installs.enter(project.id()).await;
+    let installer = Installer { services, project, reading, progress };
     let (mut outcome, dependencies) = installer.dependencies(Reuse::Allowed).await?;
     let mut layer = dependencies.as_ref().map(|layer| layer.lease.clone());
     if outcome.passed()
@@ -157,9 +158,9 @@ pub async fn prepare(
 
 impl Installer<'_> {
     fn install<'a>(&'a self, given: Given<'a>, parent: Option<&'a Lease>) -> Install<'a> {
-        let Self { shared, project, reading, progress } = *self;
+        let Self { services, project, reading, progress } = *self;
         Install {
-            shared,
+            services,
             project,
             survey: &reading.survey,
             given,
@@ -171,7 +172,7 @@ impl Installer<'_> {
     async fn dependencies(&self, reuse: Reuse) -> Result<(Outcome, Option<Layer>)> {
         let at_hand = Outcome { status: Status::Passed, exit_code: Some(0), ..Outcome::default() };
         let Some(inputs) = &self.reading.inputs else { return Ok((at_hand, None)) };
-        let (layers, project) = (&self.shared.layers, self.project.id());
+        let (layers, project) = (&self.services.layers, self.project.id());
         let lockfile_of_manager = |layer: &Layer| {
             layer.lockfile.starts_with(b"{")
                 == self.reading.survey.lockfile_name().ends_with("json")
@@ -186,10 +187,10 @@ impl Installer<'_> {
         let key = inputs.shared_key(parent.as_deref());
 
         // Of projects that want the same layer at once, one installs it.
-        let _turn = self.shared.new_layers.wait(&key).await;
+        let _lock = self.services.new_layers.enter(&key).await;
         for known in [inputs.own_key(project), inputs.shared_key(None), key.clone()] {
             if reuse == Reuse::Allowed
-                && let Some(layer) = self.reading.find_layer(self.shared, &known).await?
+                && let Some(layer) = self.reading.find_layer(self.services, &known).await?
             {
                 return Ok((
                     Outcome { notices: self.reading.survey.warnings.clone(), ..at_hand },
@@ -209,7 +210,7 @@ impl Installer<'_> {
         parent: Option<&Lease>,
         key: LayerKey,
     ) -> Result<(Outcome, Option<Layer>)> {
-        let (mut usual_addresses, mut relaxed) = (Some(&self.shared.settings.registry), None);
+        let (mut usual_addresses, mut relaxed) = (Some(&self.services.settings.registry), None);
         loop {
             let files = inputs.for_attempt(usual_addresses, relaxed.is_some());
             let (mut outcome, layer) =
@@ -237,13 +238,13 @@ impl Installer<'_> {
         parent: Option<Lease>,
         occasion: Occasion,
     ) -> Result<(Option<Outcome>, Option<Layer>)> {
-        let known = self.shared.layers.find(&key).await?;
+        let known = self.services.layers.find(&key).await?;
         if known.is_some() && occasion != Occasion::Asked {
             return Ok((None, known));
         }
         let (outcome, layer) = self.install(Given::Source, parent.as_ref()).run(key).await?;
         if let (Some(replaced), Some(_)) = (known, &layer) {
-            self.shared.layers.forget(&replaced.lease).await?;
+            self.services.layers.forget(&replaced.lease).await?;
         }
         Ok((Some(outcome), layer))
     }
@@ -267,10 +268,11 @@ impl Installer<'_> {
         let (project, written) = (self.project.clone(), !edits.is_empty());
         let mut keys: Vec<_> =
             self.reading.inputs.iter().map(|inputs| inputs.own_key(project.id())).collect();
-        if written && let Some(after) = Reading::from_view(self.shared, || Ok(view)).await?.inputs {
+        if written && let Some(after) = Reading::from_view(self.services, || Ok(view)).await?.inputs
+        {
             keys.push(after.own_key(project.id()));
         }
-        self.shared.layers.assign(project.id(), &layer.lease, keys).await?;
+        self.services.layers.assign(project.id(), &layer.lease, keys).await?;
         if written {
             blocking(move || project.apply(edits)).await?;
         }

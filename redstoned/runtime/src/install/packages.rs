@@ -7,7 +7,8 @@ use redstone_workspace::{Edit, Project};
 use super::lockfile::LATEST;
 use super::{Installer, Reading, Reuse};
 use crate::project::{Survey, View};
-use crate::{Outcome, Progress, Shared};
+use crate::services::Services;
+use crate::{Outcome, Progress};
 
 /// The name and range only ever enter a manifest, never a command.
 #[derive(Clone, Debug)]
@@ -18,13 +19,13 @@ pub struct Package {
 }
 
 pub async fn change_packages(
-    shared: &Shared,
+    services: &Services,
     project: &Project,
     add: Vec<Package>,
     remove: Vec<String>,
     progress: &Progress,
 ) -> Result<Outcome> {
-    let _turn = shared.installs.wait(project.id()).await;
+    let _lock = services.installs.enter(project.id()).await;
     let source = project.clone();
     let survey = blocking(move || Survey::of(View::of(&source)?)).await?;
     let Some(mut app) = survey.app().cloned() else {
@@ -50,7 +51,7 @@ pub async fn change_packages(
 
     let mut view = survey.view;
     view.changes.insert(app.path(), app.to_bytes());
-    let mut reading = Reading::from_view(shared, || Ok(view)).await?;
+    let mut reading = Reading::from_view(services, || Ok(view)).await?;
     let reuse = if tagged.is_empty() { Reuse::Allowed } else { Reuse::Never };
     let reading = blocking(move || {
         if let Some(inputs) = &mut reading.inputs {
@@ -59,7 +60,7 @@ pub async fn change_packages(
         Ok(reading)
     })
     .await?;
-    let installer = Installer { shared, project, reading: &reading, progress };
+    let installer = Installer { services, project, reading: &reading, progress };
     let (outcome, layer) = installer.dependencies(reuse).await?;
     progress.notices(&outcome.notices).await;
     match layer {

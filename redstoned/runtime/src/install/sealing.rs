@@ -9,11 +9,12 @@ use tokio::sync::oneshot;
 
 use super::grant::Grant;
 use super::lockfile;
-use crate::files_door::{Allowance, Artefact, DoorError, DoorResult, FilesDoor};
+use crate::files_door::{Allowance, Artefact, DoorError, DoorResult, FilesDoor, Listing};
 use crate::layers::{Layer, LayerKey};
 use crate::project::{Files, Survey};
-use crate::sandboxes::{self, Sandbox};
-use crate::{Job, Outcome, Progress, Shared, diagnosis, job};
+use crate::sandboxes::{self, SandboxHandle};
+use crate::services::Services;
+use crate::{Job, Outcome, Progress, diagnosis, job};
 
 /// What an install is given.
 #[derive(Clone, Copy)]
@@ -25,7 +26,7 @@ pub enum Given<'a> {
 }
 
 pub struct Install<'a> {
-    pub shared: &'a Shared,
+    pub services: &'a Services,
     pub project: &'a Project,
     pub survey: &'a Survey,
     pub given: Given<'a>,
@@ -36,8 +37,8 @@ pub struct Install<'a> {
 impl Install<'_> {
     /// There is a layer, recorded under `key`, if and only if the outcome is a pass.
     pub async fn run(&self, key: LayerKey) -> Result<(Outcome, Option<Layer>)> {
-        let (shared, project) = (self.shared, self.project.id());
-        let _slot = shared.jobs.enter(project, self.progress).await?;
+        let (services, project) = (self.services, self.project.id());
+        let _slot = services.jobs.enter(project, self.progress).await?;
         let (kind, owner, step): (fn(_) -> _, _, _) = match self.given {
             Given::Manifests(_) => (Kind::Install, None, "Installing packages"),
             Given::Source => {
@@ -45,16 +46,16 @@ impl Install<'_> {
             }
         };
         self.progress.step(step).await;
-        let lease = shared.layers.lease(LayerId::random());
+        let lease = services.layers.lease(LayerId::random());
         let sealer = Sealer { project_id: project.to_string(), new_layer_id: lease.to_string() };
-        let sealer = shared.sandboxes.create(Kind::Sealer(sealer)).await?;
+        let sealer = services.sandboxes.create(Kind::Sealer(sealer)).await?;
         let install = sandboxd::Install {
             project_id: project.to_string(),
             toolchain: Some(sandboxes::toolchain(self.survey)),
             sealer_id: sealer.id.to_string(),
             parent_layer_id: self.parent.map(ToString::to_string),
         };
-        let installer = shared.create_sandbox(kind(install), self.parent).await?;
+        let installer = services.create_sandbox(kind(install), self.parent).await?;
 
         let ((held, is_held), (passed, has_passed)) = (oneshot::channel(), oneshot::channel());
         let (sealed, installed) = tokio::try_join!(
@@ -65,7 +66,7 @@ impl Install<'_> {
         let (outcome, layer) = match (installed, sealed) {
             ((outcome, Some(lockfile)), (_, Some(bytes))) => {
                 let layer = Layer { lease, lockfile };
-                shared.layers.add(&layer, bytes, owner, key).await?;
+                services.layers.add(&layer, bytes, owner, key).await?;
                 (outcome, Some(layer))
             }
             ((_, Some(_)), (sealing, None)) if sealing.mentions("No space left") => {
@@ -75,18 +76,18 @@ impl Install<'_> {
             }
             ((outcome, Some(_)), (sealing, None)) => (sealing.after(outcome), None),
             ((outcome, None), _) => {
-                let _ = shared.sandboxes.remove_layer(&lease).await;
+                let _ = services.sandboxes.remove_layer(&lease).await;
                 (outcome, None)
             }
         };
         // There may now be more layers than the budget allows.
-        shared.sandboxes.untidy.notify_one();
+        services.sandboxes.untidy.notify_one();
         Ok((Outcome { installed: true, ..outcome }, layer))
     }
 
     async fn install(
         &self,
-        sandbox: Sandbox,
+        sandbox: SandboxHandle,
         is_held: oneshot::Receiver<()>,
         passed: oneshot::Sender<()>,
     ) -> Result<(Outcome, Option<Vec<u8>>)> {
@@ -97,7 +98,7 @@ impl Install<'_> {
         let (outcome, lockfile) = match self.given {
             Given::Source => running.await?,
             Given::Manifests(_) => {
-                let mut grant = Grant::open(&self.shared.egressd, &sandbox.id).await?;
+                let mut grant = Grant::open(&self.services.egressd, &sandbox.id).await?;
                 let (mut outcome, lockfile) = tokio::select! {
                     ran = running => ran?,
                     error = grant.lost() => return Err(error),
@@ -119,15 +120,15 @@ impl Install<'_> {
 
     async fn talk(&self, mut door: FilesDoor) -> DoorResult<(FilesDoor, Vec<u8>)> {
         let Given::Manifests(files) = self.given else {
-            door.send_project(self.project, None).await?;
+            door.send_project(self.project, Listing::of(self.project, None).await?).await?;
             door.commit(Commit::default()).await?;
             return Ok((door, Vec::new()));
         };
         for (path, content) in files {
-            door.send_file(path, content, false).await?;
+            door.send_file(path, content).await?;
         }
         door.commit(Commit::default()).await?;
-        let mut allowance = Allowance { files: 1, ..self.shared.allowance() };
+        let mut allowance = Allowance { files: 1, ..self.services.allowance() };
         let Artefact::File(made) = door.receive_artefact(&mut allowance).await? else {
             return Err(DoorError::Broken);
         };
@@ -139,7 +140,7 @@ impl Install<'_> {
 
 /// Gives the size of the layer.
 async fn seal(
-    sealer: &Sandbox,
+    sealer: &SandboxHandle,
     held: oneshot::Sender<()>,
     has_passed: oneshot::Receiver<()>,
 ) -> Result<(Outcome, Option<u64>)> {

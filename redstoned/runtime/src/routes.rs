@@ -11,11 +11,9 @@ use redstone_common::rpc::{self, reply};
 use redstone_common::{Result, lock};
 use redstone_proto::previewd::previews_client::PreviewsClient;
 use redstone_proto::previewd::{
-    Activity, ActivityRequest, FetchRequest, FetchResponse, Route, RouteTable,
+    Activity, ActivityRequest, FetchRequest, FetchResponse, Route, RouteState, RouteTable,
 };
 use tonic::Request;
-
-use super::PreviewState;
 
 /// How far a new redstoned starts ahead of previewd's version, which tables that its predecessor
 /// left in transit may still raise.
@@ -30,9 +28,26 @@ pub struct Routes {
     published: AtomicU64,
 }
 
+/// What previewd needs to know of a project's files. See `Route`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileLists {
+    pub secret_files: Vec<String>,
+    pub source_files: Vec<String>,
+    pub namesakes: Vec<String>,
+}
+
 struct Table {
     version: u64,
-    routes: HashMap<PreviewId, Route>,
+    routes: HashMap<PreviewId, Entry>,
+}
+
+#[derive(Default)]
+struct Entry {
+    state: RouteState,
+    sandbox: Option<SandboxId>,
+    lists: FileLists,
+    /// The first version of the table that had these lists.
+    lists_since: u64,
 }
 
 impl Routes {
@@ -45,26 +60,42 @@ impl Routes {
         }
     }
 
-    pub fn set(&self, id: &PreviewId, state: PreviewState, sandbox: Option<&SandboxId>) {
-        let mut table = lock(&self.table);
-        table.version = table.version.saturating_add(1);
-        match state.route() {
-            Some(state) => {
-                let route = Route {
-                    preview_id: id.to_string(),
-                    state: state.into(),
-                    sandbox_id: sandbox.map(ToString::to_string),
-                    ..Route::default()
-                };
-                table.routes.insert(id.clone(), route)
-            }
-            None => table.routes.remove(id),
-        };
+    /// previewd hears of a change at the next publication.
+    pub fn set(&self, id: &PreviewId, route: Option<(RouteState, Option<&SandboxId>)>) {
+        let Table { version, routes } = &mut *lock(&self.table);
+        if routes.get(id).map(|entry| (entry.state, entry.sandbox.as_ref())) == route {
+            return;
+        }
+        *version = version.saturating_add(1);
+        let Some((state, sandbox)) = route else { return drop(routes.remove(id)) };
+        let entry = routes.entry(id.clone()).or_default();
+        (entry.state, entry.sandbox) = (state, sandbox.cloned());
     }
 
+    pub fn set_lists(&self, id: &PreviewId, lists: FileLists) {
+        let Table { version, routes } = &mut *lock(&self.table);
+        if let Some(entry) = routes.get_mut(id).filter(|entry| entry.lists != lists) {
+            *version = version.saturating_add(1);
+            (entry.lists, entry.lists_since) = (lists, *version);
+        }
+    }
+
+    /// Only a route with a sandbox carries its lists, which bounds the table's size.
     pub fn table(&self) -> RouteTable {
+        let route = |(id, entry): (&PreviewId, &Entry)| {
+            let FileLists { secret_files, source_files, namesakes } =
+                entry.sandbox.as_ref().map(|_| entry.lists.clone()).unwrap_or_default();
+            Route {
+                preview_id: id.to_string(),
+                state: entry.state.into(),
+                sandbox_id: entry.sandbox.as_ref().map(ToString::to_string),
+                secret_files,
+                source_files,
+                namesakes,
+            }
+        };
         let table = lock(&self.table);
-        RouteTable { version: table.version, routes: table.routes.values().cloned().collect() }
+        RouteTable { version: table.version, routes: table.routes.iter().map(route).collect() }
     }
 
     pub fn is_published(&self) -> bool {
@@ -80,6 +111,15 @@ impl Routes {
         let activities = reply(Previewd, self.client.clone().set_routes(table).await)?.previews;
         self.published.fetch_max(version, Ordering::SeqCst);
         Ok(activities)
+    }
+
+    /// Publishes, unless previewd has this preview's lists already.
+    pub async fn publish_lists(&self, id: &PreviewId) -> Result<()> {
+        let needed = lock(&self.table).routes.get(id).map_or(0, |entry| entry.lists_since);
+        if self.published.load(Ordering::SeqCst) < needed {
+            self.publish().await?;
+        }
+        Ok(())
     }
 
     /// previewd may hold an earlier redstoned's table, and ignores any of a lower version.

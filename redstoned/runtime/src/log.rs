@@ -6,8 +6,7 @@ use std::sync::Mutex;
 use redstone_common::lock;
 use tokio::sync::broadcast;
 
-use crate::Event;
-use crate::outcome::{EARLIER_OUTPUT, last_lines};
+use crate::outcome::{EARLIER_OUTPUT, Event, last_lines};
 
 /// Lines are small, and each costs more than its bytes.
 const EVENT_OVERHEAD: usize = 32;

@@ -1,52 +1,45 @@
-//! What installs, checks and previews have in common.
+//! The helpers, stores and queues that installs, checks and instances all work with.
 
 use std::sync::Arc;
 
 use redstone_common::config::RedstonedSettings;
+use redstone_common::fair_queue::FairQueue;
 use redstone_common::ids::{LayerId, ProjectId};
 use redstone_common::{Code, Daemon, Error, Result, blocking, rpc};
 use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_store::Db;
 use redstone_workspace::{Project, Workspaces};
 
-use crate::Parts;
 use crate::files_door::Allowance;
 use crate::job_queue::JobQueue;
 use crate::layers::{LayerKey, Layers};
-use crate::preview::Previews;
 use crate::project::Survey;
-use crate::sandboxes::{Sandbox, Sandboxes};
-use crate::turns::Turns;
+use crate::routes::Routes;
+use crate::sandboxes::{SandboxHandle, Sandboxes};
 
-pub struct Shared {
+pub struct Services {
     pub settings: Arc<RedstonedSettings>,
     pub db: Db,
     pub sandboxes: Sandboxes,
     pub egressd: rpc::Channel,
     pub layers: Layers,
-    pub previews: Previews,
+    pub routes: Routes,
     /// One install at a time in a project, and one for each new layer.
-    pub installs: Turns<ProjectId>,
-    pub new_layers: Turns<LayerKey>,
+    pub installs: FairQueue<ProjectId>,
+    pub new_layers: FairQueue<LayerKey>,
     pub jobs: JobQueue,
     workspaces: Workspaces,
 }
 
-impl Shared {
-    pub fn new(Parts { db, workspaces, settings, starter }: Parts) -> Self {
-        let starter =
-            starter.into_iter().map(|(path, content)| (path.to_string(), content)).collect();
+impl Services {
+    pub fn new(db: Db, workspaces: Workspaces, settings: RedstonedSettings) -> Self {
         Self {
             sandboxes: Sandboxes::new(rpc::connect(Daemon::Sandboxd)),
             egressd: rpc::connect(Daemon::Egressd),
             layers: Layers::new(db.clone()),
-            previews: Previews::new(
-                rpc::connect(Daemon::Previewd),
-                settings.preview.max_live,
-                starter,
-            ),
-            installs: Turns::new(1),
-            new_layers: Turns::new(1),
+            routes: Routes::new(rpc::connect(Daemon::Previewd)),
+            installs: FairQueue::new(usize::MAX, 1),
+            new_layers: FairQueue::new(usize::MAX, 1),
             jobs: JobQueue::new(db.clone(), settings.sandbox.max_jobs as usize),
             settings: Arc::new(settings),
             db,
@@ -61,7 +54,11 @@ impl Shared {
 
     /// Fails with `NotFound` if `layer`, which it reads, has been removed from the engine, after
     /// forgetting that layer.
-    pub async fn create_sandbox(&self, kind: Kind, layer: Option<&LayerId>) -> Result<Sandbox> {
+    pub async fn create_sandbox(
+        &self,
+        kind: Kind,
+        layer: Option<&LayerId>,
+    ) -> Result<SandboxHandle> {
         match (self.sandboxes.create(kind).await, layer) {
             (Err(error), Some(layer)) if error.code == Code::NotFound => {
                 self.layers.forget(layer).await?;

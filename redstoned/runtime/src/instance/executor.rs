@@ -1,0 +1,245 @@
+//! Carries out an instance's steps, and holds what they need. Any step may be dropped midway.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use redstone_common::{Code, Error, Result};
+use redstone_workspace::Project;
+use tokio::time::{Instant, sleep};
+
+use super::dev_server::DevServer;
+use super::handle::Handle;
+use super::machine::failure;
+use super::messages::{Basis, Ending, Report, Step};
+use super::recipe::{Recipe, Started};
+use super::record;
+use super::roster::Roster;
+use crate::install::{self, Occasion, Reading};
+use crate::layers::Lease;
+use crate::outcome::Event;
+use crate::progress::Progress;
+use crate::services::Services;
+
+/// Edits come in bursts, and only the last can need an install.
+const EDITS_SETTLE: Duration = Duration::from_millis(150);
+/// Between attempts while a helper is away.
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Executor {
+    services: Arc<Services>,
+    roster: Arc<Roster>,
+    handle: Arc<Handle>,
+    server: Option<DevServer>,
+    /// Let go of while asleep, since it caches the project's tree.
+    project: Option<Project>,
+    /// Keeps the layer of the last plan until a sandbox has it.
+    planned_layer: Option<Lease>,
+}
+
+/// The state machine asks for no step on a sandbox while there is none.
+fn required<T>(server: Option<T>) -> Result<T> {
+    server.ok_or_else(|| Error::internal("run a preview", "it has no sandbox"))
+}
+
+impl Executor {
+    pub fn new(
+        services: Arc<Services>,
+        roster: Arc<Roster>,
+        handle: Arc<Handle>,
+        server: Option<DevServer>,
+    ) -> Self {
+        Self { services, roster, handle, server, project: None, planned_layer: None }
+    }
+
+    pub async fn perform(&mut self, step: Step) -> Report {
+        match step {
+            Step::Sleep => {
+                (self.project, self.planned_layer) = (None, None);
+                pending().await
+            }
+            Step::Watch(version) => {
+                self.planned_layer = None;
+                self.unless_it_exits(self.edited(version)).await
+            }
+            Step::AwaitExit => self.unless_it_exits(pending()).await,
+            Step::Pause => self.unless_it_exits(sleep(RETRY).map(|()| Report::Paused)).await,
+            Step::Attach(recipe) => Report::Attached(self.attach(&recipe).await.inspect_err(
+                |error| tracing::info!(project = %self.handle.project, %error, "cannot adopt a preview's sandbox"),
+            )),
+            Step::Resume => Report::Thawed(self.set_frozen(false).await),
+            Step::Thaw => Report::Thawed(async { required(self.server.as_mut())?.thaw().await }.await),
+            Step::Freeze => {
+                let _ = self.set_frozen(true).await;
+                Report::Frozen
+            }
+            Step::Sync => {
+                if let Some(server) = &self.server {
+                    server.synced().await;
+                }
+                Report::Synced
+            }
+            Step::Publish => Report::Published(self.services.routes.publish().await.map(|all| {
+                all.get(self.handle.id.as_str()).is_some_and(|activity| activity.open == 0)
+            })),
+            Step::Plan(occasion, mut basis) => {
+                Report::Planned(self.plan(occasion, &mut basis).await, basis)
+            }
+            Step::Create(recipe) => Report::Created(self.create(recipe).await),
+            Step::Boot(started) => Report::Booted(self.boot(&started).await),
+            Step::Probe => self.unless_it_exits(self.first_answer().map(Report::Answered)).await,
+            Step::RememberCopy => {
+                Report::Remembered(self.services.layers.set_needs_copy(&self.handle.project).await)
+            }
+            // What fails from here on is mended later: routes are sent again, and a stale record
+            // adopts nothing.
+            Step::Retire => {
+                let _ = self.services.routes.publish().await;
+                destroy(&mut self.server).await;
+                Report::Destroyed
+            }
+            Step::Shut => {
+                let _ = tokio::join!(self.services.routes.publish(), destroy(&mut self.server));
+                let Handle { project, id, .. } = &*self.handle;
+                let _ = record::save(&self.services.db, project, id, None).await;
+                Report::Destroyed
+            }
+            Step::Close => {
+                let _ = tokio::join!(self.services.routes.publish(), destroy(&mut self.server));
+                self.project = None;
+                Report::Closed
+            }
+            Step::Leave => {
+                if let Some(server) = self.server.take() {
+                    server.leave().await;
+                }
+                Report::Closed
+            }
+        }
+    }
+
+    async fn unless_it_exits(&self, work: impl Future<Output = Report>) -> Report {
+        let Some(server) = &self.server else { return work.await };
+        tokio::select! {
+            biased;
+            exit = server.ended() => {
+                let (sandbox, last_output) = (server.sandbox.id.clone(), self.handle.log.tail());
+                Report::Exited(Ending { sandbox, exit, last_output })
+            }
+            report = work => report,
+        }
+    }
+
+    async fn edited(&self, since: Option<u64>) -> Report {
+        let Some(project) = &self.project else { return pending().await };
+        let _ = project.changes().wait_for(|version| Some(*version) != since).await;
+        sleep(EDITS_SETTLE).await;
+        Report::Edited
+    }
+
+    async fn open_project(&mut self) -> Result<Project> {
+        // Nothing is watched if this fails, or the same edit would be reported again and again.
+        let opened = self.services.project(&self.handle.project).await;
+        self.project = opened.as_ref().ok().cloned();
+        opened
+    }
+
+    async fn attach(&mut self, recipe: &Recipe) -> Result<()> {
+        let project = self.open_project().await?;
+        self.handle.withheld.record(&project).await?;
+        let slot = self.roster.take_slot(&self.services.routes, &self.handle.log).await?;
+        let server = required(self.server.as_mut())?;
+        server.slot = Some(slot);
+        server.feed(project, recipe.commit(), self.handle.withheld.clone())?;
+        server.follow(self.handle.log.clone());
+        Ok(())
+    }
+
+    async fn set_frozen(&self, frozen: bool) -> Result<()> {
+        required(self.server.as_ref())?.sandbox.set_frozen(frozen).await
+    }
+
+    async fn plan(&mut self, occasion: Occasion, basis: &mut Basis) -> Result<Recipe> {
+        let project = &self.open_project().await?;
+        basis.version = Some(*project.changes().borrow());
+        self.handle.withheld.record(project).await?;
+        let services = &*self.services;
+        let reading = Reading::of(services, project).await?;
+        let needs = reading.fingerprint(project);
+        if let Some((failed, error)) = &basis.failed_install
+            && (failed, occasion) == (&needs, Occasion::Following)
+            && !reading.is_installed(services, project).await?
+        {
+            return Err(error.clone());
+        }
+        let progress = Progress::into_log(self.handle.log.clone());
+        let prepared = install::prepare(services, project, &reading, occasion, &progress).await?;
+        if !prepared.outcome.passed() {
+            if self.server.is_some() {
+                let notice = "the install failed, so the preview keeps the packages that it had";
+                progress.notices(&[notice.into()]).await;
+            }
+            let message = format!("the install failed:\n{}", prepared.outcome.summary());
+            let error = Error::new(Code::InstallFailed, message);
+            basis.failed_install = Some((needs, error.clone()));
+            return Err(error);
+        }
+        basis.failed_install = None;
+        let copy_layer = services.copies_layer(project.id(), &reading.survey).await?;
+        self.planned_layer = prepared.layer;
+        Ok(Recipe::new(&reading.survey, self.planned_layer.as_deref(), copy_layer))
+    }
+
+    async fn create(&mut self, recipe: Recipe) -> Result<Started> {
+        let Handle { project, log, .. } = &*self.handle;
+        let slot = self.roster.take_slot(&self.services.routes, log).await?;
+        log.push(Event::Step("Starting the dev server".into()));
+        let kind = recipe.kind(Some(project));
+        let sandbox = self.services.create_sandbox(kind, recipe.layer.as_ref()).await?;
+        let started = Started { sandbox: sandbox.id.clone(), recipe, at_ms: redstone_store::now() };
+        self.server.insert(DevServer::new(sandbox, self.planned_layer.clone())).slot = Some(slot);
+        Ok(started)
+    }
+
+    async fn boot(&mut self, started: &Started) -> Result<()> {
+        let (project, server) = required(self.project.clone().zip(self.server.as_mut()))?;
+        let (services, handle) = (&self.services, &self.handle);
+        server.feed(project, started.recipe.commit(), handle.withheld.clone())?;
+        tokio::try_join!(
+            server.sandbox.start(),
+            services.routes.publish(),
+            record::save(&services.db, &handle.project, &handle.id, Some(started)),
+        )?;
+        server.follow(handle.log.clone());
+        Ok(())
+    }
+
+    /// Any HTTP response counts: an app's error page is still the app.
+    async fn first_answer(&self) -> Result<()> {
+        let limit = self.services.settings.timeout.start_s;
+        let deadline = Instant::now() + Duration::from_secs(limit.into());
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            match self.services.routes.fetch(&self.handle.id, "/", "text/html", left, 0).await {
+                // The server may have been about to crash or restart.
+                Err(error) if error.code == Code::PreviewFailed => {
+                    sleep(Duration::from_millis(100)).await
+                }
+                answer => return answer.map(drop),
+            }
+        }
+        let silence = format!(
+            "the dev server runs, but did not answer within {limit} s (timeout.start_s); \
+             it must listen on the port in PORT"
+        );
+        Err(failure(&silence, &self.handle.log.tail()))
+    }
+}
+
+/// The server stays in its place until it has gone, so that a stop that cuts in can finish this.
+async fn destroy(server: &mut Option<DevServer>) {
+    if let Some(server) = server {
+        server.destroy().await;
+    }
+    *server = None;
+}

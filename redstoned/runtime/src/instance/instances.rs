@@ -1,0 +1,197 @@
+//! Makes, finds and ends each project's preview, and tells all of them of time and of memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use redstone_common::fair_queue::FairQueue;
+use redstone_common::ids::{PreviewId, ProjectId};
+use redstone_common::request_id::to_the_end;
+use redstone_common::{Code, Error, Result};
+
+use super::dev_server::DevServer;
+use super::handle::{Handle, Message};
+use super::machine::Origin;
+use super::messages::Request;
+use super::phase::InstanceState;
+use super::pool::{Pool, Spare};
+use super::record::{self, Record};
+use super::roster::{EVICTION_TIME, Roster};
+use super::shell;
+use crate::log::Log;
+use crate::progress::Progress;
+use crate::project::Files;
+use crate::routes::Activities;
+use crate::services::Services;
+
+const TICK: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub struct PreviewStatus {
+    pub id: Option<PreviewId>,
+    pub state: InstanceState,
+    /// Empty while it is stopped.
+    pub url: String,
+    /// Why it failed, with the end of its log.
+    pub error: Option<String>,
+}
+
+pub struct Instances {
+    services: Arc<Services>,
+    roster: Arc<Roster>,
+    pool: Pool,
+    /// Orders the making and ending of each project's preview.
+    locks: FairQueue<ProjectId>,
+}
+
+impl Instances {
+    /// Tracks every stored preview's sandbox, which must happen before anything is reaped.
+    pub async fn adopt(services: Arc<Services>, starter: Files) -> Result<Self> {
+        let roster = Arc::new(Roster::new(services.settings.preview.max_live));
+        for Record { project, id, started } in record::load(&services.db).await? {
+            let adoptee = started.map(|started| {
+                let sandbox = services.sandboxes.adopt(started.sandbox.clone());
+                let layer = started.recipe.layer.clone().map(|id| services.layers.lease(id));
+                (Origin::EarlierRedstoned(started), DevServer::new(sandbox, layer))
+            });
+            shell::spawn(&services, &roster, project, id, adoptee);
+        }
+        let pool = Pool::new(services.clone(), starter);
+        Ok(Self { services, roster, pool, locks: FairQueue::new(usize::MAX, 1) })
+    }
+
+    pub fn status(&self, project: &ProjectId) -> PreviewStatus {
+        let Some(handle) = self.roster.get(project) else {
+            let state = InstanceState::Stopped;
+            return PreviewStatus { id: None, state, url: String::new(), error: None };
+        };
+        let status = handle.status.borrow();
+        PreviewStatus {
+            id: Some(handle.id.clone()),
+            state: status.state,
+            url: self.services.settings.origins.preview_url(&handle.id),
+            error: status.error.as_ref().map(|error| error.message.clone()),
+        }
+    }
+
+    pub fn states(&self) -> Vec<InstanceState> {
+        self.roster.matching(|_| true).iter().map(|handle| handle.state()).collect()
+    }
+
+    pub fn log(&self, project: &ProjectId) -> Option<Arc<Log>> {
+        self.roster.get(project).map(|handle| handle.log.clone())
+    }
+
+    pub async fn start(self: &Arc<Self>, project: &ProjectId, progress: &Progress) -> Result<()> {
+        to_the_end(self.clone().open(project.clone())).await?.start(progress).await
+    }
+
+    /// Gives a project a URL, and with it a spare from the pool if one fits.
+    async fn open(self: Arc<Self>, project: ProjectId) -> Result<Arc<Handle>> {
+        let (_lock, services) = (self.locks.enter(&project).await, &self.services);
+        if let Some(handle) = self.roster.get(&project) {
+            return Ok(handle);
+        }
+        let spare = self.pool.take_for(&services.project(&project).await?).await?;
+        let id = spare.as_ref().map_or_else(PreviewId::random, |spare| spare.id.clone());
+        let started = spare.as_ref().map(|spare| &spare.started);
+        let saved = record::save(&services.db, &project, &id, started).await;
+        saved.inspect_err(|_| services.routes.set(&id, None))?;
+        let adoptee = spare.map(|Spare { started, server, .. }| (Origin::Spare(started), server));
+        Ok(shell::spawn(services, &self.roster, project, id, adoptee))
+    }
+
+    pub fn wake(&self, id: &PreviewId) -> Result<()> {
+        let handle = self.roster.matching(|handle| handle.id == *id).pop();
+        let handle =
+            handle.ok_or_else(|| Error::new(Code::NotFound, "there is no such preview"))?;
+        handle.send(Message::Request(Request::Wake));
+        Ok(())
+    }
+
+    pub async fn publish_secret_marks(&self, project: &ProjectId) -> Result<()> {
+        let Some(handle) = self.roster.get(project) else { return Ok(()) };
+        handle.withheld.publish(&self.services.project(project).await?).await
+    }
+
+    /// Idempotent. Once this returns, the URL never resolves again.
+    pub async fn stop(self: &Arc<Self>, project: &ProjectId) -> Result<()> {
+        let (this, project) = (self.clone(), project.clone());
+        to_the_end(async move {
+            let _lock = this.locks.enter(&project).await;
+            // First, so that a failure leaves a preview that works, and last, in case it wrote again.
+            record::delete(&this.services.db, &project).await?;
+            this.end(&project).await;
+            record::delete(&this.services.db, &project).await
+        })
+        .await
+    }
+
+    /// Stops the preview of a project that is being deleted, even on a full disk. Its record goes
+    /// with the project's.
+    pub async fn forget(&self, project: &ProjectId) {
+        let _lock = self.locks.enter(project).await;
+        self.end(project).await;
+    }
+
+    async fn end(&self, project: &ProjectId) {
+        if let Some(handle) = self.roster.get(project) {
+            handle.end(Request::Stop).await;
+            self.roster.remove(project);
+        }
+    }
+
+    pub async fn hand_over(&self) {
+        let handles = self.roster.matching(|_| true);
+        join_all(handles.iter().map(|handle| handle.end(Request::HandOver))).await;
+    }
+
+    /// Never returns.
+    pub async fn maintain(&self) {
+        let pool = async {
+            if let Err(error) = self.pool.keep_filled().await {
+                tracing::warn!(%error, "there is no warm pool");
+            }
+        };
+        tokio::join!(self.tick(), self.watch_memory(), pool);
+    }
+
+    /// Tells instances how idle they are, and sends previewd a table that it has missed.
+    async fn tick(&self) {
+        let routes = &self.services.routes;
+        loop {
+            let live = self.roster.live();
+            let activities = match (routes.is_published(), live.is_empty()) {
+                (true, true) => Ok(Activities::new()),
+                (true, false) => routes.activities().await,
+                (false, _) => routes.publish().await,
+            };
+            // Without previewd's word a preview counts as in use, but it still ages.
+            let activities = activities.unwrap_or_default();
+            for handle in live {
+                let activity = activities.get(handle.id.as_str());
+                handle.send(Message::Unvisited(activity.map_or(0, |activity| activity.idle_ms)));
+            }
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    /// Spares go first. The last preview stays, since its next visitor would only wake it.
+    async fn watch_memory(&self) {
+        let reserve = u64::from(self.services.settings.preview.memory_reserve_mb) << 20;
+        loop {
+            if let Ok(available) = self.services.sandboxes.available_memory().await {
+                self.pool.set_memory_to_spare(available.saturating_sub(reserve));
+                if available < reserve && !self.pool.is_empty() {
+                    self.pool.discard(|_| true);
+                } else if available < reserve && self.roster.live().len() > 1 {
+                    tracing::warn!(
+                        "memory is short (preview.memory_reserve_mb), so a preview sleeps"
+                    );
+                    let _ = self.roster.evict_one(&self.services.routes).await;
+                }
+            }
+            tokio::time::sleep(EVICTION_TIME).await;
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Instances: running apps, each under a URL of its own. A project's preview is one.
+//!
+//! `machine` decides all that happens to an instance, as a pure function. `shell` feeds it events,
+//! and has `executor` carry out the steps that it asks for.
+
+mod dev_server;
+mod executor;
+mod handle;
+mod instances;
+mod machine;
+mod messages;
+mod phase;
+mod pool;
+mod recipe;
+mod record;
+mod roster;
+mod shell;
+mod withheld;
+
+pub use self::instances::{Instances, PreviewStatus};
+pub use self::phase::InstanceState;

@@ -1,0 +1,205 @@
+//! All that redstoned may ask of the runtime manager.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use redstone_common::config::RedstonedSettings;
+use redstone_common::ids::{PreviewId, ProjectId};
+use redstone_common::{Code, Error, Result, blocking};
+use redstone_proto::previewd::{FetchResponse, RouteTable};
+use redstone_proto::v1::Finding;
+use redstone_store::Db;
+use redstone_workspace::{ProjectPath, Workspaces};
+use tokio::sync::{broadcast, mpsc};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::checks::Check;
+use crate::install::{self, Package};
+use crate::instance::{InstanceState, Instances, PreviewStatus};
+use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets};
+use crate::progress::Progress;
+use crate::project::{Survey, View};
+use crate::services::Services;
+use crate::{doctor, reaper};
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+const FETCH_BYTES: u32 = 2 * 1024 * 1024;
+
+pub struct Parts {
+    pub db: Db,
+    pub workspaces: Workspaces,
+    pub settings: RedstonedSettings,
+    /// The files of the project that the warm pool runs.
+    pub starter: Vec<(ProjectPath, Vec<u8>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Detected {
+    pub framework: &'static str,
+    pub warnings: Vec<String>,
+}
+
+/// Dropping the future of any method that runs a job kills its sandbox.
+#[derive(Clone)]
+pub struct Runtime {
+    services: Arc<Services>,
+    instances: Arc<Instances>,
+    _upkeep: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Runtime {
+    /// Waits for no helper.
+    pub async fn start(Parts { db, workspaces, settings, starter }: Parts) -> Result<Self> {
+        let services = Arc::new(Services::new(db, workspaces, settings));
+        let starter = starter.into_iter().map(|(path, content)| (path.to_string(), content));
+        let instances = Arc::new(Instances::adopt(services.clone(), starter.collect()).await?);
+        let upkeep = tokio::spawn({
+            let (services, instances) = (services.clone(), instances.clone());
+            async move {
+                tokio::join!(reaper::run(&services), instances.maintain());
+            }
+        });
+        Ok(Self { services, instances, _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)) })
+    }
+
+    /// Leaves the previews running, for a successor to adopt or sandboxd to remove.
+    pub async fn shutdown(&self) {
+        self.instances.hand_over().await;
+    }
+
+    /// Fails with `InvalidManifest`, and the line and column, if a `package.json` is broken.
+    pub async fn framework(&self, project: &ProjectId) -> Result<Detected> {
+        let project = self.services.project(project).await?;
+        let survey = blocking(move || Survey::of(View::of(&project)?)).await?;
+        Ok(Detected { framework: survey.framework.id, warnings: survey.warnings })
+    }
+
+    /// Installs first if that is needed.
+    pub async fn run(
+        &self,
+        project: &ProjectId,
+        job: Job,
+        secrets: Secrets,
+        progress: &Progress,
+    ) -> Result<Outcome> {
+        let project = &self.services.project(project).await?;
+        let check =
+            Check { services: &self.services, project, job, secrets, progress, output: None };
+        again_if_a_layer_was_lost(|| check.run()).await
+    }
+
+    /// Builds, and sends what the build made. The status is `Unavailable` if there is no build.
+    pub async fn build_output(
+        &self,
+        project: &ProjectId,
+        progress: &Progress,
+        output: mpsc::Sender<OutputFile>,
+    ) -> Result<Outcome> {
+        let project = &self.services.project(project).await?;
+        let check = Check {
+            services: &self.services,
+            project,
+            job: Job::Build,
+            secrets: Secrets::Real,
+            progress,
+            output: Some(output),
+        };
+        again_if_a_layer_was_lost(|| check.run()).await
+    }
+
+    pub async fn change_packages(
+        &self,
+        project: &ProjectId,
+        add: Vec<Package>,
+        remove: Vec<String>,
+        progress: &Progress,
+    ) -> Result<Outcome> {
+        let project = &self.services.project(project).await?;
+        again_if_a_layer_was_lost(|| {
+            install::change_packages(&self.services, project, add.clone(), remove.clone(), progress)
+        })
+        .await
+    }
+
+    /// Returns once the app answers, on the project as it is now. A preview that exists keeps its URL.
+    pub async fn start_preview(
+        &self,
+        project: &ProjectId,
+        progress: &Progress,
+    ) -> Result<PreviewStatus> {
+        again_if_a_layer_was_lost(|| self.instances.start(project, progress)).await?;
+        match self.preview(project) {
+            PreviewStatus { id: None, .. } => {
+                Err(Error::new(Code::Cancelled, "the preview was stopped as it started"))
+            }
+            status => Ok(status),
+        }
+    }
+
+    pub fn preview(&self, project: &ProjectId) -> PreviewStatus {
+        self.instances.status(project)
+    }
+
+    pub async fn stop_preview(&self, project: &ProjectId) -> Result<()> {
+        self.instances.stop(project).await
+    }
+
+    /// Call this when a file has been marked as secret. It returns once previewd refuses the file.
+    pub async fn publish_secret_marks(&self, project: &ProjectId) -> Result<()> {
+        self.instances.publish_secret_marks(project).await
+    }
+
+    /// The preview's log so far, and its sequel, which ends when the preview is stopped.
+    pub fn logs(&self, project: &ProjectId) -> (Vec<Event>, broadcast::Receiver<Event>) {
+        let log = self.instances.log(project);
+        log.map_or_else(|| (Vec::new(), broadcast::channel(1).1), |log| log.follow())
+    }
+
+    /// GETs a path from a preview that [`Self::start_preview`] has just brought up.
+    pub async fn fetch_preview(
+        &self,
+        project: &ProjectId,
+        path: &str,
+        accept: &str,
+    ) -> Result<FetchResponse> {
+        let id = self
+            .preview(project)
+            .id
+            .ok_or_else(|| Error::new(Code::NotFound, "the project has no preview"))?;
+        self.services.routes.fetch(&id, path, accept, FETCH_TIMEOUT, FETCH_BYTES).await
+    }
+
+    /// Call this when a project is deleted, once nothing new can find it.
+    pub async fn forget(&self, project: &ProjectId) {
+        self.instances.forget(project).await;
+        // If this fails they find nothing any more, and go with their layers.
+        let _ = self.services.layers.forget_keys_of(project).await;
+    }
+
+    /// Runs the probes of `redstone doctor`. Fails only if no sandbox can be run.
+    pub async fn probe_sandboxes(&self) -> Result<Vec<Finding>> {
+        doctor::probe_sandboxes(&self.services).await
+    }
+
+    pub fn preview_states(&self) -> Vec<InstanceState> {
+        self.instances.states()
+    }
+
+    pub fn routes(&self) -> RouteTable {
+        self.services.routes.table()
+    }
+
+    pub fn wake(&self, id: &PreviewId) -> Result<()> {
+        self.instances.wake(id)
+    }
+}
+
+/// A layer that somebody pruned from the engine is forgotten by the first attempt, and installed by the second.
+async fn again_if_a_layer_was_lost<T, F: Future<Output = Result<T>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T> {
+    match attempt().await {
+        Err(error) if error.code == Code::NotFound => attempt().await,
+        result => result,
+    }
+}
