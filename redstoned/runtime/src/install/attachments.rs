@@ -12,7 +12,7 @@ use redstone_frameworks::PackageManager;
 
 use crate::project::{Files, Survey, join, local_dependencies};
 
-/// How far a tarball is unpacked in search of its manifest.
+/// How much of a project's tarballs, all together, is unpacked in search of their manifests.
 const MAX_UNPACKED: u64 = 512 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,10 +34,13 @@ impl Kind {
         self.endings().iter().any(|ending| path.ends_with(ending))
     }
 
-    fn is_content(self, content: &[u8]) -> bool {
+    fn is_content(self, content: &[u8], left_to_unpack: &mut u64) -> bool {
         match self {
             Self::Tarball if content.starts_with(b"\x1f\x8b") => {
-                holds_a_package(MultiGzDecoder::new(content).take(MAX_UNPACKED))
+                let mut unpacked = MultiGzDecoder::new(content).take(*left_to_unpack);
+                let is_package = holds_a_package(&mut unpacked);
+                *left_to_unpack = unpacked.limit();
+                is_package
             }
             Self::Tarball => holds_a_package(content),
             Self::Patch => is_patch(&String::from_utf8_lossy(content)),
@@ -60,10 +63,10 @@ pub fn collect(survey: &Survey, notices: &mut Vec<String>) -> Result<Files> {
     let patches = patches(survey).filter(|_| survey.manager == PackageManager::Pnpm);
     let named = tarballs.map(|path| (path, Kind::Tarball));
     let named: BTreeSet<_> = named.chain(patches.map(|path| (path, Kind::Patch))).collect();
-    let mut files = Files::new();
+    let (mut files, mut left_to_unpack) = (Files::new(), MAX_UNPACKED);
     for (path, kind) in named.into_iter().filter(|(path, _)| survey.view.has(path)) {
         let content = if kind.is_named(&path) { survey.view.read(&path)? } else { None };
-        match content.filter(|content| kind.is_content(content)) {
+        match content.filter(|content| kind.is_content(content, &mut left_to_unpack)) {
             Some(content) => drop(files.insert(path, content)),
             None => notices.push(kind.refusal(&path)),
         }
@@ -161,6 +164,13 @@ mod tests {
         assert!(goes_in("pnpm", "a.patch", PATCH) && !goes_in("npm", "a.patch", PATCH));
         assert!(!goes_in("pnpm", "a.ts", PATCH));
         assert!(!goes_in("pnpm", "a.patch", &[b"const diff = `\n", PATCH, b"`"].concat()));
+    }
+
+    #[test]
+    fn tarballs_share_one_bound_on_unpacking() {
+        let (package, mut left) = (gzip(&tar_of(&["package/a.js", "package/package.json"])), 2048);
+        assert!(Kind::Tarball.is_content(&package, &mut left));
+        assert!(!Kind::Tarball.is_content(&package, &mut left));
     }
 
     proptest! {
