@@ -37,7 +37,7 @@ pub struct Places {
     pub layer: PathBuf,
     pub temp: PathBuf,
     /// The shim, its loader and the certificates to trust.
-    pub kit: PathBuf,
+    pub support_files: PathBuf,
     /// pnpm.
     pub tools: PathBuf,
     /// Node, npm and a shell, in the form of `PATH`.

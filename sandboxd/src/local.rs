@@ -74,7 +74,7 @@ impl LocalProvider {
             project: self.folder(sandbox.folder_owner.as_str()).join("work"),
             layer: sandbox.layer.as_ref().map(|id| self.folder(id.as_str())).unwrap_or_default(),
             temp: self.folder(sandbox.id.as_str()).join("tmp"),
-            kit: self.settings.home.join(home::SUPPORT_FILES),
+            support_files: self.settings.home.join(home::SUPPORT_FILES),
             tools: self.settings.home.join(home::TOOLS),
             programs: std::env::var("PATH").unwrap_or_default(),
             files_door: Door::Files.folder(&sandbox.id),

@@ -86,7 +86,7 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
             ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"].map(|name| (name, &proxy)),
         );
         command.env("NODE_USE_ENV_PROXY", "1").env("NODE_NO_WARNINGS", "1");
-        command.env("NODE_EXTRA_CA_CERTS", places.kit.join("ca.pem"));
+        command.env("NODE_EXTRA_CA_CERTS", places.support_files.join("ca.pem"));
         command.env("npm_config_registry", &plan.launch.registry_url);
     }
     command

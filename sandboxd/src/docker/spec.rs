@@ -25,7 +25,7 @@ const MODULES: &str = "/work/node_modules";
 /// What `node_modules` gets of the project folder's storage, where it holds links into a layer.
 const MODULES_EIGHTHS: u64 = 2;
 const TEMP: &str = "/tmp";
-const KIT: &str = "/.redstone/kit";
+const SUPPORT_FILES: &str = "/.redstone/kit";
 const TOOLS: &str = "/.redstone/tools";
 /// Bundlers refuse files outside the project, and skip those under `node_modules`.
 const LINKED_LAYER: &str = "/work/node_modules/.store";
@@ -72,7 +72,7 @@ pub fn container(
     let (places, uid) = (places(sandbox), uids.of(&sandbox.folder_owner));
     let (mounts, tmpfs) = filesystems(sandbox, settings, &places, uid);
     let launch = argument(&sandbox.launch(settings, places))?;
-    let shim = [&format!("{KIT}/ld.so"), "--library-path", KIT, &format!("{KIT}/shim")];
+    let [loader, shim] = ["ld.so", "shim"].map(|name| format!("{SUPPORT_FILES}/{name}"));
     let mut labels = labels(&settings.instance);
     labels.extend(sandbox.project.iter().map(|id| ("redstone.project".into(), id.to_string())));
     let limits = sandbox.limits(settings);
@@ -81,7 +81,7 @@ pub fn container(
         |name: &str| ResourcesUlimits { name: Some(name.into()), soft: Some(0), hard: Some(0) };
     Ok(ContainerCreateBody {
         image: Some((sandbox.kind.image)(settings).into()),
-        entrypoint: Some(shim.map(String::from).into()),
+        entrypoint: Some(vec![loader, "--library-path".into(), SUPPORT_FILES.into(), shim]),
         cmd: Some(vec![launch]),
         user: Some(format!("{uid}:{SHARED_ID}")),
         hostname: Some("sandbox".into()),
@@ -132,7 +132,7 @@ fn places(sandbox: &SandboxSpec) -> Places {
         project: PROJECT.into(),
         layer: layer.into(),
         temp: TEMP.into(),
-        kit: KIT.into(),
+        support_files: SUPPORT_FILES.into(),
         tools: TOOLS.into(),
         programs: "/usr/local/bin:/usr/bin:/bin".into(),
         files_door: door_target(Door::Files).into(),
@@ -166,7 +166,7 @@ fn filesystems(
         }),
         ..Default::default()
     };
-    let fixed = [("run/kit", KIT), ("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
+    let fixed = [("run/kit", SUPPORT_FILES), ("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
     let mut mounts = Vec::from(fixed.map(|(source, target)| from_home(source.as_ref(), target)));
     let doors = sandbox.kind.doors.iter();
     mounts.extend(doors.map(|door| from_home(&door.folder(&sandbox.id), &door_target(*door))));
