@@ -9,6 +9,7 @@
 //! let report = model.probe().await?;         // `redstone ai test`
 //! ```
 
+mod bounds;
 mod client;
 mod error;
 mod failure;
@@ -21,7 +22,8 @@ mod selection;
 mod tunnel;
 mod wire;
 
-pub use client::{Bounds, Client, Gateway};
+pub use bounds::Bounds;
+pub use client::{Client, Gateway};
 pub use error::{Code, Error};
 pub use key::ApiKey;
 pub use probe::Probe;

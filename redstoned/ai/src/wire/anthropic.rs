@@ -3,7 +3,9 @@
 use redstone_agent::{Completion, Reply, Stop, TextSink, ToolCall, Turn, Usage};
 use serde_json::{Value, json};
 
-use super::{Call, CallIds, Decoder, Draft, append, items, replayable, set, state, text};
+use super::decoder::{Decoder, state};
+use super::draft::{Call, CallIds, Draft, replayable};
+use super::json::{append, items, set, text};
 use crate::Error;
 
 pub(super) fn encode(draft: &Draft<'_>) -> Call {

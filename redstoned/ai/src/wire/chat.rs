@@ -3,9 +3,9 @@
 use redstone_agent::{Completion, Reply, Stop, TextSink, ToolCall, Turn, Usage};
 use serde_json::{Value, json};
 
-use super::{
-    Call, Decoder, Draft, append, count, items, replayable, set, state, text, without_nulls,
-};
+use super::decoder::{Decoder, state};
+use super::draft::{Call, Draft, replayable};
+use super::json::{append, count, items, set, text, without_nulls};
 use crate::error::Objection;
 use crate::{Error, failure};
 

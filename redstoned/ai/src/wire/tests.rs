@@ -2,9 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use redstone_agent::{ToolResult, Turn};
-use serde_json::json;
+use redstone_agent::{Completion, Reply, ToolResult, Turn};
+use serde_json::{Value, json};
 
+use super::json::items;
 use super::*;
 use crate::Settings;
 

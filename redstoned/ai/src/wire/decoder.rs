@@ -1,0 +1,24 @@
+//! What every protocol offers in order to read a response.
+
+use redstone_agent::{Completion, ProviderState, TextSink};
+use serde_json::Value;
+
+use crate::Error;
+
+pub(crate) trait Decoder: Send {
+    /// Takes one event of a stream. Unknown kinds are skipped: providers keep adding them.
+    fn event(&mut self, event: &Value, on_text: TextSink<'_>) -> Result<(), Error>;
+    /// Takes a response that was not streamed.
+    fn whole(&mut self, body: &Value, on_text: TextSink<'_>) -> Result<(), Error>;
+    /// Notes a `[DONE]`.
+    fn end_marker(&mut self) {}
+    /// Whether nothing can follow, so that there is no need to wait for the server to hang up.
+    fn is_done(&self) -> bool {
+        false
+    }
+    fn finish(self: Box<Self>) -> Result<Completion, Error>;
+}
+
+pub(super) fn state(issuer: String, data: Value) -> ProviderState {
+    ProviderState { issuer, data }
+}
