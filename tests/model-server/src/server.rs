@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// Runs on a thread of its own, so that tests with and without a runtime can use it. Stops on drop.
 pub struct ModelServer {
     address: SocketAddr,
-    shared: Shared,
+    service: Service,
     _stop: oneshot::Sender<()>,
 }
 
@@ -36,7 +36,7 @@ pub struct Recorded {
 }
 
 #[derive(Clone)]
-struct Shared {
+struct Service {
     protocol: Protocol,
     key: String,
     log: watch::Sender<Log>,
@@ -58,9 +58,9 @@ impl ModelServer {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free port");
         listener.set_nonblocking(true).expect("a non-blocking listener");
         let address = listener.local_addr().expect("the listener's address");
-        let shared = Shared { protocol, key: key.into(), log: watch::Sender::default() };
+        let service = Service { protocol, key: key.into(), log: watch::Sender::default() };
         let app = axum::Router::new().fallback(axum::routing::post(answer));
-        let app = app.layer(DefaultBodyLimit::max(32 << 20)).with_state(shared.clone());
+        let app = app.layer(DefaultBodyLimit::max(32 << 20)).with_state(service.clone());
         let (stop, stopped) = oneshot::channel();
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -70,18 +70,18 @@ impl ModelServer {
                 let _ = stopped.await;
             });
         });
-        Self { address, shared, _stop: stop }
+        Self { address, service, _stop: stop }
     }
 
     /// Adds steps to the end of the script.
     pub fn script(&self, steps: impl IntoIterator<Item = Step>) {
-        self.shared.log.send_modify(|log| log.script.extend(steps));
+        self.service.log.send_modify(|log| log.script.extend(steps));
     }
 
     /// Accepts calls that come back without their reasoning, as they do after a compaction or a
     /// change of model. Reasoning that is sent must still be right.
     pub fn allow_dropped_reasoning(&self) {
-        self.shared.log.send_modify(|log| log.reasoning_optional = true);
+        self.service.log.send_modify(|log| log.reasoning_optional = true);
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -90,17 +90,17 @@ impl ModelServer {
 
     /// The value for `ai.provider`.
     pub fn provider(&self) -> &'static str {
-        self.shared.protocol.provider()
+        self.service.protocol.provider()
     }
 
     /// The value for `ai.base_url`.
     pub fn base_url(&self) -> String {
-        let version = if self.shared.protocol == Protocol::Gemini { "v1beta" } else { "v1" };
+        let version = if self.service.protocol == Protocol::Gemini { "v1beta" } else { "v1" };
         format!("http://{}/{version}", self.address)
     }
 
     pub fn requests(&self) -> Vec<Recorded> {
-        self.shared.log.borrow().requests.clone()
+        self.service.log.borrow().requests.clone()
     }
 
     /// What the latest request said. Panics if it was rejected.
@@ -110,30 +110,30 @@ impl ModelServer {
 
     /// How many requests wait at a gate. One stops counting when its client hangs up.
     pub fn held(&self) -> usize {
-        self.shared.log.borrow().held
+        self.service.log.borrow().held
     }
 
     pub async fn wait_until_held(&self, count: usize) {
-        let mut log = self.shared.log.subscribe();
+        let mut log = self.service.log.subscribe();
         let reached = tokio::time::timeout(PATIENCE, log.wait_for(|log| log.held == count)).await;
         assert!(reached.is_ok(), "the model server never held {count} requests");
     }
 
     /// Panics unless every step was played, and no request was rejected or came after the last.
     pub fn assert_finished(&self) {
-        let (protocol, log) = (self.shared.protocol, self.shared.log.borrow());
+        let (protocol, log) = (self.service.protocol, self.service.log.borrow());
         assert!(log.rejections.is_empty(), "{protocol:?} rejected requests: {:#?}", log.rejections);
         assert!(log.script.is_empty(), "{protocol:?} has steps left: {:#?}", log.script);
     }
 }
 
 async fn answer(
-    State(shared): State<Shared>,
+    State(service): State<Service>,
     uri: Uri,
     headers: HeaderMap,
     bytes: Bytes,
 ) -> Response {
-    let Shared { protocol, key, log } = &shared;
+    let Service { protocol, key, log } = &service;
     let (path, body) = (uri.to_string(), serde_json::from_slice(&bytes).unwrap_or_default());
     let reasoning_optional = log.borrow().reasoning_optional;
     let request = Request { path: &path, headers: &headers, body: &body, reasoning_optional };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{
+use super::exchange::{
     Answer, Judged, OUTPUT_TOKENS, OpenCalls, Request, THOUGHT, Transcript, WRONG_PATH, fields,
     halves, identifier, items, require, signature, text, tool,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
+use super::exchange::{
     Answer, Judged, NO_TOOLS, OUTPUT_TOKENS, OpenCalls, Request, THOUGHT, Transcript, WRONG_PATH,
     fields, halves, identifier, is_json_object, items, require, signature, text, tool,
 };

@@ -6,16 +6,15 @@
 
 mod anthropic;
 mod chat;
+mod exchange;
 mod gemini;
 mod responses;
 
-use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::Step;
-
-pub(crate) const WRONG_PATH: &str = "wrong path";
-pub(crate) const NO_TOOLS: &str = "this model does not support tools";
+pub use self::exchange::Transcript;
+pub(crate) use self::exchange::{Answer, NO_TOOLS, Request, WRONG_PATH};
+use self::exchange::{Judged, named_event, require};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -26,34 +25,6 @@ pub enum Protocol {
     /// A chat server whose model has no tool calls: it rejects `tools`, and writes calls as text.
     Text,
 }
-
-/// What a request says, in no protocol's terms.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Transcript {
-    pub system: String,
-    /// The names of the native tools on offer.
-    pub tools: Vec<String>,
-    /// The user's messages, Redstone's notices included.
-    pub user: Vec<String>,
-    /// The result of each tool call, oldest first.
-    pub results: Vec<String>,
-}
-
-pub(crate) struct Request<'a> {
-    pub path: &'a str,
-    pub headers: &'a HeaderMap,
-    pub body: &'a Value,
-    pub reasoning_optional: bool,
-}
-
-pub(crate) struct Answer<'a> {
-    pub step: &'a Step,
-    /// Which request this answers, counted from 0.
-    pub number: usize,
-    pub input_tokens: u64,
-}
-
-type Judged<T = Transcript> = Result<T, String>;
 
 impl Protocol {
     pub const ALL: [Self; 5] =
@@ -149,113 +120,4 @@ impl Protocol {
             Self::Chat | Self::Text => "This model's maximum context length is 8192 tokens",
         }
     }
-}
-
-impl<'a> Request<'a> {
-    fn header(&self, name: &str) -> &'a str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    /// Checks the signature that came back with the call `id`, if this server made that call.
-    fn check_signature(&self, id: &str, sent: Option<&str>) -> Judged<()> {
-        let number = id.strip_prefix("call_").and_then(|rest| rest.split('_').next()?.parse().ok());
-        match (number, sent) {
-            (Some(number), Some(sent)) => {
-                require(sent == signature(number), "a reply came back signed as another")
-            }
-            (Some(_), None) => require(self.reasoning_optional, "a reply came back unsigned"),
-            (None, _) => Ok(()),
-        }
-    }
-}
-
-impl Answer<'_> {
-    /// Each call's id, name and arguments.
-    fn calls(&self) -> Vec<(String, &str, String)> {
-        let calls = self.step.calls.iter().enumerate().map(|(index, (name, arguments))| {
-            let mut arguments = arguments.to_string();
-            if self.step.cut.is_some() && index + 1 == self.step.calls.len() {
-                arguments.truncate(arguments.floor_char_boundary(arguments.len() / 2));
-            }
-            (format!("call_{}_{index}", self.number), name.as_str(), arguments)
-        });
-        calls.collect()
-    }
-
-    fn hit_limit(&self) -> bool {
-        self.step.cut == Some(true)
-    }
-}
-
-const OUTPUT_TOKENS: u64 = 20;
-const THOUGHT: &str = "Let me see.";
-
-fn signature(number: usize) -> String {
-    format!("signed-{number}")
-}
-
-fn named_event(data: &Value) -> String {
-    format!("event: {}\ndata: {data}\n\n", text(&data["type"]))
-}
-
-/// Text as it is streamed: in two pieces.
-fn halves(text: &str) -> [&str; 2] {
-    text.split_at(text.floor_char_boundary(text.len() / 2)).into()
-}
-
-fn require(holds: bool, rule: &str) -> Judged<()> {
-    if holds { Ok(()) } else { Err(rule.to_owned()) }
-}
-
-/// Requires an object with every field in `required`, and no others but those in `optional`.
-fn fields(value: &Value, required: &str, optional: &str) -> Judged<()> {
-    let object = value.as_object().ok_or_else(|| format!("expected an object with {required}"))?;
-    if let Some(missing) = required.split_whitespace().find(|name| value[name].is_null()) {
-        return Err(format!("missing field {missing}"));
-    }
-    let known =
-        |name: &str| required.split(' ').chain(optional.split(' ')).any(|field| field == name);
-    let unknown = object.iter().find(|(name, value)| !known(name) || value.is_null());
-    unknown.map_or(Ok(()), |(name, _)| Err(format!("unknown or null field {name}")))
-}
-
-/// An id or a tool's name.
-fn identifier(value: &Value) -> Judged<String> {
-    let name = text(value);
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    require(plain && (1..=64).contains(&name.len()), &format!("malformed identifier {value}"))?;
-    Ok(name.to_owned())
-}
-
-fn tool(name: &Value, schema: &Value) -> Judged<String> {
-    require(schema["type"] == "object" && schema["properties"].is_object(), "bad tool schema")?;
-    identifier(name)
-}
-
-fn is_json_object(arguments: &Value) -> bool {
-    serde_json::from_str::<Value>(text(arguments)).is_ok_and(|parsed| parsed.is_object())
-}
-
-/// The calls that still lack a result.
-#[derive(Default)]
-struct OpenCalls(Vec<String>);
-
-impl OpenCalls {
-    fn answer(&mut self, id: &Value) -> Judged<()> {
-        let open = self.0.iter().position(|open| id == open.as_str());
-        self.0.remove(open.ok_or_else(|| format!("the result {id} answers no call"))?);
-        Ok(())
-    }
-
-    fn none(&self) -> Judged<()> {
-        require(self.0.is_empty(), &format!("the calls {:?} have no result", self.0))
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{
+use super::exchange::{
     Answer, Judged, OUTPUT_TOKENS, OpenCalls, Request, Transcript, WRONG_PATH, fields, halves,
     identifier, is_json_object, items, require, signature, text, tool,
 };
