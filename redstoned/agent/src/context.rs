@@ -6,20 +6,21 @@
 use serde_json::{Map, Value};
 
 use crate::conversation::label_untrusted;
-use crate::{Message, Reply, ToolResult, Turn, excerpt};
+use crate::{Message, Reply, Sighting, ToolResult, Turn, excerpt};
 
 /// Low for prose and about right for code, so that estimates err on the safe side.
 pub(crate) const BYTES_PER_TOKEN: usize = 3;
 const SHORT_BYTES: usize = 300;
 const MIN_LATEST_RESULT_BYTES: usize = 1500;
 const KEPT_REQUESTS: usize = 8;
-const NO_RESULT: &str = "the task stopped before this call had a result; it may not have run";
 
 #[derive(Default)]
 pub(crate) struct Context {
     entries: Vec<Entry>,
     /// The person's requests among the entries that were dropped.
     earlier_requests: Vec<String>,
+    /// Files that were read, but cut before the model got the result.
+    pub cut_files: Vec<String>,
 }
 
 enum Entry {
@@ -36,7 +37,8 @@ impl Context {
             _ if self.entries.is_empty() => {}
             Message::Notice { text, output } => self.entries.push(Entry::Notice { text, output }),
             Message::Assistant(reply) => {
-                let results = reply.calls.iter().map(|call| interrupted(&call.id)).collect();
+                let results =
+                    reply.calls.iter().map(|call| ToolResult::interrupted(&call.id)).collect();
                 self.entries.push(Entry::Step { reply, results });
             }
             Message::Tool(result) => {
@@ -111,18 +113,22 @@ impl Context {
     }
 
     fn cut_latest(&mut self, excess: usize) {
-        let outputs: Vec<&mut String> = match self.entries.last_mut() {
+        let outputs: Vec<(&mut String, Option<&Sighting>)> = match self.entries.last_mut() {
             Some(Entry::Step { reply, results }) => {
                 abridge_calls(reply);
-                results.iter_mut().map(|result| &mut result.content).collect()
+                results.iter_mut().map(|r| (&mut r.content, r.sighting.as_ref())).collect()
             }
-            Some(Entry::Notice { output, .. }) => output.iter_mut().collect(),
+            Some(Entry::Notice { output: Some(output), .. }) => vec![(output, None)],
             _ => return,
         };
-        let room = outputs.iter().map(|output| output.len()).sum::<usize>().saturating_sub(excess);
-        let share = (room / outputs.len().max(1)).max(MIN_LATEST_RESULT_BYTES);
-        for output in outputs.into_iter().filter(|output| output.len() > share) {
-            *output = excerpt::both_ends(output, share - 40);
+        let total: usize = outputs.iter().map(|(output, _)| output.len()).sum();
+        let each =
+            (total.saturating_sub(excess) / outputs.len().max(1)).max(MIN_LATEST_RESULT_BYTES);
+        for (output, sighting) in outputs.into_iter().filter(|(output, _)| output.len() > each) {
+            *output = excerpt::both_ends(output, each - 40);
+            if let Some(Sighting::Read { path, .. }) = sighting {
+                self.cut_files.push(path.clone());
+            }
         }
     }
 
@@ -150,10 +156,6 @@ impl Context {
         }
         turns
     }
-}
-
-pub(crate) fn interrupted(call_id: &str) -> ToolResult {
-    ToolResult::error(call_id, "INTERRUPTED", NO_RESULT)
 }
 
 fn say(turns: &mut Vec<Turn>, text: &str) {

@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Sighting;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
@@ -51,6 +53,8 @@ pub struct ToolResult {
     /// Redstone's own remark on the result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sighting: Option<Sighting>,
 }
 
 /// Signatures and reasoning that a provider wants back with the reply that they came with.
@@ -64,7 +68,17 @@ pub struct ProviderState {
 impl ToolResult {
     pub(crate) fn error(call_id: &str, code: &str, message: &str) -> Self {
         let error = serde_json::json!({"error": {"code": code, "message": message}});
-        Self { call_id: call_id.into(), content: error.to_string(), is_error: true, note: None }
+        Self {
+            call_id: call_id.into(),
+            content: error.to_string(),
+            is_error: true,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn interrupted(call_id: &str) -> Self {
+        let message = "the task stopped before this call had a result; it may not have run";
+        Self::error(call_id, "INTERRUPTED", message)
     }
 
     /// The only form in which a result is shown to a model.
@@ -108,6 +122,8 @@ mod tests {
             r#"{"role":"assistant","text":"","calls":[{"id":"a","name":"n","arguments":"{"}],"#,
             r#""state":{"issuer":"gemini/m","data":["x"]}},"#,
             r#"{"role":"tool","call_id":"a","content":"c","is_error":true,"note":"n"},"#,
+            r#"{"role":"tool","call_id":"b","content":"","is_error":false,"sighting":"#,
+            r#"{"kind":"read","path":"p","version":"v","start":0,"end":1,"total":2}},"#,
             r#"{"role":"notice","text":"t","output":"o"}]"#
         );
         let messages: Vec<Message> = serde_json::from_str(stored).unwrap();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::{Either, select};
 
-use crate::Host;
+use crate::Driver;
 
 /// Why the whole task must stop now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,14 +17,14 @@ pub(crate) enum Halt {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Deadline<'a> {
-    host: &'a dyn Host,
+    driver: &'a dyn Driver,
     started: Instant,
     allowed: Duration,
 }
 
 impl<'a> Deadline<'a> {
-    pub fn start(host: &'a dyn Host, allowed: Duration) -> Self {
-        Self { host, started: Instant::now(), allowed }
+    pub fn start(driver: &'a dyn Driver, allowed: Duration) -> Self {
+        Self { driver, started: Instant::now(), allowed }
     }
 
     pub fn elapsed_millis(&self) -> u64 {
@@ -33,7 +33,7 @@ impl<'a> Deadline<'a> {
 
     /// The time that is left, if the task may go on.
     pub fn remaining(&self) -> Result<Duration, Halt> {
-        if self.host.cancelled().now_or_never().is_some() {
+        if self.driver.cancelled().now_or_never().is_some() {
             return Err(Halt::Cancelled);
         }
         self.allowed.checked_sub(self.started.elapsed()).ok_or(Halt::OutOfTime)
@@ -47,7 +47,7 @@ impl<'a> Deadline<'a> {
     ) -> Result<Option<T>, Halt> {
         let remaining = self.remaining()?;
         let timed = pin!(self.run_through(limit.min(remaining), work));
-        match select(timed, self.host.cancelled()).await {
+        match select(timed, self.driver.cancelled()).await {
             Either::Left((None, _)) if remaining <= limit => Err(Halt::OutOfTime),
             Either::Left((done, _)) => Ok(done),
             Either::Right(_) => Err(Halt::Cancelled),
@@ -61,7 +61,7 @@ impl<'a> Deadline<'a> {
         limit: Duration,
         work: impl Future<Output = T>,
     ) -> Option<T> {
-        match select(pin!(work), self.host.sleep(limit)).await {
+        match select(pin!(work), self.driver.sleep(limit)).await {
             Either::Left((done, _)) => Some(done),
             Either::Right(_) => None,
         }

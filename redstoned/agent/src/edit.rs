@@ -2,31 +2,31 @@
 
 use std::collections::HashSet;
 
-use crate::{ProjectError, excerpt};
+use crate::{ToolError, excerpt};
 
 const BOM: char = '\u{feff}';
 const SHOWN_LINE_BYTES: usize = 200;
 /// Bounds what `replace_all` may build in memory. The project applies its own, lower limit.
 const MAX_RESULT_BYTES: usize = 32 << 20;
 
-pub(crate) fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<String, ProjectError> {
+pub(crate) fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<String, ToolError> {
     let (old, new) = (plain(old), plain(new));
     let text = plain(file);
     if old.is_empty() && !text.is_empty() {
         let message = "`old` is empty; quote the text to replace, or use write_file";
-        return Err(ProjectError::new("INVALID_ARGUMENTS", message));
+        return Err(ToolError::new("INVALID_ARGUMENTS", message));
     }
     let starts: Vec<usize> = text.match_indices(&old).map(|(at, _)| at).collect();
     if old == new {
         let lines = nearest_lines(&text, &old);
         let message = format!("`old` and `new` are identical, so nothing was written.{lines}");
-        return Err(ProjectError::new("EDIT_NO_CHANGE", message));
+        return Err(ToolError::new("EDIT_NO_CHANGE", message));
     }
     let Some(&first) = starts.first() else {
         let lines = nearest_lines(&text, &old);
         let message =
             format!("`old` was not found, so nothing was written. Copy it exactly.{lines}");
-        return Err(ProjectError::new("EDIT_NO_MATCH", message));
+        return Err(ToolError::new("EDIT_NO_MATCH", message));
     };
     // `match_indices` skips a match that overlaps the one before, which is just as ambiguous.
     if !all && !text.is_empty() && text[text.ceil_char_boundary(first + 1)..].contains(&old) {
@@ -34,13 +34,13 @@ pub(crate) fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<Str
     }
     refuse_abbreviation(&old, &new)?;
     if starts.len().saturating_mul(new.len()) > MAX_RESULT_BYTES {
-        return Err(ProjectError::new("LIMIT_EXCEEDED", "the edit would make the file too large"));
+        return Err(ToolError::new("LIMIT_EXCEEDED", "the edit would make the file too large"));
     }
     Ok(splice(file, &starts, old.len(), &with_line_ends_of(file, &new)))
 }
 
 /// The text to store when `content` replaces all of `file`.
-pub(crate) fn overwrite(file: &str, content: &str) -> Result<String, ProjectError> {
+pub(crate) fn overwrite(file: &str, content: &str) -> Result<String, ToolError> {
     refuse_abbreviation(file, content)?;
     let mark = if file.starts_with(BOM) && !content.starts_with(BOM) { "\u{feff}" } else { "" };
     if content.contains("\r\n") {
@@ -74,7 +74,7 @@ fn splice(file: &str, starts: &[usize], length: usize, new: &str) -> String {
     result + &file[copied..]
 }
 
-fn ambiguous(text: &str, starts: &[usize]) -> ProjectError {
+fn ambiguous(text: &str, starts: &[usize]) -> ToolError {
     let mut lines: Vec<usize> =
         starts.iter().take(5).map(|at| text[..*at].matches('\n').count()).collect();
     lines.dedup();
@@ -84,7 +84,7 @@ fn ambiguous(text: &str, starts: &[usize]) -> ProjectError {
          lines around it, or set `replace_all`. It matches at:{shown}",
         starts.len().max(2)
     );
-    ProjectError::new("EDIT_AMBIGUOUS", message)
+    ToolError::new("EDIT_AMBIGUOUS", message)
 }
 
 fn nearest_lines(text: &str, old: &str) -> String {
@@ -108,7 +108,7 @@ fn numbered(text: &str, first: usize, count: usize) -> String {
 
 /// Refuses text that is much shorter than what it replaces and has a new comment standing in for
 /// the rest. Either sign alone is common in honest edits.
-fn refuse_abbreviation(old: &str, new: &str) -> Result<(), ProjectError> {
+fn refuse_abbreviation(old: &str, new: &str) -> Result<(), ToolError> {
     if new.lines().count() + 10 > old.lines().count() {
         return Ok(());
     }
@@ -120,7 +120,7 @@ fn refuse_abbreviation(old: &str, new: &str) -> Result<(), ProjectError> {
          part that changes, or give the complete text",
         excerpt::start(comment, 80)
     );
-    Err(ProjectError::new("EDIT_ABBREVIATED", message))
+    Err(ToolError::new("EDIT_ABBREVIATED", message))
 }
 
 fn stands_in_for_code(line: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Cuts long text down, always at a character boundary.
+//! Cuts long text down, always at a character boundary. The text is already masked.
 
 pub(crate) fn start(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
@@ -27,27 +27,12 @@ pub(crate) fn around(line: &str, needle: &str, max_bytes: usize) -> String {
     format!("{}{}", if from > 0 { "…" } else { "" }, start(&line[from..], max_bytes))
 }
 
-/// Drops the colour codes in a program's output, which cost tokens and say nothing.
-pub(crate) fn without_colours(output: &str) -> String {
-    let mut pieces = output.split("\x1b[");
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| {
-        piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |(_, after)| after)
-    });
-    std::iter::once(first).chain(rest).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    #[test]
-    fn colours_are_dropped() {
-        assert_eq!(without_colours("\x1b[1;31merror\x1b[0m: x[0]"), "error: x[0]");
-    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

@@ -1,11 +1,11 @@
 //! The agent: a bounded loop between a model and a fixed set of tools.
 //!
 //! This crate can open no file, socket or process, and has no timer. All that a task can do is
-//! what its caller hands to [`Task`]: a [`Model`], the one [`Project`] that it is pinned to, and a
-//! [`Host`] for time, cancellation and progress.
+//! what its caller hands to [`Task`]: a [`Model`], [`ProjectAccess`] to the one project that it is
+//! pinned to, and a [`Driver`] for time, cancellation and progress.
 //!
 //! ```text
-//! let task = Task { model: &model, project: &project, host: &host, limits: Limits::default() };
+//! let task = Task { model: &model, project: &project, driver: &driver, limits: Limits::default() };
 //! let outcome = task.run(stored_messages, "now make it blue").await;
 //! ```
 
@@ -13,14 +13,17 @@ mod check_config;
 mod context;
 mod conversation;
 mod deadline;
+mod driver;
 mod edit;
-mod event;
+mod error;
 mod excerpt;
+mod limits;
 mod model;
 mod outcome;
 mod packages;
 mod project;
 mod repetition;
+mod seen;
 mod task;
 mod text_protocol;
 mod toolbox;
@@ -28,17 +31,19 @@ mod tools;
 mod truncation;
 
 pub use conversation::{Message, ProviderState, Reply, ToolCall, ToolResult};
-pub use event::{Event, Host, Label};
+pub use driver::{Driver, Event, Label};
+pub use error::ToolError;
+pub use limits::Limits;
 pub use model::{
-    Completion, Model, ModelError, Profile, Prompt, Recovery, Stop, TextSink, ToolProtocol, Turn,
-    Usage,
+    Completion, Model, ModelError, Profile, Prompt, Recovery, Stop, TextSink, ToolProtocol,
+    ToolSpec, Turn, Usage,
 };
 pub use outcome::{CheckRecord, Failure, Outcome, Status, Warning};
 pub use packages::{Package, PackageName};
 pub use project::{
-    Check, CheckReport, Ending, FileEntry, PackageReport, PreviewReport, Project, ProjectError,
-    SearchHit, Verdict,
+    Check, CheckReport, Ending, FileEntry, PackageReport, PreviewReport, ProjectAccess, SearchHit,
+    TextFile, Verdict,
 };
-pub use task::{Limits, Task};
-pub use toolbox::call_tool;
-pub use tools::{Tool, ToolSpec};
+pub use seen::{FileState, Seen, Sighting, Version};
+pub use task::Task;
+pub use tools::{Tool, call_tool};

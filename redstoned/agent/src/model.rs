@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Reply, ToolResult, ToolSpec};
+use crate::{Reply, ToolResult};
 
 /// Receives a reply's text as it arrives.
 pub type TextSink<'a> = &'a (dyn Fn(&str) + Send + Sync);
@@ -44,6 +44,14 @@ pub struct Prompt<'a> {
     pub turns: &'a [Turn],
     /// Empty under the text protocol.
     pub tools: &'a [ToolSpec],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// A JSON Schema, in the plain subset that every provider takes.
+    pub parameters: serde_json::Value,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,29 +3,30 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Package, PackageName};
+use crate::{FileState, Message, Package, PackageName, ToolError, Version};
 
-type Result<T> = std::result::Result<T, ProjectError>;
+type Result<T> = std::result::Result<T, ToolError>;
 
 /// Paths arrive as the model wrote them, less a leading `./`: the implementation applies the path
-/// rules, keeps secret files out of reach, and masks secrets in all that it returns.
+/// rules, keeps secret files out of reach, and masks secrets in all that it returns. It also
+/// drops the colour codes in output, since one may stand in the middle of a secret.
 ///
 /// The agent ends a call at a time limit, or on cancellation, by dropping its future. That must
 /// stop the work, a sandbox included.
 #[async_trait]
-pub trait Project: Send + Sync {
+pub trait ProjectAccess: Send + Sync {
     /// Every file that the agent may know of, at any depth.
     async fn list(&self) -> Result<Vec<FileEntry>>;
-    /// A text file, with its byte order mark and line ends as they are.
-    async fn read(&self, path: &str) -> Result<String>;
+    async fn read(&self, path: &str) -> Result<TextFile>;
+    async fn file_state(&self, path: &str) -> Result<FileState>;
     /// A literal search.
     async fn search(&self, query: &str) -> Result<Vec<SearchHit>>;
-    /// Makes a file, and its folders. Fails if it exists.
-    async fn create(&self, path: &str, content: &str) -> Result<()>;
-    /// Makes or replaces a file. If `content` was worked out from what `read` gave, that is `seen`,
-    /// and the write fails unless the file still reads the same.
-    async fn write(&self, path: &str, content: &str, seen: Option<&str>) -> Result<()>;
-    async fn delete(&self, path: &str) -> Result<()>;
+    /// Makes a file and its folders, or replaces one. Fails unless what is there is `expected`.
+    async fn write(&self, path: &str, content: &str, expected: Option<&Version>)
+    -> Result<Version>;
+    /// Fails unless what is there is `expected`.
+    async fn delete(&self, path: &str, expected: Option<&Version>) -> Result<()>;
+    /// Fails if there is a file at `destination`.
     async fn rename(&self, source: &str, destination: &str) -> Result<()>;
 
     /// Adds and installs packages. A failure leaves the manifest as it was.
@@ -40,25 +41,18 @@ pub trait Project: Send + Sync {
     /// Called before a task first changes anything: the moment for the snapshot that undoes it.
     /// If it fails, the change is not made.
     async fn before_first_edit(&self) -> Result<()>;
-    /// Called when the files, as they are now, have passed the typecheck and the build.
-    async fn checks_passed(&self);
+    /// Called when the typecheck and the build have passed, with no edit of the agent's since. Tells
+    /// whether that state was saved, which it is not if someone else has changed a file meanwhile.
+    async fn checks_passed(&self) -> bool;
     /// Appends to the stored conversation. If it fails, the task fails.
     async fn record(&self, message: &Message) -> Result<()>;
 }
 
-/// A refusal or failure, shown to the model as it is.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct ProjectError {
-    /// Such as `NOT_FOUND` or `SECRET_FILE`.
-    pub code: &'static str,
-    pub message: String,
-}
-
-impl ProjectError {
-    pub fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
-    }
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TextFile {
+    /// With its byte order mark and line ends as they are.
+    pub text: String,
+    pub version: Version,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

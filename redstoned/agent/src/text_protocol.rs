@@ -22,11 +22,11 @@ pub(crate) fn instructions() -> String {
          You may write several calls. Then stop: the results come in the next message. Write a \
          list with one item on each line. The tools (? marks an optional argument):\n",
     );
-    for tool in Tool::ALL {
+    for tool in Tool::all() {
         let mark = |required: bool| if required { "" } else { "?" };
         let names: Vec<_> =
-            tool.parameters().iter().map(|p| format!("{}{}", p.0, mark(p.2))).collect();
-        text += &format!("- {}({}): {}\n", tool.as_str(), names.join(", "), tool.description());
+            tool.parameters.iter().map(|p| format!("{}{}", p.name, mark(p.required))).collect();
+        text += &format!("- {}({}): {}\n", tool.name, names.join(", "), tool.description);
     }
     text
 }
@@ -88,7 +88,7 @@ fn starts_with_argument(text: &str, after: &str) -> bool {
     let Some((name, _)) = text.strip_prefix('<').and_then(|tag| tag.split_once('>')) else {
         return false;
     };
-    let is_known = Tool::ALL.iter().flat_map(|tool| tool.parameters()).any(|p| p.0 == name);
+    let is_known = Tool::all().flat_map(|tool| tool.parameters).any(|p| p.name == name);
     name != after && (is_known || !matches!(after, "content" | "old" | "new"))
 }
 
@@ -114,7 +114,7 @@ fn parse_json(text: &str) -> (String, Vec<ToolCall>) {
             Some(Err(error)) if error.is_eof() => {
                 parsed_to = text.len();
                 let tool = text[at..].split('"').nth(3).and_then(Tool::named);
-                tool.map(|tool| call(tool, UNFINISHED.into())).into_iter().collect()
+                tool.map(|tool| call(tool.name, UNFINISHED.into())).into_iter().collect()
             }
             _ => continue,
         };
@@ -136,11 +136,11 @@ fn json_call(value: &Value) -> Option<ToolCall> {
     let tool = Tool::named(value.get("name").or(value.get("tool"))?.as_str()?)?;
     let arguments =
         ["arguments", "parameters", "args", "input"].iter().find_map(|key| value.get(key));
-    Some(call(tool, arguments.map(Value::to_string).unwrap_or_default()))
+    Some(call(tool.name, arguments.map(Value::to_string).unwrap_or_default()))
 }
 
-fn call(tool: Tool, arguments: String) -> ToolCall {
-    ToolCall { id: String::new(), name: tool.as_str().into(), arguments }
+fn call(tool: &str, arguments: String) -> ToolCall {
+    ToolCall { id: String::new(), name: tool.into(), arguments }
 }
 
 fn without_opener(prose: &str) -> String {
@@ -161,7 +161,7 @@ pub(crate) fn render(turns: Vec<Turn>) -> Vec<Turn> {
         let text = format!("{}{calls}", reply.text).trim().to_owned();
         let answers: Vec<_> = std::iter::zip(&reply.calls, &results)
             .map(|(call, result)| {
-                let name = Tool::named(&call.name).map_or("the call", Tool::as_str);
+                let name = Tool::named(&call.name).map_or("the call", Tool::name);
                 format!("[Redstone] Result of {name}:\n{}", result.labelled())
             })
             .collect();
@@ -227,7 +227,7 @@ mod tests {
     #[test]
     fn calls_printed_as_json_are_found_unless_quoted_in_a_sentence() {
         let json = r#"{"name": "read_file", "arguments": {"path": "a"}}"#;
-        let expected = vec![call(Tool::ReadFile, r#"{"path":"a"}"#.into())];
+        let expected = vec![call("read_file", r#"{"path":"a"}"#.into())];
         for form in ["@", "<tool_call>\n@\n</tool_call>", "```json\n@\n```", "[TOOL_CALLS] [@]"] {
             let reply = format!("Looking.\n{}", form.replace('@', json));
             assert_eq!(parse(&reply), ("Looking.".into(), expected.clone()), "{form}");
@@ -253,7 +253,7 @@ mod tests {
             cut in 1..40usize,
         ) {
             for arguments in [json!({"path": "p", "content": value}), json!({"old": value, "new": value})] {
-                let call = call(Tool::WriteFile, arguments.to_string());
+                let call = call("write_file", arguments.to_string());
                 let text = render_call(&call);
                 prop_assert_eq!(parse(&text).1, [call]);
                 let cut = parse(&text[..text.floor_char_boundary(text.len() - cut)]).1;

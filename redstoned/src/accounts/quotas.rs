@@ -146,7 +146,12 @@ impl Quotas {
     }
 
     fn used(&self, owner: &Owner, sizes: &mut HashMap<ProjectId, (u64, Instant)>) -> Result<u64> {
-        let mut total = 0;
+        let sql = "SELECT coalesce(sum(task_bytes), 0) FROM projects
+            WHERE owner = ?1 AND state != 'deleting'";
+        let task_bytes: i64 = self.db.call_blocking(|db| {
+            db.prepare_cached(sql)?.query_row([owner.id.as_str()], |row| row.get(0))
+        })?;
+        let mut total = u64::try_from(task_bytes).unwrap_or(0);
         for id in self.projects(owner)? {
             if !sizes.contains_key(&id) {
                 match self.workspaces.project(&id).and_then(|project| project.disk_usage()) {

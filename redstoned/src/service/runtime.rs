@@ -14,7 +14,7 @@ use crate::access::Authorized;
 use crate::catalog::Project;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
-use crate::tasks::for_runtime;
+use crate::tasks::{for_runtime, mask_output};
 use crate::tickets::Visit;
 
 /// How long a ticket lets its bearer use a private preview.
@@ -109,7 +109,7 @@ impl Service {
                 return Err(Error::invalid("a masked log cannot be followed"));
             }
             let masking = project
-                .with_files(move |files| Ok(files.masker()?.mask(&whole_text(backlog)).text));
+                .with_files(move |files| Ok(mask_output(&files.masker()?, &whole_text(backlog))));
             let event = Some(v1::progress::Event::Stdout(masking.await?));
             return Ok(stream::iter([Ok(v1::Progress { event })]).boxed());
         }

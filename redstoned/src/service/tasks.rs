@@ -1,5 +1,6 @@
 //! Starting, following and cancelling the agent's tasks.
 
+use futures_util::{StreamExt, TryStreamExt};
 use redstone_common::{Error, Result};
 use redstone_proto::v1;
 
@@ -37,8 +38,8 @@ impl Service {
         let assignment =
             Assignment { project: files, prompt, browser_errors, model: model?, new_conversation };
         let task = self.tasks.begin(assignment).await?;
-        tracing::info!(caller = %project.caller, project = %project.id, task = task.id, "started a task");
-        Ok(task)
+        tracing::info!(caller = %project.caller, project = %project.id, task = %task.id, "started a task");
+        Ok(task.into())
     }
 
     pub async fn get_task(
@@ -46,7 +47,7 @@ impl Service {
         project: Authorized<Project>,
         request: v1::TaskRequest,
     ) -> Result<v1::Task> {
-        self.tasks.records.get(&project.id, &request.task).await
+        Ok(self.tasks.records.get(&project.id, &request.task).await?.into())
     }
 
     pub async fn list_tasks(
@@ -57,7 +58,7 @@ impl Service {
         let page = Page::of("tasks", &project.id, request.page_size, &request.page_token)?;
         let found = self.tasks.records.list(&project.id, page.after, page.size + 1).await?;
         let (tasks, next_page_token) = page.cut(found);
-        Ok(v1::TaskList { tasks, next_page_token })
+        Ok(v1::TaskList { tasks: tasks.into_iter().map(Into::into).collect(), next_page_token })
     }
 
     pub async fn watch_task(
@@ -66,7 +67,7 @@ impl Service {
         request: v1::WatchTaskRequest,
     ) -> Result<Events<v1::TaskEvent>> {
         let task = self.tasks.records.get(&project.id, &request.task).await?;
-        Ok(self.tasks.watch(&project.id, task.id.parse()?, request.after))
+        Ok(self.tasks.watch(&project.id, task.id, request.after).map_ok(Into::into).boxed())
     }
 
     pub async fn cancel_task(
@@ -75,7 +76,7 @@ impl Service {
         request: v1::TaskRequest,
     ) -> Result<v1::Task> {
         let task = self.tasks.records.get(&project.id, &request.task).await?;
-        self.tasks.cancel(&project.id, Some(&task.id.parse()?)).await;
-        self.tasks.records.get(&project.id, &task.id).await
+        self.tasks.cancel(&project.id, Some(&task.id)).await;
+        Ok(self.tasks.records.get(&project.id, task.id.as_str()).await?.into())
     }
 }

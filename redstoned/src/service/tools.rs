@@ -7,16 +7,11 @@ use redstone_proto::v1;
 use super::Service;
 use crate::access::{Action, Authorized, Caller};
 use crate::catalog::Project;
+use crate::tasks::{SessionKey, tool_list};
 
 impl Service {
     pub async fn list_tools(&self, _: &Caller, _: v1::ListToolsRequest) -> Result<v1::ToolList> {
-        let tools = Tool::ALL.iter().zip(Tool::specs()).map(|(tool, spec)| v1::Tool {
-            name: spec.name.into(),
-            description: spec.description.into(),
-            parameters: spec.parameters.to_string(),
-            edits: tool.edits(),
-        });
-        Ok(v1::ToolList { tools: tools.collect() })
+        Ok(tool_list())
     }
 
     pub async fn call_tool(
@@ -24,11 +19,13 @@ impl Service {
         project: Authorized<Project>,
         request: v1::CallToolRequest,
     ) -> Result<v1::ToolResult> {
-        let v1::CallToolRequest { tool, arguments, undo_point, .. } = request;
-        if let Some(tool) = Tool::named(&tool).filter(|tool| !tool.only_looks()) {
+        let v1::CallToolRequest { tool, arguments, undo_point, session, .. } = request;
+        let Caller { user, via, .. } = &project.caller;
+        let session = SessionKey::new(user.id.clone(), via.credential().cloned(), session)?;
+        if let Some(tool) = Tool::named(&tool).filter(|tool| !tool.is_read_only()) {
             project.refine(if tool.edits() { Action::EditWithTool } else { Action::CheckWithTool });
         }
         let call = ToolCall { id: String::new(), name: tool, arguments };
-        Ok(self.tasks.call_tool(project.files().await?, &call, undo_point).await)
+        Ok(self.tasks.call_tool(project.files().await?, &call, undo_point, session).await.into())
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use redstone_agent::{self as agent, Label};
 use redstone_common::ids::TaskId;
-use redstone_proto::v1::{self, task_event::Event};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::meter::StorageMeter;
 use super::records::Records;
+use super::stored::{CheckEvent, Event, ToolEvent, Usage};
 
 /// The most text in one event (K3).
 const TEXT_BYTES: usize = 2048;
@@ -17,14 +18,14 @@ const TEXT_BYTES: usize = 2048;
 const BETWEEN_COMMITS: Duration = Duration::from_millis(50);
 
 /// The agent's clock, its stop button and its audience.
-pub struct Host {
+pub struct Driver {
     /// Unbounded because the agent cannot wait; its limits on steps and replies bound this.
     pub events: mpsc::UnboundedSender<Event>,
     pub cancel: CancellationToken,
 }
 
 #[async_trait]
-impl agent::Host for Host {
+impl agent::Driver for Driver {
     async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
     }
@@ -45,13 +46,19 @@ impl agent::Host for Host {
 /// Stores events until their sender is dropped, and tells `stored` of each batch.
 pub async fn store(
     records: &Records,
+    meter: &StorageMeter,
     task: &TaskId,
     mut events: mpsc::UnboundedReceiver<Event>,
     stored: &watch::Sender<()>,
 ) {
     let mut batch = Vec::new();
     while events.recv_many(&mut batch, usize::MAX).await > 0 {
-        if let Err(error) = records.append_events(task, regroup(batch.drain(..))).await {
+        let grouped = regroup(batch.drain(..));
+        let storing = async {
+            meter.admit(&grouped).await?;
+            records.append_events(task, grouped).await
+        };
+        if let Err(error) = storing.await {
             tracing::warn!(%task, "some events are lost: {error}");
         }
         stored.send_replace(());
@@ -84,13 +91,13 @@ fn regroup(events: impl Iterator<Item = Event>) -> Vec<Event> {
 fn publish(event: agent::Event) -> Event {
     use agent::Event as Agent;
     let text = |label: Option<Label>| label.map(|label| label.as_str().into()).unwrap_or_default();
-    let call = |tool: agent::Tool, target, error, duration_ms| v1::ToolEvent {
+    let call = |tool: Label, target, error, duration_ms| ToolEvent {
         tool: tool.as_str().into(),
         target: text(target),
         error: text(error),
         duration_ms,
     };
-    let run = |check: agent::Check, automatic, status: &str, duration_ms| v1::CheckEvent {
+    let run = |check: agent::Check, automatic, status: &str, duration_ms| CheckEvent {
         check: check.as_str().into(),
         automatic,
         status: status.into(),
@@ -98,7 +105,7 @@ fn publish(event: agent::Event) -> Event {
     };
     match event {
         Agent::StepStarted { step } => Event::StepStarted(step),
-        Agent::Usage { usage: so_far } => Event::Usage(usage(so_far, false)),
+        Agent::Usage { usage: so_far } => Event::Usage(Usage::new(so_far, false)),
         Agent::ToolStarted { tool, target } => Event::ToolStarted(call(tool, target, None, 0)),
         Agent::ToolFinished { tool, target, error, millis } => {
             Event::ToolFinished(call(tool, target, error, millis))
@@ -114,11 +121,6 @@ fn publish(event: agent::Event) -> Event {
         Agent::ContextCompacted => Event::ContextCompacted(true),
         Agent::Warning { warning } => Event::Warning(warning.to_string()),
     }
-}
-
-pub fn usage(usage: agent::Usage, estimated: bool) -> v1::Usage {
-    let agent::Usage { input_tokens, cached_input_tokens, output_tokens } = usage;
-    v1::Usage { input_tokens, cached_input_tokens, output_tokens, estimated }
 }
 
 #[cfg(test)]

@@ -1,37 +1,52 @@
 //! Runs the agent's tasks in the background, and sees that each ends in a stored receipt.
 
+mod agent_project;
+mod calls;
 mod claims;
 mod events;
+mod masking;
+mod meter;
 mod models;
 mod preview_check;
 mod receipt;
 mod records;
-mod workbench;
+mod stored;
+#[cfg(test)]
+mod tests;
+mod wire;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use redstone_agent::{Limits, Message, Model, Task, ToolCall};
+use redstone_agent::{self as agent, Limits, Model, ToolCall};
 use redstone_common::config::RedstonedSettings;
-use redstone_common::ids::{ProjectId, TaskId};
+use redstone_common::fair_queue::{FairQueue, Slot};
+use redstone_common::ids::{ProjectId, TaskId, UserId};
 use redstone_common::metrics::Metric;
 use redstone_common::{Error, Result, blocking, request_id};
-use redstone_proto::v1;
 use redstone_runtime::Runtime;
 use redstone_store::Db;
-use redstone_workspace::{Project, Reason, Workspaces};
+use redstone_workspace::{Project, Reason, Tree, Workspaces};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::agent_project::AgentProject;
+pub use self::agent_project::for_runtime;
+pub use self::calls::SessionKey;
+use self::calls::{CallResult, Sessions};
 use self::claims::{Claim, Claims};
+use self::events::Driver;
+pub use self::masking::mask_output;
+use self::meter::StorageMeter;
 pub use self::models::Models;
 use self::records::Records;
-use self::workbench::Workbench;
-pub use self::workbench::for_runtime;
+use self::stored::{Event, NumberedEvent, Receipt, Status, Task};
+pub use self::wire::tool_list;
 use crate::accounts::Quotas;
 use crate::streams::{Events, produce, send};
-use crate::wire;
 
+const WAITING: &str = "Waiting for other tasks to end. This one will start by itself.";
 /// How soon a receipt that could not be stored, say on a full disk, is tried again.
 const STORE_AGAIN: Duration = Duration::from_secs(5);
 
@@ -42,6 +57,8 @@ pub struct Tasks {
     quotas: Quotas,
     limits: Limits,
     claims: Claims,
+    queue: FairQueue<UserId>,
+    sessions: Sessions,
     running: TaskTracker,
     stopping: CancellationToken,
 }
@@ -66,7 +83,7 @@ impl Tasks {
         let records = Records(db);
         for mut task in records.unfinished().await? {
             receipt::interrupted(&mut task);
-            let project = workspaces.project(&task.project_id.parse()?);
+            let project = workspaces.project(&task.project_id);
             // A full disk must not keep the service from starting: deleting is how it is mended.
             if let Err(error) = records.finish(with_changes(task, project).await).await {
                 tracing::warn!("cannot mark a task as interrupted: {error}");
@@ -83,8 +100,10 @@ impl Tasks {
             sandbox_call: time,
             ..Limits::default()
         };
-        let (claims, running, stopping) = Default::default();
-        Ok(Self { records, runtime, quotas, limits, claims, running, stopping })
+        let slots = agent.max_tasks as usize;
+        let queue = FairQueue::new(slots, slots.div_ceil(2));
+        let (claims, sessions, running, stopping) = Default::default();
+        Ok(Self { records, runtime, quotas, limits, claims, queue, sessions, running, stopping })
     }
 
     /// Interrupts every task, and waits for their receipts.
@@ -95,26 +114,30 @@ impl Tasks {
     }
 
     /// Returns once the task is stored. From then on it depends on no caller.
-    pub async fn begin(&self, assignment: Assignment) -> Result<v1::Task> {
-        let (id, project) = (TaskId::random(), assignment.project.id());
-        let claim = self.claims.claim(project, Some(id.clone()))?;
-        let task = v1::Task {
-            id: id.to_string(),
-            project_id: project.to_string(),
+    pub async fn begin(&self, assignment: Assignment) -> Result<Task> {
+        let (id, project) = (TaskId::random(), assignment.project.clone());
+        let claim = self.claims.claim(project.id(), Some(id.clone()))?;
+        let owner = self.records.owner_of(project.id()).await?;
+        let task = Task {
+            id,
+            project_id: project.id().clone(),
             prompt: assignment.prompt.clone(),
-            status: "running".into(),
-            created_at: wire::time(redstone_store::now()),
-            ..Default::default()
+            created_at: crate::wire::time(redstone_store::now()),
+            status: Status::Running,
+            receipt: Receipt::default(),
         };
+        let at_start = blocking(move || project.refresh()).await?;
         let (tasks, (stored, answer)) = (self.clone(), oneshot::channel());
         self.running.spawn(request_id::carry(async move {
             match tasks.records.begin(&task, assignment.new_conversation).await {
                 Err(error) => drop(stored.send(Err(error))),
-                Ok(conversation) => {
-                    let _running = Metric::TasksRunning.hold();
+                Ok(()) => {
+                    let (_running, mut slot) =
+                        (Metric::TasksRunning.hold(), tasks.queue.join(&owner));
                     stored.send(Ok(task.clone())).ok();
-                    let receipt = tasks.work(&id, task, assignment, conversation, &claim).await;
-                    tasks.store(receipt, &claim).await;
+                    let ended = tasks.work(task, assignment, at_start, &claim, &mut slot).await;
+                    drop(slot);
+                    tasks.store(ended, &claim).await;
                 }
             }
         }));
@@ -123,38 +146,59 @@ impl Tasks {
 
     async fn work(
         &self,
-        id: &TaskId,
-        mut task: v1::Task,
+        mut task: Task,
         Assignment { project, prompt, mut browser_errors, model, .. }: Assignment,
-        conversation: Vec<Message>,
+        at_start: Arc<Tree>,
         claim: &Claim,
-    ) -> v1::Task {
-        let bench = Workbench::new(self, project.clone(), Some(Reason::BeforeTask(id.clone())));
-        for error in &mut browser_errors {
-            *error = bench.mask(std::mem::take(error)).await;
-        }
-        let (sender, published) = mpsc::unbounded_channel();
-        let agent = async {
-            // Both go as soon as the agent is done: the one holds a key, the other ends `store`.
-            let (model, host) =
-                (model, events::Host { events: sender, cancel: claim.cancel.clone() });
-            let task = Task { model: &*model, project: &bench, host: &host, limits: self.limits };
-            let working = task.run_with_errors(conversation, &prompt, &browser_errors);
-            self.stopping.run_until_cancelled(working).await
+        slot: &mut Slot<UserId>,
+    ) -> Task {
+        let (id, (sender, published)) = (task.id.clone(), mpsc::unbounded_channel());
+        let access = self.access(project, Some(Reason::BeforeTask(id.clone())), Some(at_start));
+        let working = async {
+            // Both go as soon as the agent is done: the one holds a key, the other ends `storing`.
+            let (model, driver) = (model, Driver { events: sender, cancel: claim.cancel.clone() });
+            if slot.is_waiting() {
+                driver.events.send(Event::Warning(WAITING.into())).ok();
+            }
+            if claim.cancel.run_until_cancelled(slot.admission()).await.is_none() {
+                return Ok(None);
+            }
+            let conversation = self.records.conversation(access.project.id()).await?;
+            for error in &mut browser_errors {
+                *error = access.mask_browser_error(std::mem::take(error)).await;
+            }
+            let (model, limits) = (&*model, self.limits);
+            let task = agent::Task { model, project: &access, driver: &driver, limits };
+            Ok(Some(task.run_with_errors(conversation, &prompt, &browser_errors).await))
         };
-        match tokio::join!(agent, events::store(&self.records, id, published, &claim.news)).0 {
-            Some(outcome) => receipt::add_outcome(&mut task, outcome),
+        let storing = events::store(&self.records, &access.meter, &id, published, &claim.news);
+        match tokio::join!(self.stopping.run_until_cancelled(working), storing).0 {
+            Some(Ok(Some(outcome))) => receipt::add_outcome(&mut task, outcome),
+            Some(Ok(None)) => receipt::cancelled_in_queue(&mut task),
+            Some(Err(error)) => receipt::failed_to_start(&mut task, error),
             None => receipt::interrupted(&mut task),
         }
-        bench.add_facts(&mut task);
-        with_changes(task, Ok(project)).await
+        access.add_facts(&mut task.receipt).await;
+        with_changes(task, Ok(access.project)).await
     }
 
-    async fn store(&self, receipt: v1::Task, claim: &Claim) {
-        Metric::Tasks.count(&receipt.status);
-        tracing::info!(task = receipt.id, status = receipt.status, "a task ended");
-        while let Err(error) = self.records.finish(receipt.clone()).await {
-            tracing::warn!(task = receipt.id, "cannot store a receipt: {error}");
+    fn access(
+        &self,
+        project: Project,
+        undo_point: Option<Reason>,
+        at_start: Option<Arc<Tree>>,
+    ) -> AgentProject {
+        let Self { runtime, quotas, records, .. } = self.clone();
+        let (meter, facts) =
+            (StorageMeter::new(quotas.clone(), project.id().clone()), Default::default());
+        AgentProject { project, runtime, quotas, records, meter, undo_point, at_start, facts }
+    }
+
+    async fn store(&self, task: Task, claim: &Claim) {
+        Metric::Tasks.count(task.status.as_str());
+        tracing::info!(task = task.id.as_str(), status = task.status.as_str(), "a task ended");
+        while let Err(error) = self.records.finish(task.clone()).await {
+            tracing::warn!(task = task.id.as_str(), "cannot store a receipt: {error}");
             tokio::select! {
                 () = tokio::time::sleep(STORE_AGAIN) => {}
                 () = claim.cancel.cancelled() => return,
@@ -169,20 +213,19 @@ impl Tasks {
         project: Project,
         call: &ToolCall,
         undo_point: bool,
-    ) -> v1::ToolResult {
-        let bench = Workbench::new(self, project, undo_point.then_some(Reason::BeforeEdits));
-        let host =
-            events::Host { events: mpsc::unbounded_channel().0, cancel: self.stopping.clone() };
-        let result = redstone_agent::call_tool(&bench, &host, self.limits, call).await;
-        let mut facts = v1::Task::default();
-        bench.add_facts(&mut facts);
-        v1::ToolResult {
-            content: result.content,
-            is_error: result.is_error,
-            note: result.note.unwrap_or_default(),
-            snapshot: facts.snapshot,
-            masked_files: facts.masked_files,
+        session: SessionKey,
+    ) -> CallResult {
+        let session = (session, project.id().clone());
+        let access = self.access(project, undo_point.then_some(Reason::BeforeEdits), None);
+        let driver = Driver { events: mpsc::unbounded_channel().0, cancel: self.stopping.clone() };
+        let seen = self.sessions.seen(&session);
+        let result = agent::call_tool(&access, &driver, self.limits, seen, call).await;
+        if let Some(sighting) = &result.sighting {
+            self.sessions.note(session, sighting);
         }
+        let mut facts = Receipt::default();
+        access.add_facts(&mut facts).await;
+        CallResult { result, snapshot: facts.snapshot, masked_files: facts.masked_files }
     }
 
     /// Cancels `task`, or with `None` whichever runs in the project, and waits for it to end.
@@ -205,7 +248,7 @@ impl Tasks {
         project: &ProjectId,
         task: TaskId,
         mut after: u32,
-    ) -> Events<v1::TaskEvent> {
+    ) -> Events<NumberedEvent> {
         let holder = self.claims.holder(project).filter(|held| held.task.as_ref() == Some(&task));
         let (records, mut news) = (self.records.clone(), holder.map(|holder| holder.news));
         produce(|to| async move {
@@ -227,11 +270,11 @@ impl Tasks {
 }
 
 /// A receipt is worth having even if the project cannot be read.
-async fn with_changes(mut task: v1::Task, project: Result<Project>) -> v1::Task {
+async fn with_changes(mut task: Task, project: Result<Project>) -> Task {
     let mut whole = task.clone();
     let added = blocking(move || receipt::add_changes(&mut whole, &project?).map(|()| whole));
     added.await.unwrap_or_else(|error| {
-        task.warnings.push(format!("The changes are not listed: {error}"));
+        task.receipt.warnings.push(format!("The changes are not listed: {error}"));
         task
     })
 }

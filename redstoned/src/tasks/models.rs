@@ -1,10 +1,8 @@
 //! Gives a task its model: the server's own, or one that a caller brings with a key.
 
-use redstone_agent::Model;
-use redstone_ai::{self as ai, ApiKey, Choice, Client, Gateway};
+use redstone_ai::{self as ai, ApiKey, Choice, Client, Gateway, Probe};
 use redstone_common::config::RedstonedSettings;
 use redstone_common::{Code, Error, Result, home};
-use redstone_proto::v1;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
@@ -31,28 +29,11 @@ impl Models {
         Self(Gateway::new(settings, home::MODELS_SOCKET, roots))
     }
 
-    pub fn choose(&self, choice: Option<v1::ModelChoice>) -> Result<Box<dyn Model>> {
-        Ok(Box::new(self.client(choice)?))
+    pub(super) async fn probe(&self, choice: Option<Choice>) -> Result<Probe> {
+        self.client(choice)?.probe().await.map_err(public)
     }
 
-    pub async fn test(&self, choice: Option<v1::ModelChoice>) -> Result<v1::ModelReport> {
-        let probe = self.client(choice)?.probe().await.map_err(public)?;
-        Ok(v1::ModelReport {
-            provider: probe.provider.into(),
-            model: probe.model,
-            tool_calls: probe.native_tools,
-            duration_ms: probe.millis,
-            warnings: probe.advice.into_iter().map(String::from).collect(),
-        })
-    }
-
-    fn client(&self, choice: Option<v1::ModelChoice>) -> Result<Client> {
-        let choice = choice.map(|v1::ModelChoice { provider, model, base_url, api_key }| Choice {
-            provider,
-            model,
-            base_url,
-            api_key: Some(ApiKey::new(api_key.into())),
-        });
+    pub(super) fn client(&self, choice: Option<Choice>) -> Result<Client> {
         self.0.model(choice).map_err(public)
     }
 }

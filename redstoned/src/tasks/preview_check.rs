@@ -10,11 +10,13 @@ use std::time::Duration;
 use redstone_agent::{PreviewReport, Verdict};
 use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Result};
+use redstone_proto::door::SECRET_MODULE_PREFIX;
 use redstone_proto::previewd::FetchResponse;
 use redstone_runtime::{Event, Progress, Runtime};
 use regex::Regex;
 use url::Url;
 
+use super::masking::{END_CUT, START_CUT, pattern};
 use crate::accounts::Quotas;
 
 const MAX_ADDRESS: usize = 1024;
@@ -27,6 +29,8 @@ const BEFORE_RELOAD: Duration = Duration::from_millis(500);
 /// The sandbox has the latest edit, but its dev server answers from a cache until its file watcher
 /// has fired, and gives no sign of that.
 const WATCHER_LAG: Duration = Duration::from_millis(750);
+/// `previewd` names this command, and only then, when it refuses a secret file or a database.
+const WITHHELD_MARK: &str = "redstone secret-file off";
 /// Stands for the app's own origin while addresses are resolved. It is never dialled.
 const ORIGIN: &str = "http://app.invalid";
 
@@ -38,7 +42,7 @@ pub async fn run(
 ) -> PreviewReport {
     let loading = async {
         quotas.start_preview(project, &Progress::none()).await?;
-        let (_, mut news) = runtime.logs(project);
+        let (earlier, mut news) = runtime.logs(project);
         tokio::time::sleep(WATCHER_LAG).await;
         let fetch = |path: String, accept| async move {
             runtime.fetch_preview(project, &path, accept).await
@@ -50,13 +54,15 @@ pub async fn run(
                 loaded = crawl(path, fetch).await?;
             }
         }
+        let mid_line =
+            earlier.iter().rev().find_map(output).is_some_and(|last| !last.ends_with(b"\n"));
         let mut log = Vec::new();
-        while let (Ok(event), true) = (news.try_recv(), log.len() < LOG_BYTES) {
-            if let Event::Stdout(bytes) | Event::Stderr(bytes) = event {
-                log.extend(bytes);
-            }
+        while let (Ok(event), true) = (news.try_recv(), log.len() <= LOG_BYTES) {
+            log.extend(output(&event).unwrap_or_default());
         }
-        Ok(loaded.report(path, String::from_utf8_lossy(&log).trim()))
+        let start = if mid_line && !log.is_empty() { START_CUT } else { "" };
+        let log = format!("{start}{}", shortened(&String::from_utf8_lossy(&log)));
+        Ok(loaded.report(path, log.trim()))
     };
     loading.await.unwrap_or_else(|error: redstone_common::Error| {
         let broken = [Code::PreviewFailed, Code::InstallFailed, Code::InvalidManifest];
@@ -64,6 +70,18 @@ pub async fn run(
             if broken.contains(&error.code) { Verdict::Failed } else { Verdict::Unavailable };
         PreviewReport { verdict, output: error.message }
     })
+}
+
+fn output(event: &Event) -> Option<&[u8]> {
+    match event {
+        Event::Stdout(bytes) | Event::Stderr(bytes) => Some(bytes),
+        _ => None,
+    }
+}
+
+fn shortened(text: &str) -> String {
+    let mark = if text.len() > LOG_BYTES { END_CUT } else { "" };
+    format!("{}{mark}", &text[..text.floor_char_boundary(LOG_BYTES)])
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,6 +156,10 @@ async fn crawl<Fetch: Future<Output = Result<FetchResponse>>>(
                     Vec::new()
                 }
             }
+            (404, _) if body.contains(WITHHELD_MARK) => {
+                loaded.failures.push(withheld(&path));
+                continue;
+            }
             (status, _) => {
                 loaded.outdated |= status == 504;
                 loaded.failures.push(format!("{path} answers {status}. {}", error_in(&body)));
@@ -156,16 +178,22 @@ async fn crawl<Fetch: Future<Output = Result<FetchResponse>>>(
     Ok(Loaded { unvisited: queue.len(), ..loaded })
 }
 
+fn withheld(address: &str) -> String {
+    let path = address.split('?').next().unwrap_or(address).replace(SECRET_MODULE_PREFIX, "");
+    format!(
+        "The page loads {path}, which is a secret file or a database. No browser is given those, \
+         so the page is broken for every visitor. Use it only in code that runs on the server, and \
+         put what is public in a file with another name. If all of it is public, ask the user to \
+         run `{WITHHELD_MARK}` on it."
+    )
+}
+
 /// `target` as a path of the app, unless it lies elsewhere.
 fn resolve(base: &str, target: &str) -> Option<String> {
     let origin = Url::parse(ORIGIN).ok()?;
     let url = origin.join(base).ok()?.join(&target.replace("&amp;", "&")).ok()?;
     let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
     (url.origin() == origin.origin()).then(|| path.to_owned())
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the patterns are constants, and tested")
 }
 
 fn page_resources(html: &str) -> Vec<(&str, Kind)> {
@@ -207,7 +235,7 @@ fn error_in(body: &str) -> String {
     let messages: Vec<String> =
         quoted.filter_map(|found| serde_json::from_str(&found[1]).ok()).collect();
     match messages.is_empty() && !body.trim_start().starts_with('<') {
-        true => body.to_owned(),
+        true => shortened(body),
         false => messages.join("\n"),
     }
 }
@@ -261,5 +289,8 @@ mod tests {
         assert_eq!(broken.report("/", "").verdict, Verdict::Failed);
         let missing = load((200, "text/html", PAGE)).await;
         assert_eq!(missing.failures, ["/src/App.tsx does not exist."]);
+        let secret = load((404, "text/plain", "Run `redstone secret-file off a b`.")).await;
+        assert!(secret.failures[0].starts_with("The page loads /src/App.tsx, which is a secret"));
+        assert!(withheld("/.env.withheld.secrets.json?import").contains(" /secrets.json, "));
     }
 }

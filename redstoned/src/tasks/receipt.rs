@@ -2,34 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use redstone_agent::{Outcome, Status};
-use redstone_common::Result;
-use redstone_proto::v1;
-use redstone_workspace::{Project, Reason};
+use redstone_agent::{self as agent, Outcome};
+use redstone_common::{Error, Result};
+use redstone_workspace::{Project, Reason, Snapshot};
 use serde_json::Value;
 
-use crate::wire;
+use super::models::public_code;
+use super::stored::{Change, CheckResult, Failure, Receipt, Status, Task, Usage};
 
 const DIFF_BYTES: usize = 512 * 1024;
 
-pub fn add_outcome(task: &mut v1::Task, outcome: Outcome) {
-    let status = match outcome.status {
-        Status::Completed => "completed",
-        Status::Failed => "failed",
-        Status::Cancelled => "cancelled",
-        Status::TimedOut => "timed_out",
+pub fn add_outcome(task: &mut Task, outcome: Outcome) {
+    task.status = match outcome.status {
+        agent::Status::Completed => Status::Completed,
+        agent::Status::Failed => Status::Failed,
+        agent::Status::Cancelled => Status::Cancelled,
+        agent::Status::TimedOut => Status::TimedOut,
     };
-    let checks = outcome.checks.iter().map(|run| v1::CheckResult {
+    let checks = outcome.checks.iter().map(|run| CheckResult {
         check: run.check.as_str().into(),
         status: run.verdict.as_str().into(),
         stale: run.stale,
     });
-    let error = outcome.failure.map(|why| v1::Failure {
-        code: super::models::public_code(&why.code).map_or(why.code, |code| code.as_str().into()),
+    let error = outcome.failure.map(|why| Failure {
+        code: public_code(&why.code).map_or(why.code, |code| code.as_str().into()),
         message: why.message,
     });
-    *task = v1::Task {
-        status: status.into(),
+    task.receipt = Receipt {
         summary: outcome.summary,
         error,
         warnings: outcome.warnings.iter().map(ToString::to_string).collect(),
@@ -37,46 +36,78 @@ pub fn add_outcome(task: &mut v1::Task, outcome: Outcome) {
         check_config_edits: outcome.check_config_edits,
         steps: outcome.steps,
         repair_rounds: outcome.repair_rounds,
-        usage: Some(super::events::usage(outcome.usage, outcome.usage_estimated)),
+        usage: Some(Usage::new(outcome.usage, outcome.usage_estimated)),
         duration_ms: outcome.millis,
-        ..std::mem::take(task)
+        ..Receipt::default()
     };
 }
 
-pub fn interrupted(task: &mut v1::Task) {
-    task.status = "interrupted".into();
-    task.summary = "redstoned stopped during the task; its edits are kept, so ask to continue, or \
+pub fn interrupted(task: &mut Task) {
+    task.status = Status::Interrupted;
+    task.receipt.summary =
+        "redstoned stopped during the task; its edits are kept, so ask to continue, or \
                     revert them with `redstone undo`"
-        .into();
+            .into();
+}
+
+pub fn cancelled_in_queue(task: &mut Task) {
+    task.status = Status::Cancelled;
+    task.receipt.summary = "The task was cancelled before it started.".into();
+}
+
+pub fn failed_to_start(task: &mut Task, Error { code, message, .. }: Error) {
+    (task.status, task.receipt.summary) = (Status::Failed, message.clone());
+    task.receipt.error = Some(Failure { code: code.as_str().into(), message });
 }
 
 /// Compares the present with the snapshot from before the task's first edit. Blocks.
-pub fn add_changes(task: &mut v1::Task, project: &Project) -> Result<()> {
-    let (history, own) = (project.history()?, Reason::BeforeTask(task.id.parse()?));
+pub fn add_changes(task: &mut Task, project: &Project) -> Result<()> {
+    let (history, own) = (project.history()?, Reason::BeforeTask(task.id.clone()));
+    let receipt = &mut task.receipt;
     let Some(before) = history.iter().find(|snapshot| snapshot.reason == own) else {
-        if !task.snapshot.is_empty() {
+        if !receipt.snapshot.is_empty() {
             let advice = "raise history.snapshots or history.size_mb";
-            task.warnings.push(format!("The history had no room to keep the changes; {advice}."));
+            receipt
+                .warnings
+                .push(format!("The history had no room to keep the changes; {advice}."));
         }
         return Ok(());
     };
-    if task.status != "completed" {
-        let passed = history.iter().find(|snapshot| snapshot.reason == Reason::Passed);
-        task.last_passed = passed.map(|snapshot| snapshot.id.to_string()).unwrap_or_default();
+    if task.status != Status::Completed {
+        let passed = last_passed(&history);
+        receipt.last_passed = passed.map(|snapshot| snapshot.id.to_string()).unwrap_or_default();
     }
     let mut diff = project.diff(Some(&before.id), None)?;
-    task.diff_truncated = diff.truncated || diff.text.len() > DIFF_BYTES;
+    receipt.diff_truncated = diff.truncated || diff.text.len() > DIFF_BYTES;
     diff.text.truncate(diff.text.floor_char_boundary(DIFF_BYTES));
-    (task.snapshot, task.diff) = (before.id.to_string(), diff.text);
-    task.changes = wire::changes(&diff.changes);
+    (receipt.snapshot, receipt.diff) = (before.id.to_string(), diff.text);
+    let changes = diff.changes.iter();
+    receipt.changes = changes
+        .map(|one| Change { path: one.path.to_string(), kind: one.kind.as_str().into() })
+        .collect();
     let paths = diff.changes.iter().map(|change| &change.path);
     for manifest in paths.filter(|path| path.file_name() == "package.json") {
         let old = dependencies(&project.read_at(&before.id, manifest).unwrap_or_default());
         let new = dependencies(&project.read(manifest).unwrap_or_default());
-        task.packages_added.extend(only_in(&new, &old));
-        task.packages_removed.extend(only_in(&old, &new));
+        receipt.packages_added.extend(only_in(&new, &old));
+        receipt.packages_removed.extend(only_in(&old, &new));
     }
     Ok(())
+}
+
+/// The newest state that passed, of those that the present one grew from. `history` is newest first.
+fn last_passed(history: &[Snapshot]) -> Option<&Snapshot> {
+    let mut older = history.iter();
+    loop {
+        let mut snapshot = older.next()?;
+        if let Reason::BeforeUndo(target) | Reason::BeforeRestore(target) = &snapshot.reason {
+            // All that lies between was abandoned.
+            snapshot = older.find(|snapshot| snapshot.id == *target)?;
+        }
+        if snapshot.reason == Reason::Passed {
+            return Some(snapshot);
+        }
+    }
 }
 
 /// Each package that a manifest asks for, with its range.
@@ -118,15 +149,29 @@ mod tests {
         let edit = Edit::Write { path: path(), content: new.to_vec(), expect: Expect::Any };
         project.apply(vec![edit]).unwrap();
 
-        let mut task = v1::Task { id: id.to_string(), ..Default::default() };
+        let mut task = Task {
+            id,
+            project_id: project.id().clone(),
+            prompt: String::new(),
+            created_at: String::new(),
+            status: Status::Running,
+            receipt: Receipt::default(),
+        };
         interrupted(&mut task);
         add_changes(&mut task, &project).unwrap();
-        assert_eq!(task.packages_added, ["a@1", "zod@4"]);
-        assert_eq!(task.packages_removed, ["left-pad@1", "zod@3"]);
+        assert_eq!(task.receipt.packages_added, ["a@1", "zod@4"]);
+        assert_eq!(task.receipt.packages_removed, ["left-pad@1", "zod@3"]);
         assert_eq!(
-            task.changes,
-            [v1::Change { path: "package.json".into(), kind: "modified".into() }]
+            task.receipt.changes,
+            [Change { path: "package.json".into(), kind: "modified".into() }]
         );
-        assert_eq!(task.last_passed, passed.id.as_str());
+        assert_eq!(task.receipt.last_passed, passed.id.as_str());
+
+        let offered = || last_passed(&project.history().unwrap()).unwrap().id.clone();
+        let later = project.snapshot(Reason::Passed).unwrap();
+        project.undo().unwrap();
+        assert_eq!(offered(), passed.id, "a state that was undone is not offered");
+        project.undo().unwrap();
+        assert_eq!(offered(), later.id, "until the undo is undone");
     }
 }

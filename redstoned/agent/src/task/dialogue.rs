@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::Abort;
+use super::{Abort, Task};
 use crate::context::{self, BYTES_PER_TOKEN, Context};
 use crate::deadline::{Deadline, Halt};
 use crate::text_protocol::{self, ProseFilter};
 use crate::truncation::{Truncation, visible_chars};
 use crate::{
-    Completion, Event, Message, ModelError, Prompt, Recovery, Reply, Task, Tool, ToolProtocol,
-    Usage, Warning,
+    Completion, Event, Message, ModelError, Prompt, Recovery, Reply, Tool, ToolProtocol, Usage,
+    Warning,
 };
 
 const SYSTEM: &str = include_str!("../system_prompt.md");
@@ -72,6 +72,10 @@ impl<'a> Dialogue<'a> {
         (self.budget / 3).clamp(2000, crate::toolbox::MAX_RESULT_BYTES)
     }
 
+    pub fn take_cut_files(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.context.cut_files)
+    }
+
     pub fn has_steps_left(&self) -> bool {
         self.steps < self.task.limits.steps
     }
@@ -115,7 +119,7 @@ impl<'a> Dialogue<'a> {
         let kind = std::mem::discriminant(&warning);
         if !self.warnings.iter().any(|given| std::mem::discriminant(given) == kind) {
             self.warnings.push(warning);
-            self.task.host.event(Event::Warning { warning });
+            self.task.driver.event(Event::Warning { warning });
         }
     }
 
@@ -159,7 +163,7 @@ impl<'a> Dialogue<'a> {
             return Err(Abort::failed("AGENT_TOKEN_LIMIT", message));
         }
         self.steps += 1;
-        self.task.host.event(Event::StepStarted { step: self.steps });
+        self.task.driver.event(Event::StepStarted { step: self.steps });
         self.compact();
         Ok(())
     }
@@ -167,7 +171,7 @@ impl<'a> Dialogue<'a> {
     fn compact(&mut self) -> bool {
         let shrank = self.context.compact(self.budget);
         if shrank {
-            self.task.host.event(Event::ContextCompacted);
+            self.task.driver.event(Event::ContextCompacted);
         }
         shrank
     }
@@ -181,7 +185,7 @@ impl<'a> Dialogue<'a> {
         };
         let show = |prose: String| {
             if !prose.is_empty() {
-                self.task.host.text(&prose);
+                self.task.driver.text(&prose);
             }
         };
         let filter = Mutex::new(ProseFilter::default());
@@ -202,7 +206,7 @@ impl<'a> Dialogue<'a> {
         });
         self.usage_estimated |= completion.usage.is_none();
         self.usage.add(usage);
-        self.task.host.event(Event::Usage { usage: self.usage });
+        self.task.driver.event(Event::Usage { usage: self.usage });
         let chars = visible_chars(&TEXT_SYSTEM, &self.context.turns());
         if let Some(window) = self.truncation.observe(chars, usage.input_tokens) {
             self.warn(Warning::PromptTruncated { tokens: usage.input_tokens });

@@ -3,6 +3,7 @@
 mod bounds;
 mod finishing;
 mod memory;
+mod overwriting;
 mod scripted;
 mod tools;
 mod trust;

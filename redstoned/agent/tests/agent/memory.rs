@@ -1,8 +1,9 @@
-//! A project in memory and a host that only takes notes. The gateway's tests use them too.
+//! A project in memory and a driver that only takes notes. The gateway's tests use them too.
 //!
 //! A check fails while any file holds `BROKEN`, and prints that file. It hangs on `HANG`.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 use redstone_agent::*;
 use tokio::sync::watch;
 
-type Result<T> = std::result::Result<T, ProjectError>;
+type Result<T> = std::result::Result<T, ToolError>;
 
 #[derive(Default)]
 pub struct Memory {
@@ -23,6 +24,10 @@ pub struct Memory {
 #[derive(Default)]
 pub struct State {
     pub files: BTreeMap<String, String>,
+    /// The files as the latest task found them.
+    pub at_start: Option<BTreeMap<String, String>>,
+    /// What a person saves while the next check runs.
+    pub saves: Vec<(&'static str, &'static str)>,
     pub conversation: Vec<Message>,
     /// Hooks, checks and package changes, in order.
     pub calls: Vec<String>,
@@ -49,7 +54,9 @@ impl Memory {
         let stored = serde_json::to_string(&self.state().conversation).expect("JSON");
         let history = serde_json::from_str(&stored).expect("a conversation");
         self.cancel.send_replace(false);
-        Task { model, project: self, host: self, limits }.run(history, prompt).await
+        let files = self.state().files.clone();
+        self.state().at_start = Some(files);
+        Task { model, project: self, driver: self, limits }.run(history, prompt).await
     }
 
     pub async fn cancel_once_hanging(&self) {
@@ -66,16 +73,20 @@ impl Memory {
     }
 }
 
+fn version(text: &str) -> Version {
+    Version(BuildHasherDefault::<DefaultHasher>::new().hash_one(text).to_string())
+}
+
 fn allowed(path: &str) -> Result<()> {
     match path {
-        ".env" => Err(ProjectError::new("SECRET_FILE", "secret files are out of reach")),
-        _ if path.contains("..") => Err(ProjectError::new("INVALID_PATH", "a path has no `..`")),
+        ".env" => Err(ToolError::new("SECRET_FILE", "secret files are out of reach")),
+        _ if path.contains("..") => Err(ToolError::new("INVALID_PATH", "a path has no `..`")),
         _ => Ok(()),
     }
 }
 
 #[async_trait]
-impl Project for Memory {
+impl ProjectAccess for Memory {
     async fn list(&self) -> Result<Vec<FileEntry>> {
         let entry = |(path, text): (&String, &String)| FileEntry {
             path: path.clone(),
@@ -84,9 +95,18 @@ impl Project for Memory {
         Ok(self.state().files.iter().map(entry).collect())
     }
 
-    async fn read(&self, path: &str) -> Result<String> {
+    async fn read(&self, path: &str) -> Result<TextFile> {
         allowed(path)?;
-        self.state().files.get(path).cloned().ok_or(ProjectError::new("NOT_FOUND", "no such file"))
+        let text = self.state().files.get(path).cloned();
+        let text = text.ok_or(ToolError::new("NOT_FOUND", "no such file"))?;
+        Ok(TextFile { version: version(&text), text })
+    }
+
+    async fn file_state(&self, path: &str) -> Result<FileState> {
+        let state = self.state();
+        let now = state.files.get(path);
+        let changed_during_task = state.at_start.as_ref().is_some_and(|then| then.get(path) != now);
+        Ok(FileState { version: now.map(|text| version(text)), changed_during_task })
     }
 
     async fn search(&self, query: &str) -> Result<Vec<SearchHit>> {
@@ -99,28 +119,30 @@ impl Project for Memory {
         Ok(hits)
     }
 
-    async fn create(&self, path: &str, content: &str) -> Result<()> {
-        match self.read(path).await {
-            Ok(_) => Err(ProjectError::new("ALREADY_EXISTS", "the file exists")),
-            Err(_) => self.write(path, content, None).await,
-        }
-    }
-
-    async fn write(&self, path: &str, content: &str, _: Option<&str>) -> Result<()> {
+    async fn write(
+        &self,
+        path: &str,
+        content: &str,
+        expected: Option<&Version>,
+    ) -> Result<Version> {
         allowed(path)?;
-        self.state().files.insert(path.into(), content.into());
-        Ok(())
+        let files = &mut self.state().files;
+        if files.get(path).map(|text| version(text)).as_ref() != expected {
+            return Err(ToolError::new("ALREADY_EXISTS", "another file is there"));
+        }
+        files.insert(path.into(), content.into());
+        Ok(version(content))
     }
 
-    async fn delete(&self, path: &str) -> Result<()> {
+    async fn delete(&self, path: &str, _: Option<&Version>) -> Result<()> {
         self.read(path).await?;
         self.state().files.remove(path);
         Ok(())
     }
 
     async fn rename(&self, source: &str, destination: &str) -> Result<()> {
-        self.create(destination, &self.read(source).await?).await?;
-        self.delete(source).await
+        self.write(destination, &self.read(source).await?.text, None).await?;
+        self.delete(source, None).await
     }
 
     async fn add_packages(&self, packages: &[Package], _dev: bool) -> Result<PackageReport> {
@@ -135,6 +157,8 @@ impl Project for Memory {
 
     async fn check(&self, check: Check) -> CheckReport {
         self.note(check.as_str());
+        let saves = std::mem::take(&mut self.state().saves);
+        self.state().files.extend(saves.into_iter().map(|(path, text)| (path.into(), text.into())));
         if self.holding("HANG").is_some() {
             self.hanging.send_modify(|hanging| *hanging += 1);
             let _hanging = Hanging(&self.hanging);
@@ -152,14 +176,15 @@ impl Project for Memory {
 
     async fn before_first_edit(&self) -> Result<()> {
         if self.state().disk_full {
-            return Err(ProjectError::new("DISK_FULL", "the disk is full"));
+            return Err(ToolError::new("DISK_FULL", "the disk is full"));
         }
         self.note("snapshot");
         Ok(())
     }
 
-    async fn checks_passed(&self) {
+    async fn checks_passed(&self) -> bool {
         self.note("passed");
+        true
     }
 
     async fn record(&self, message: &Message) -> Result<()> {
@@ -177,7 +202,7 @@ impl Drop for Hanging<'_> {
 }
 
 #[async_trait]
-impl Host for Memory {
+impl Driver for Memory {
     async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
     }

@@ -1,7 +1,9 @@
 //! What each tool does with good, sloppy and bad arguments.
 
-use redstone_agent::{Completion, Status, Stop, Tool};
-use serde_json::json;
+use std::collections::HashSet;
+
+use redstone_agent::{Completion, Limits, Seen, Status, Stop, Tool, ToolCall, call_tool};
+use serde_json::{Value, json};
 
 use crate::scripted::{call, calls, say, write};
 use crate::{Memory, run};
@@ -10,11 +12,53 @@ use crate::{Memory, run};
 fn no_tool_takes_a_command_a_url_a_project_or_a_key() {
     let allowed = "path content old new replace_all source destination query packages dev \
                    start_line end_line";
-    assert_eq!(Tool::specs().len(), 15);
     for tool in Tool::specs() {
         for argument in tool.parameters["properties"].as_object().unwrap().keys() {
             assert!(allowed.split(' ').any(|name| name == argument), "{}({argument})", tool.name);
         }
+    }
+}
+
+#[test]
+fn every_released_tool_is_offered_as_it_was_and_no_name_is_used_twice() {
+    let offered = Vec::from_iter(Tool::all().map(|tool| {
+        let spec = tool.spec();
+        json!([spec.name, spec.description, spec.parameters, tool.edits()])
+    }));
+    let released: Vec<Value> = serde_json::from_str(include_str!("released_tools.json")).unwrap();
+    assert_eq!(offered.iter().filter(|tool| released.contains(tool)).count(), released.len());
+    assert_eq!(HashSet::<_>::from_iter(Tool::all().map(Tool::name)).len(), offered.len());
+}
+
+#[tokio::test]
+async fn every_tool_does_what_it_declares_and_needs_its_required_arguments() {
+    for tool in Tool::all() {
+        let schema = tool.spec().parameters;
+        let required = schema["required"].as_array().cloned().unwrap_or_default();
+        let names = required.iter().map(|name| name.as_str().unwrap());
+        let sample = |name| match name {
+            "path" if tool.name() == "create_file" => "free",
+            "path" | "source" | "old" => "a",
+            _ => "b",
+        };
+        let arguments = Value::from_iter(names.clone().map(|name| (name, sample(name))));
+        let project = Memory::with(&[("a", "a")]);
+        let try_with = async |arguments: &Value| {
+            let (name, arguments) = (tool.name().into(), arguments.to_string());
+            let call = ToolCall { id: String::new(), name, arguments };
+            call_tool(&project, &project, Limits::default(), Seen::default(), &call).await
+        };
+        for name in names {
+            let mut fewer = arguments.clone();
+            fewer.as_object_mut().unwrap().remove(name);
+            let refusal = try_with(&fewer).await.content;
+            assert!(refusal.contains("INVALID_ARGUMENTS") && refusal.contains(name), "{refusal}");
+        }
+        let result = try_with(&arguments).await;
+        assert!(!result.is_error, "{}: {}", tool.name(), result.content);
+        let calls = project.state().calls.clone();
+        assert_eq!(calls.is_empty(), tool.is_read_only(), "{}", tool.name());
+        assert_eq!(calls.contains(&"snapshot".into()), tool.edits(), "{}", tool.name());
     }
 }
 

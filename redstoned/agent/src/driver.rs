@@ -1,14 +1,14 @@
-//! What a running task tells its host, and what it needs from it: time and cancellation.
+//! What a running task tells its driver, and what it needs from it: time and cancellation.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Check, Tool, Usage, Verdict, Warning};
+use crate::{Check, Usage, Verdict, Warning};
 
 #[async_trait]
-pub trait Host: Send + Sync {
+pub trait Driver: Send + Sync {
     async fn sleep(&self, duration: Duration);
     /// Completes once the task is cancelled, and at once on every later call.
     async fn cancelled(&self);
@@ -32,12 +32,12 @@ pub enum Event {
     },
     /// `target` is the path or the packages that the call names.
     ToolStarted {
-        tool: Tool,
+        tool: Label,
         target: Option<Label>,
     },
     /// `error` is a code, such as `NOT_FOUND`.
     ToolFinished {
-        tool: Tool,
+        tool: Label,
         target: Option<Label>,
         error: Option<Label>,
         millis: u64,

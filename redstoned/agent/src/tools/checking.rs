@@ -1,0 +1,47 @@
+//! The tools that run the project's code to see whether it works.
+
+use super::arguments::Page;
+use super::declaration::tools;
+use crate::toolbox::{Answer, Answered, Toolbox};
+use crate::{Check, Verdict};
+
+tools! {
+    RunsCode run_typecheck() "Run the project's type checker.";
+    RunsCode run_lint() "Run the project's linter.";
+    RunsCode run_build() "Run the project's production build.";
+    RunsCode run_tests() "Run the project's tests.";
+    RunsCode check_preview(path: Page)
+        "Load the page at `path` (default /) from the dev server. Reports the server's errors, and \
+         whether the page and the modules that it imports load.";
+}
+
+async fn run_typecheck(toolbox: &mut Toolbox<'_>) -> Answered {
+    run(toolbox, Check::Typecheck).await
+}
+
+async fn run_lint(toolbox: &mut Toolbox<'_>) -> Answered {
+    run(toolbox, Check::Lint).await
+}
+
+async fn run_build(toolbox: &mut Toolbox<'_>) -> Answered {
+    run(toolbox, Check::Build).await
+}
+
+async fn run_tests(toolbox: &mut Toolbox<'_>) -> Answered {
+    run(toolbox, Check::Test).await
+}
+
+async fn check_preview(toolbox: &mut Toolbox<'_>, Page(path): Page) -> Answered {
+    let report = toolbox.sandbox_call(toolbox.project.check_preview(&path)).await?;
+    Ok(answer("preview", report.verdict, toolbox.shorten(&report.output)))
+}
+
+async fn run(toolbox: &mut Toolbox<'_>, check: Check) -> Answered {
+    let run = toolbox.check(check, false).await?;
+    Ok(answer(check.as_str(), run.verdict, run.output))
+}
+
+fn answer(name: &str, verdict: Verdict, output: String) -> Answer {
+    let note = Some(format!("{name}: {}", verdict.as_str()));
+    Answer { note, failed: verdict == Verdict::Failed, ..output.into() }
+}
