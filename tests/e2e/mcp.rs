@@ -61,7 +61,8 @@ impl Drop for Client {
 fn the_official_client_creates_edits_builds_and_previews_a_project_and_sees_no_secret() {
     let redstone = Redstone::start();
     let admins = redstone.import("admins", &[("index.html", "private")])["id"].take();
-    let mut mcp = Client::connect(&redstone, &redstone.ok(&["user", "add", "bob"]));
+    let bob = redstone.ok(&["user", "add", "bob"]);
+    let mut mcp = Client::connect(&redstone, &bob);
     let tools = mcp.send(json!({}))["tools"].take();
     let edit = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "edit_file").unwrap();
     assert_eq!(edit["inputSchema"]["required"], json!(["project", "path", "old", "new"]));
@@ -114,4 +115,11 @@ fn the_official_client_creates_edits_builds_and_previews_a_project_and_sees_no_s
     assert!(mcp.call("preview", json!({}), true).contains("Cannot find module"));
     mcp.ok("restore", json!({"snapshot": "wired"}));
     assert_eq!(redstone.cat(&id, "server.js"), SERVER);
+
+    let replace = || json!({"path": "build.js", "content": "replaced"});
+    mcp.ok("read_file", json!({"path": "build.js"}));
+    redstone.put(&id, "build.js", "saved by hand");
+    assert!(mcp.call("write_file", replace(), true).contains("CONFLICT"));
+    // Another session has read nothing, though it has the same token.
+    Client::connect(&redstone, &bob).ok("write_file", replace());
 }
