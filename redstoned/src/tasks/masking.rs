@@ -85,9 +85,10 @@ mod tests {
         let output = format!("(a|é| |\n|{SECRET}){{1,12}}");
         let output = prop::string::string_regex(&output).unwrap();
         let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() };
-        proptest!(config, |(text in output, mut cuts in any::<[prop::sample::Index; 4]>())| {
-            cuts.sort();
-            let [a, b, c, d] = cuts.map(|cut| text.floor_char_boundary(cut.index(text.len())));
+        proptest!(config, |(text in output, cuts in any::<[prop::sample::Index; 4]>())| {
+            let mut cuts = cuts.map(|cut| text.floor_char_boundary(cut.index(text.len())));
+            cuts.sort_unstable();
+            let [a, b, c, d] = cuts;
             let (head, tail) = (&text[a..b], &text[c..d]);
             let cut = format!("first\n{START_CUT}{head}\n[7 bytes left out]\n{tail}{END_CUT}\nlast");
             let masked = mask_output(&masker, &cut);
