@@ -2,7 +2,7 @@
 import { useLayoutEffect } from "react";
 import { claimTab } from "./account/session";
 import { AwaitingSetup, Welcome } from "./account/Welcome";
-import { hasCode } from "./api/http";
+import { hasCode } from "./api/errors";
 import { useSession } from "./api/queries";
 import { Home } from "./home/Home";
 import { ProjectScreen } from "./project/ProjectScreen";

@@ -3,7 +3,7 @@ import { useServer } from "./api/queries";
 import type { ModelChoice } from "./api/types";
 import { createStore, useStore } from "./store";
 
-export const ownModel = createStore<ModelChoice | undefined>(undefined);
+export const ownModel = createStore<Required<ModelChoice> | undefined>(undefined);
 
 /** The name of the model that a task would use: empty if there is none, undefined until that is known. */
 export function useModelName(): string | undefined {

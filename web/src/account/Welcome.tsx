@@ -1,6 +1,6 @@
 // The screens before a session: sign-in, making the first admin, and taking up an invitation.
 import { useMutation } from "@tanstack/react-query";
-import { api } from "../api/client";
+import { answer, api } from "../api/client";
 import { SHOWN_IN_PLACE } from "../api/queries";
 import { links } from "../route";
 import { Field, Mark, useTitle } from "../ui/Bits";
@@ -36,8 +36,8 @@ export function Welcome({ kind, code }: { kind: keyof typeof WORDS; code?: strin
   const submit = useMutation({
     mutationFn: async (fields: Fields) =>
       code
-        ? api.redeem(code, fields.text("name"), newPasswordIn(fields))
-        : api.signIn(fields.text("name"), fields.text("password")),
+        ? answer(api.POST("/setup", { body: { code, name: fields.text("name"), password: newPasswordIn(fields) } }))
+        : answer(api.POST("/session", { body: { name: fields.text("name"), password: fields.text("password") } })),
     meta: SHOWN_IN_PLACE,
     onSuccess: (user) => {
       beginSession(user);

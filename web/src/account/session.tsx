@@ -23,7 +23,7 @@ export function beginSession(user: User): void {
 }
 
 export async function endSession(): Promise<void> {
-  await api.signOut();
+  await api.DELETE("/session");
   forgetDrafts();
   // A new document keeps nothing in memory.
   location.replace("/");

@@ -1,95 +1,70 @@
-// Every call that the console makes. No other module knows a route.
-import { all, hasCode, json, page, request, stream } from "./http";
-import type * as v1 from "./types";
+// The API's client, typed by docs/openapi.json, and the three ways to read an answer: whole, by pages, as events.
+import { EventSourceParserStream } from "eventsource-parser/stream";
+import createClient, { defaultPathSerializer } from "openapi-fetch";
+import { ApiError, errorIn, unreachable } from "./errors";
+import type { paths } from "./types";
 
-const escape = encodeURIComponent;
-const project = (id: string) => `/projects/${escape(id)}`;
-const file = (id: string, path: string) => `${project(id)}/files/${path.split("/").map(escape).join("/")}`;
-const task = (id: string) => `/tasks/${escape(id)}`;
+export const PREFIX = "/api/v1";
 
-export const api = {
-  session: () => json<v1.User>("GET", "/session"),
-  signIn: (name: string, password: string) => json<v1.User>("POST", "/session", { name, password }),
-  signOut: () => json("DELETE", "/session"),
-  redeem: (code: string, name: string, password: string) => json<v1.User>("POST", "/setup", { code, name, password }),
-  changePassword: (old_password: string, new_password: string) =>
-    json("POST", "/session/password", { old_password, new_password }),
+type Routes = { [Path in keyof paths as Path extends `${typeof PREFIX}${infer Route}` ? Route : never]: paths[Path] };
 
-  server: () => json<v1.ServerInfo>("GET", "/server"),
-  testModel: (model?: v1.ModelChoice) => json<v1.ModelReport>("POST", "/server/test-model", { model }),
-  backupUrl: "/api/v1/backup",
-  audit: (token: string) => page<v1.AuditEntry>("/audit", "entries", 50, token),
-  users: () => all<v1.User>("/users", "users"),
-  addUser: (name: string, admin: boolean) => json<v1.User>("POST", "/users", { name, admin }),
-  updateUser: (
-    id: string,
-    change: { admin?: boolean; disabled?: boolean; reset?: boolean; quotas?: Partial<v1.Quotas> },
-  ) => json<v1.User>("PATCH", `/users/${escape(id)}`, change),
-  deleteUser: (id: string) => json("DELETE", `/users/${escape(id)}`),
-  tokens: () => all<v1.Token>("/tokens", "tokens"),
-  createToken: (name: string) => json<v1.Token>("POST", "/tokens", { name }),
-  revokeToken: (id: string) => json("DELETE", `/tokens/${escape(id)}`),
+async function fetchOrThrow(request: Request): Promise<Response> {
+  const response = await fetch(request).catch((error: unknown) => {
+    throw request.signal.aborted ? error : unreachable();
+  });
+  if (!response.ok) throw await errorIn(response);
+  return response;
+}
 
-  starters: async () => (await json<{ starters: string[] }>("GET", "/starters")).starters,
-  projects: () => all<v1.Project>("/projects", "projects"),
-  project: (id: string) => json<v1.ProjectDetails>("GET", project(id)),
-  createProject: (name: string, starter: string) => json<v1.Project>("POST", "/projects", { name, starter }),
-  renameProject: (id: string, name: string) => json<v1.Project>("PATCH", project(id), { name }),
-  forkProject: (id: string) => json<v1.Project>("POST", `${project(id)}/fork`, {}),
-  deleteProject: (id: string) => json("DELETE", project(id)),
-  importProject: async (name: string, suggested: string, body: Blob): Promise<v1.ProjectDetails> =>
-    (
-      await request("POST", `/projects/import?name=${escape(name)}&suggested_name=${escape(suggested)}`, { body })
-    ).json(),
-  exportProject: async (id: string, build: boolean) =>
-    (await request("GET", `${project(id)}/export?build=${build}`)).blob(),
+/** A call that fails throws an `ApiError`. */
+export const api = createClient<Routes, "application/json">({
+  baseUrl: PREFIX,
+  cache: "no-store",
+  fetch: fetchOrThrow,
+  // A file's path keeps its slashes, since some reverse proxies refuse escaped ones.
+  pathSerializer: (route, values) => defaultPathSerializer(route, values).replaceAll("%2F", "/"),
+});
 
-  files: (id: string) => all<v1.FileEntry>(`${project(id)}/files`, "files"),
-  readFile: async (id: string, path: string) => {
-    const response = await request("GET", file(id, path));
-    // A proxy that compresses the answer marks the tag as weak.
-    const hash = (response.headers.get("etag") ?? "").replace(/^W\/|"/g, "");
-    return { hash, bytes: await response.arrayBuffer() };
-  },
-  /** The server alone knows which names are secret. It refuses to read those, whether they exist or not. */
-  isSecret: (id: string, path: string) =>
-    request("GET", file(id, path)).then(
-      () => false,
-      (error) => hasCode(error, "SECRET_FILE") || (hasCode(error, "NOT_FOUND") ? false : Promise.reject(error)),
-    ),
-  /** `over` is the hash that the file must still have, "nothing" for a new file, or "anything". */
-  writeFile: async (id: string, path: string, body: BodyInit, over: { hash: string } | "nothing" | "anything") => {
-    const headers = new Headers({ "content-type": "application/octet-stream" });
-    if (over === "nothing") headers.set("if-none-match", "*");
-    else if (over !== "anything") headers.set("if-match", `"${over.hash}"`);
-    const written: v1.FileEntry = await (await request("PUT", file(id, path), { headers, body })).json();
-    return written;
-  },
-  moveFile: (id: string, source: string, destination: string) =>
-    json("POST", `${project(id)}/move`, { source, destination }),
-  deleteFile: (id: string, path: string) => json("DELETE", file(id, path)),
+/** Fills in a route's `{names}`. */
+export const at = <Path>(path: Path) => ({ params: { path } });
 
-  snapshots: (id: string) => all<v1.Snapshot>(`${project(id)}/snapshots`, "snapshots"),
-  createSnapshot: (id: string, name: string) => json<v1.Snapshot>("POST", `${project(id)}/snapshots`, { name }),
-  restore: (id: string, snapshot: string) =>
-    json<v1.Restored>("POST", `${project(id)}/snapshots/${escape(snapshot)}/restore`, {}),
-  undo: (id: string) => json<v1.Restored>("POST", `${project(id)}/undo`, {}),
-  diffSince: (id: string, snapshot: string) => json<v1.Diff>("GET", `${project(id)}/diff?from=${escape(snapshot)}`),
+/** Sends `content` as it is, in place of JSON. */
+export const rawBody = (content: BodyInit) => ({
+  body: "",
+  bodySerializer: () => content,
+  headers: { "content-type": "application/octet-stream" },
+});
 
-  preview: (id: string) => json<v1.Preview>("GET", `${project(id)}/preview`),
-  startPreview: (id: string, onEvent: (event: { progress?: v1.Progress }) => void) =>
-    stream("POST", `${project(id)}/preview`, {}, onEvent),
-  stopPreview: (id: string) => json<v1.Preview>("DELETE", `${project(id)}/preview`),
-  followLogs: (id: string, signal: AbortSignal, onEvent: (event: v1.Progress) => void) =>
-    stream("GET", `${project(id)}/logs?follow=true`, { signal }, onEvent),
-  shares: (id: string) => all<v1.Share>(`${project(id)}/shares`, "shares"),
-  share: (id: string, valid_seconds: number) => json<v1.Share>("POST", `${project(id)}/shares`, { valid_seconds }),
-  revokeShare: (id: string, share: string) => json("DELETE", `${project(id)}/shares/${escape(share)}`),
+export async function answer<Data>(call: Promise<{ data?: Data }>): Promise<Data> {
+  const { data } = await call;
+  if (data === undefined) throw unreachable();
+  return data;
+}
 
-  tasks: (id: string, token: string) => page<v1.Task>(`${project(id)}/tasks`, "tasks", 30, token),
-  startTask: (id: string, wanted: v1.TaskRequest) => json<v1.Task>("POST", `${project(id)}/tasks`, wanted),
-  task: (id: string) => json<v1.Task>("GET", task(id)),
-  cancelTask: (id: string) => json<v1.Task>("POST", `${task(id)}/cancel`, {}),
-  watchTask: (id: string, after: number, signal: AbortSignal, onEvent: (event: v1.TaskEvent) => void) =>
-    stream("GET", `${task(id)}/events`, { signal, after }, onEvent),
-};
+/** The list that `field` holds, from every page. */
+export async function all<Field extends string, Page extends Record<Field, unknown[]> & { next_page_token: string }>(
+  list: (query: { page_size: number; page_token: string }) => Promise<{ data?: Page }>,
+  field: Field,
+): Promise<Page[Field]> {
+  const pages: Page[] = [];
+  do {
+    pages.push(await answer(list({ page_size: 1000, page_token: pages.at(-1)?.next_page_token ?? "" })));
+  } while (pages.at(-1)?.next_page_token);
+  return pages.flatMap((page) => page[field]) as Page[Field];
+}
+
+/** The options of a call that is given to `follow`. */
+export const AS_EVENTS = { parseAs: "stream", headers: { accept: "text/event-stream" } } as const;
+
+/** Resolves when the server ends the stream. */
+export async function follow<Event>(call: Promise<{ response: Response }>, onEvent: (event: Event) => void) {
+  const { body } = (await call).response;
+  if (!body) throw unreachable();
+  const reader = body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+  for (;;) {
+    const { value } = await reader.read().catch(() => Promise.reject(unreachable()));
+    if (!value) return;
+    if (value.event === "error") throw new ApiError(JSON.parse(value.data).error);
+    onEvent(JSON.parse(value.data));
+  }
+}

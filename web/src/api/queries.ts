@@ -2,8 +2,8 @@
 import { MutationCache, QueryCache, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { explain } from "../format";
 import { toast } from "../ui/Toasts";
-import { api } from "./client";
-import { hasCode } from "./http";
+import { all, answer, api } from "./client";
+import { hasCode } from "./errors";
 import type { User } from "./types";
 
 /** How often a project's screen looks for what another tab or the command line has done. */
@@ -41,15 +41,20 @@ export const useSession = () =>
   useQuery({
     queryKey: ["session"],
     queryFn: (): Promise<User | null> =>
-      api.session().catch((error) => (hasCode(error, "UNAUTHENTICATED") ? null : Promise.reject(error))),
+      answer(api.GET("/session")).catch((error) => (hasCode(error, "UNAUTHENTICATED") ? null : Promise.reject(error))),
   });
 
-export const useServer = () => useQuery({ queryKey: ["server"], queryFn: api.server, refetchInterval: 3 * POLL_MS });
+export const useServer = () =>
+  useQuery({ queryKey: ["server"], queryFn: () => answer(api.GET("/server")), refetchInterval: 3 * POLL_MS });
+
+export const useStarters = () =>
+  useQuery({ queryKey: ["starters"], queryFn: async () => (await answer(api.GET("/starters"))).starters });
 
 export const useFiles = (project: string) =>
   useQuery({
     queryKey: ["project", project, "files", "list"],
-    queryFn: () => api.files(project),
+    queryFn: () =>
+      all((query) => api.GET("/projects/{project}/files", { params: { path: { project }, query } }), "files"),
     refetchInterval: POLL_MS,
   });
 
@@ -57,10 +62,13 @@ export const useFiles = (project: string) =>
 export const useTasks = (project: string) =>
   useInfiniteQuery({
     queryKey: ["project", project, "tasks"],
-    queryFn: ({ pageParam }) => api.tasks(project, pageParam),
+    queryFn: ({ pageParam: page_token }) =>
+      answer(
+        api.GET("/projects/{project}/tasks", { params: { path: { project }, query: { page_size: 30, page_token } } }),
+      ),
     initialPageParam: "",
-    getNextPageParam: (last) => last.next || undefined,
-    select: ({ pages }) => pages.flatMap((page) => page.items),
+    getNextPageParam: (last) => last.next_page_token || undefined,
+    select: ({ pages }) => pages.flatMap((page) => page.tasks),
     refetchInterval: POLL_MS,
   });
 

@@ -1,9 +1,10 @@
 // The first screen: what to build, and what has been built.
-import { useMutation, useQuery } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { CalendarCheck, ChartColumn, Kanban, Settings, Store } from "lucide-react";
 import { useState } from "react";
 import { TopBar } from "../account/TopBar";
-import { api } from "../api/client";
+import { answer, api, at } from "../api/client";
+import { useStarters } from "../api/queries";
 import { promptKey, setDraft } from "../drafts";
 import { ownModel } from "../model";
 import { go, links } from "../route";
@@ -38,12 +39,17 @@ const IDEAS = [
 export function Home() {
   useTitle("");
   const [starter, setStarter] = useState("react");
-  const starters = useQuery({ queryKey: ["starters"], queryFn: api.starters });
+  const starters = useStarters();
   const build = useMutation({
     mutationFn: async (prompt: string) => {
-      const { id } = await withFreeName(nameFor(prompt), (name) => api.createProject(name, starter));
+      const { id } = await withFreeName(nameFor(prompt), (name) =>
+        answer(api.POST("/projects", { body: { name, starter } })),
+      );
       try {
-        await api.startTask(id, { prompt, model: ownModel.get() });
+        await api.POST("/projects/{project}/tasks", {
+          ...at({ project: id }),
+          body: { prompt, model: ownModel.get() },
+        });
       } catch (error) {
         setDraft(promptKey(id), { text: prompt });
         throw error;

@@ -1,6 +1,6 @@
 // The two ways to make a project without a prompt: from a starter, and from an archive.
-import { useQuery } from "@tanstack/react-query";
-import { api } from "../api/client";
+import { answer, api, rawBody } from "../api/client";
+import { useStarters } from "../api/queries";
 import { frameworkName } from "../format";
 import { go, links } from "../route";
 import { Field } from "../ui/Bits";
@@ -17,9 +17,11 @@ export function StarterOptions({ starters = ["react"] }: { starters?: string[] }
 }
 
 export function BlankDialog({ onClose }: { onClose: () => void }) {
-  const starters = useQuery({ queryKey: ["starters"], queryFn: api.starters });
-  const create = async ({ text }: Fields) =>
-    go(links.project((await api.createProject(text("name"), text("starter"))).id));
+  const starters = useStarters();
+  const create = async ({ text }: Fields) => {
+    const { id } = await answer(api.POST("/projects", { body: { name: text("name"), starter: text("starter") } }));
+    go(links.project(id));
+  };
   return (
     <FormDialog
       title="New project"
@@ -43,8 +45,8 @@ export function BlankDialog({ onClose }: { onClose: () => void }) {
 async function importArchive({ text, file }: Fields) {
   const archive = file("archive");
   if (!archive) throw new Error("Choose a file to import.");
-  const suggested = archive.name.replace(/\.(zip|tar|tgz|tar\.gz)$/i, "");
-  const { id, warnings } = await api.importProject(text("name"), suggested, archive);
+  const query = { name: text("name"), suggested_name: archive.name.replace(/\.(zip|tar|tgz|tar\.gz)$/i, "") };
+  const { id, warnings } = await answer(api.POST("/projects/import", { params: { query }, ...rawBody(archive) }));
   if (warnings.length > 0) toast(["Imported, with warnings:", ...warnings].join("\n• "), { isError: true });
   go(links.project(id));
 }

@@ -2,7 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ellipsis, FolderOpen, Plus, Search, Upload } from "lucide-react";
 import { useState } from "react";
-import { api } from "../api/client";
+import { all, api } from "../api/client";
 import type { Project } from "../api/types";
 import { ProjectMenu } from "../project/ProjectMenu";
 import { links } from "../route";
@@ -43,7 +43,10 @@ function Card({ project }: { project: Project }) {
 }
 
 export function ProjectList() {
-  const projects = useQuery({ queryKey: ["projects"], queryFn: api.projects });
+  const projects = useQuery({
+    queryKey: ["projects"],
+    queryFn: () => all((query) => api.GET("/projects", { params: { query } }), "projects"),
+  });
   const [filter, setFilter] = useState("");
   const [dialog, setDialog] = useState<"import" | "blank">();
   const matches = (project: Project) => project.name.toLowerCase().includes(filter.toLowerCase());
@@ -69,10 +72,10 @@ export function ProjectList() {
         </Button>
       </div>
       <Loaded query={projects}>
-        {(all) =>
-          all.some(matches) ? (
+        {(listed) =>
+          listed.some(matches) ? (
             <ul className="grid gap-3 sm:grid-cols-2 lg:grid-cols-3">
-              {all.filter(matches).map((project) => (
+              {listed.filter(matches).map((project) => (
                 <Card key={project.id} project={project} />
               ))}
             </ul>

@@ -1,5 +1,5 @@
 // Finds a new project a name, so that nobody has to before they can start.
-import { hasCode } from "../api/http";
+import { hasCode } from "../api/errors";
 import { capitalized } from "../format";
 
 const OPENING = /^(?:(?:please|can you|i want|i need|i'd like|build|make|create|design|write|me|us|to|an?|the)\s+)+/i;

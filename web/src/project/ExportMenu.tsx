@@ -1,7 +1,7 @@
 // Downloads a project's source, or its build.
 import { useMutation } from "@tanstack/react-query";
 import { Download, FileArchive, Package } from "lucide-react";
-import { api } from "../api/client";
+import { answer, api } from "../api/client";
 import type { Project } from "../api/types";
 import { download } from "../download";
 import { buttonClass, Spinner } from "../ui/Button";
@@ -9,8 +9,11 @@ import { Menu, MenuItem } from "../ui/Menu";
 
 export function ExportMenu({ project }: { project: Project }) {
   const { mutate, isPending, variables } = useMutation({
-    mutationFn: async (build: boolean) =>
-      download(`${project.name}${build ? "-build" : ""}.zip`, await api.exportProject(project.id, build)),
+    mutationFn: async (build: boolean) => {
+      const params = { path: { project: project.id }, query: { build } };
+      const zip = await answer(api.GET("/projects/{project}/export", { params, parseAs: "blob" }));
+      download(`${project.name}${build ? "-build" : ""}.zip`, zip);
+    },
   });
   const face = (
     <>

@@ -1,7 +1,7 @@
 // The dev server's output, as it comes.
 import { Eraser, SquareTerminal } from "lucide-react";
 import { useEffect, useState } from "react";
-import { api } from "../api/client";
+import { api, AS_EVENTS, follow } from "../api/client";
 import type { Progress } from "../api/types";
 import { withoutEscapes } from "../format";
 import { Badge } from "../ui/Bits";
@@ -20,7 +20,7 @@ function useLog(project: string) {
   const [isCutOff, setCutOff] = useState(false);
   useEffect(() => {
     const ending = new AbortController();
-    const follow = async () => {
+    const connect = async () => {
       // Each connection begins with the recent output again.
       let isFirst = true;
       const onEvent = (event: Progress) => {
@@ -29,10 +29,12 @@ function useLog(project: string) {
         setCutOff(false);
         setText((before) => (before + textOf(event)).slice(-KEPT_CHARACTERS));
       };
-      await api.followLogs(project, ending.signal, onEvent).catch(() => setCutOff(true));
-      if (!ending.signal.aborted) setTimeout(follow, RECONNECT_MS);
+      const params = { path: { project }, query: { follow: true } };
+      const log = api.GET("/projects/{project}/logs", { params, signal: ending.signal, ...AS_EVENTS });
+      await follow(log, onEvent).catch(() => setCutOff(true));
+      if (!ending.signal.aborted) setTimeout(connect, RECONNECT_MS);
     };
-    void follow();
+    void connect();
     return () => ending.abort();
   }, [project]);
   return { text, isCutOff, clear: () => setText("") };

@@ -2,7 +2,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { CopyPlus, Pencil, Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { api } from "../api/client";
+import { answer, api, at } from "../api/client";
 import { refresh } from "../api/queries";
 import type { Project } from "../api/types";
 import { go, links } from "../route";
@@ -14,13 +14,17 @@ import { Menu, MenuItem, MenuRule } from "../ui/Menu";
 export function ProjectMenu({ project, face, className }: { project: Project; face: ReactNode; className?: string }) {
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const close = () => setDialog(undefined);
-  const fork = useMutation({ mutationFn: api.forkProject, onSuccess: (copy) => go(links.project(copy.id)) });
+  const here = at({ project: project.id });
+  const fork = useMutation({
+    mutationFn: () => answer(api.POST("/projects/{project}/fork", here)),
+    onSuccess: (copy) => go(links.project(copy.id)),
+  });
   const rename = async ({ text }: Fields) => {
-    await api.renameProject(project.id, text("name"));
+    await api.PATCH("/projects/{project}", { ...here, body: { name: text("name") } });
     await Promise.all([refresh("projects"), refresh("project", project.id)]);
   };
   const remove = async () => {
-    await api.deleteProject(project.id);
+    await api.DELETE("/projects/{project}", here);
     go(links.home);
     await refresh("projects");
   };
@@ -30,7 +34,7 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
         <MenuItem icon={Pencil} onClick={() => setDialog("rename")}>
           Rename…
         </MenuItem>
-        <MenuItem icon={CopyPlus} onClick={() => fork.mutate(project.id)}>
+        <MenuItem icon={CopyPlus} onClick={() => fork.mutate()}>
           Duplicate
         </MenuItem>
         <MenuRule />

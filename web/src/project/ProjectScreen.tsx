@@ -12,8 +12,8 @@ import {
 } from "lucide-react";
 import { lazy, Suspense } from "react";
 import { TopBar } from "../account/TopBar";
-import { api } from "../api/client";
-import { hasCode } from "../api/http";
+import { answer, api, at } from "../api/client";
+import { hasCode } from "../api/errors";
 import type { ProjectDetails } from "../api/types";
 import { links } from "../route";
 import { useTitle } from "../ui/Bits";
@@ -102,7 +102,10 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
 }
 
 export function ProjectScreen(place: Place) {
-  const query = useQuery({ queryKey: ["project", place.id, "files", "details"], queryFn: () => api.project(place.id) });
+  const query = useQuery({
+    queryKey: ["project", place.id, "files", "details"],
+    queryFn: () => answer(api.GET("/projects/{project}", at({ project: place.id }))),
+  });
   useTitle(query.data?.name ?? "");
   if (hasCode(query.error, "NOT_FOUND")) {
     const back = (

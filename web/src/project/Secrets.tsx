@@ -1,7 +1,7 @@
 // A project's secret files, which can be set and removed but never read back.
 import { FileKey, KeyRound, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { api } from "../api/client";
+import { api, at } from "../api/client";
 import { refreshFiles, useFiles } from "../api/queries";
 import { Field } from "../ui/Bits";
 import { Button, IconButton } from "../ui/Button";
@@ -9,16 +9,17 @@ import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
 import { Row, Rows, Section } from "../ui/Section";
 import { Empty, Loaded } from "../ui/States";
+import { isSecret, writeFile } from "./content";
 
 function SecretDialog({ project, path, onClose }: { project: string; path?: string; onClose: () => void }) {
   const save = async ({ text }: Fields) => {
     const name = path ?? text("path");
-    if (!(await api.isSecret(project, name))) {
+    if (!(await isSecret(project, name))) {
       throw new Error(
         `${name} would be an ordinary file, which the model can read. Use a name such as .env or secrets.json.`,
       );
     }
-    await api.writeFile(project, name, text("content"), "anything");
+    await writeFile(project, name, text("content"), "anything");
     await refreshFiles(project);
   };
   return (
@@ -54,7 +55,7 @@ export function Secrets({ project }: { project: string }) {
   const [editing, setEditing] = useState<{ path?: string }>();
   const [removing, setRemoving] = useState("");
   const remove = async () => {
-    await api.deleteFile(project, removing);
+    await api.DELETE("/projects/{project}/files/{path}", at({ project, path: removing }));
     await refreshFiles(project);
   };
   const add = (

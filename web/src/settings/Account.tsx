@@ -12,7 +12,10 @@ import { ErrorNotice, Notice } from "../ui/States";
 
 export function Account({ user }: { user: User }) {
   const change = useMutation({
-    mutationFn: async (fields: Fields) => api.changePassword(fields.text("old_password"), newPasswordIn(fields)),
+    mutationFn: async (fields: Fields) =>
+      api.POST("/session/password", {
+        body: { old_password: fields.text("old_password"), new_password: newPasswordIn(fields) },
+      }),
     meta: SHOWN_IN_PLACE,
   });
   return (

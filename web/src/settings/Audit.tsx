@@ -1,6 +1,6 @@
 // Who did what, for an admin.
 import { useInfiniteQuery } from "@tanstack/react-query";
-import { api } from "../api/client";
+import { answer, api } from "../api/client";
 import { Time } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Section } from "../ui/Section";
@@ -9,10 +9,11 @@ import { Loaded } from "../ui/States";
 export function Audit() {
   const log = useInfiniteQuery({
     queryKey: ["audit"],
-    queryFn: ({ pageParam }) => api.audit(pageParam),
+    queryFn: ({ pageParam: page_token }) =>
+      answer(api.GET("/audit", { params: { query: { page_size: 50, page_token } } })),
     initialPageParam: "",
-    getNextPageParam: (last) => last.next || undefined,
-    select: ({ pages }) => pages.flatMap((page) => page.items),
+    getNextPageParam: (last) => last.next_page_token || undefined,
+    select: ({ pages }) => pages.flatMap((page) => page.entries),
   });
   return (
     <Section title="Audit log" description="Who did what, newest first. It holds no prompts and no content.">

@@ -1,6 +1,6 @@
 // The state of each daemon, and the backup, for an admin.
 import { Download, Server } from "lucide-react";
-import { api } from "../api/client";
+import { PREFIX } from "../api/client";
 import { useServer } from "../api/queries";
 import { capitalized } from "../format";
 import { Badge } from "../ui/Bits";
@@ -18,7 +18,7 @@ const JOBS: Record<string, string | undefined> = {
 export function Health() {
   const server = useServer();
   const backup = (
-    <a href={api.backupUrl} download className={buttonClass("plain")}>
+    <a href={`${PREFIX}/backup`} download className={buttonClass("plain")}>
       <Download /> Download
     </a>
   );

@@ -2,7 +2,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { PlugZap, Sparkles } from "lucide-react";
 import { useState, type ReactNode } from "react";
-import { api } from "../api/client";
+import { answer, api } from "../api/client";
 import { SHOWN_IN_PLACE, useServer } from "../api/queries";
 import type { ModelChoice } from "../api/types";
 import { capitalized, duration } from "../format";
@@ -24,7 +24,12 @@ const PROVIDERS = new Map(
 );
 
 // Without `gcTime`, the cache would keep the key for minutes after it was forgotten.
-const useTest = () => useMutation({ mutationFn: api.testModel, meta: SHOWN_IN_PLACE, gcTime: 0 });
+const useTest = () =>
+  useMutation({
+    mutationFn: (model?: ModelChoice) => answer(api.POST("/server/test-model", { body: { model } })),
+    meta: SHOWN_IN_PLACE,
+    gcTime: 0,
+  });
 
 function Verdict({ test: { data, error } }: { test: ReturnType<typeof useTest> }) {
   if (!data) return <ErrorNotice error={error} />;
@@ -83,7 +88,7 @@ function OwnModel() {
   const [own, test] = [useStore(ownModel), useTest()];
   const [provider, setProvider] = useState("anthropic");
   const connect = ({ text }: Fields) => {
-    const choice: ModelChoice = {
+    const choice = {
       provider,
       model: text("model").trim(),
       base_url: text("base_url").trim(),

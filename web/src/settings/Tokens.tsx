@@ -2,7 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { KeyRound, Plus } from "lucide-react";
 import { useState } from "react";
-import { api } from "../api/client";
+import { all, answer, api, at } from "../api/client";
 import { refresh } from "../api/queries";
 import type { Token } from "../api/types";
 import { relative } from "../format";
@@ -17,12 +17,15 @@ const usage = ({ created_at, last_used_at }: Token) =>
   `Created ${relative(created_at)} · ${last_used_at ? `last used ${relative(last_used_at)}` : "never used"}`;
 
 export function Tokens() {
-  const tokens = useQuery({ queryKey: ["tokens"], queryFn: api.tokens });
+  const tokens = useQuery({
+    queryKey: ["tokens"],
+    queryFn: () => all((query) => api.GET("/tokens", { params: { query } }), "tokens"),
+  });
   const [isAdding, setAdding] = useState(false);
   const [secret, setSecret] = useState("");
   const [doomed, setDoomed] = useState<Token>();
   const create = async ({ text }: Fields) => {
-    const { token } = await api.createToken(text("name"));
+    const { token } = await answer(api.POST("/tokens", { body: { name: text("name") } }));
     await refresh("tokens");
     setSecret(token);
   };
@@ -34,7 +37,7 @@ export function Tokens() {
   return (
     <Section title="API tokens" description="A token lets a script or another tool act as you." action={add}>
       <Loaded query={tokens}>
-        {(all) => (
+        {(listed) => (
           <Rows
             empty={
               <Empty icon={KeyRound} title="No tokens">
@@ -42,7 +45,7 @@ export function Tokens() {
               </Empty>
             }
           >
-            {all.map((token) => (
+            {listed.map((token) => (
               <Row
                 key={token.id}
                 lead={<KeyRound className="text-faint" />}
@@ -79,7 +82,7 @@ export function Tokens() {
           description="Whatever uses it stops working at once."
           verb="Revoke"
           isDestructive
-          onSubmit={() => api.revokeToken(doomed.id).then(() => refresh("tokens"))}
+          onSubmit={() => api.DELETE("/tokens/{id}", at({ id: doomed.id })).then(() => refresh("tokens"))}
           onClose={() => setDoomed(undefined)}
         />
       )}

@@ -3,9 +3,9 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { Ban, Ellipsis, Gauge, Link, Shield, Trash2, UserPlus } from "lucide-react";
 import { useState } from "react";
 import { Avatar } from "../account/TopBar";
-import { api } from "../api/client";
+import { all, answer, api, at } from "../api/client";
 import { refresh } from "../api/queries";
-import type { User } from "../api/types";
+import type { BodyOf, User } from "../api/types";
 import { relative } from "../format";
 import { Badge, CopyField, Field } from "../ui/Bits";
 import { Button } from "../ui/Button";
@@ -21,11 +21,13 @@ const QUOTAS = [
   ["previews", "Live previews"],
 ] as const;
 
+type UserChange = BodyOf<"UpdateUser">;
+
 function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onInvited: (user: User) => void }) {
   const [dialog, setDialog] = useState<"quotas" | "reset" | "delete">();
   const close = () => setDialog(undefined);
-  const update = (change: Parameters<typeof api.updateUser>[1]) =>
-    api.updateUser(user.id, change).finally(() => refresh("users"));
+  const update = (body: UserChange) =>
+    answer(api.PATCH("/users/{user}", { ...at({ user: user.id }), body })).finally(() => refresh("users"));
   const toggleAdmin = useMutation({ mutationFn: () => update({ admin: !user.admin }) });
   const toggleDisabled = useMutation({ mutationFn: () => update({ disabled: !user.disabled }) });
   // One that is sent unchanged would stop following the server's default.
@@ -96,7 +98,7 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
           description="Their sessions and tokens stop working, and their projects pass to the first admin."
           verb="Delete"
           isDestructive
-          onSubmit={() => api.deleteUser(user.id).then(() => refresh("users"))}
+          onSubmit={() => api.DELETE("/users/{user}", at({ user: user.id })).then(() => refresh("users"))}
           onClose={close}
         />
       )}
@@ -105,11 +107,14 @@ function UserRow({ user, isSelf, onInvited }: { user: User; isSelf: boolean; onI
 }
 
 export function Users({ user: self }: { user: User }) {
-  const users = useQuery({ queryKey: ["users"], queryFn: api.users });
+  const users = useQuery({
+    queryKey: ["users"],
+    queryFn: () => all((query) => api.GET("/users", { params: { query } }), "users"),
+  });
   const [isAdding, setAdding] = useState(false);
   const [invited, setInvited] = useState<User>();
   const invite = async ({ text }: Fields) => {
-    const user = await api.addUser(text("name"), text("role") === "admin");
+    const user = await answer(api.POST("/users", { body: { name: text("name"), admin: text("role") === "admin" } }));
     await refresh("users");
     setInvited(user);
   };
@@ -125,9 +130,9 @@ export function Users({ user: self }: { user: User }) {
       action={add}
     >
       <Loaded query={users}>
-        {(all) => (
+        {(listed) => (
           <Rows>
-            {all.map((user) => (
+            {listed.map((user) => (
               <UserRow key={user.id} user={user} isSelf={user.id === self.id} onInvited={setInvited} />
             ))}
           </Rows>

@@ -2,7 +2,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { Eraser, MessageSquare, Square } from "lucide-react";
 import { useEffect, useState } from "react";
-import { api } from "../../api/client";
+import { api, at } from "../../api/client";
 import { refresh, refreshFiles, useRunningTask, useTasks } from "../../api/queries";
 import type { ProjectDetails } from "../../api/types";
 import { promptKey, setDraft } from "../../drafts";
@@ -17,7 +17,10 @@ import { Turn } from "./Turn";
 export function Conversation({ project: { id, warnings } }: { project: ProjectDetails }) {
   const [tasks, running, start, stickToEnd] = [useTasks(id), useRunningTask(id), useStartTask(id), useStickToEnd()];
   const [startsAfresh, setStartsAfresh] = useState(false);
-  const stop = useMutation({ mutationFn: api.cancelTask, onSettled: () => refresh("project", id, "tasks") });
+  const stop = useMutation({
+    mutationFn: (task: string) => api.POST("/tasks/{task}/cancel", at({ task })),
+    onSettled: () => refresh("project", id, "tasks"),
+  });
   const newest = tasks.data?.[0];
   useEffect(() => void refreshFiles(id), [id, newest?.id, newest?.status]);
 

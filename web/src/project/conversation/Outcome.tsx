@@ -1,7 +1,6 @@
 // How a task ended, in short, with the way back.
 import { useQuery } from "@tanstack/react-query";
 import { RotateCw, Undo2 } from "lucide-react";
-import { api } from "../../api/client";
 import type { Task } from "../../api/types";
 import { count, explain } from "../../format";
 import { links } from "../../route";
@@ -10,6 +9,7 @@ import { Button, buttonClass } from "../../ui/Button";
 import { Notice } from "../../ui/States";
 import { useRestore, useStartTask } from "../actions";
 import { ChangeKind } from "../history/DiffView";
+import { diffOf } from "../history/queries";
 import { Cautions, Checks } from "../history/Receipt";
 
 const LISTED = 4;
@@ -28,10 +28,7 @@ interface Props {
 
 function Undo({ project, task }: Props) {
   const restore = useRestore(project);
-  const since = useQuery({
-    queryKey: ["project", project, "files", "since", task.snapshot],
-    queryFn: () => api.diffSince(project, task.snapshot),
-  });
+  const since = useQuery(diffOf(project, task.snapshot));
   if (since.data?.changes.length === 0) return <Badge>Undone</Badge>;
   return (
     <Button

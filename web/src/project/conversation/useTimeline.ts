@@ -1,7 +1,7 @@
 // Follows a task's events. The server keeps them all, so a reload or a dropped connection loses none.
 import { useEffect, useState } from "react";
-import { api } from "../../api/client";
-import { hasCode } from "../../api/http";
+import { api, AS_EVENTS, follow } from "../../api/client";
+import { hasCode } from "../../api/errors";
 import { refresh } from "../../api/queries";
 import type { TaskEvent } from "../../api/types";
 import { advance, type Line } from "./timeline";
@@ -19,13 +19,15 @@ export function useTimeline(project: string, task: string): Line[] {
       isOver = event.finished !== undefined;
       setLines((before) => advance(before, event));
     };
-    const follow = async () => {
-      const error = await api.watchTask(task, after, ending.signal, onEvent).catch((cause: unknown) => cause);
+    const connect = async () => {
+      const params = { path: { task }, query: { after } };
+      const events = api.GET("/tasks/{task}/events", { params, signal: ending.signal, ...AS_EVENTS });
+      const error = await follow(events, onEvent).catch((cause: unknown) => cause);
       if (ending.signal.aborted) return;
       void refresh("project", project, "tasks");
-      if (!isOver && !hasCode(error, "NOT_FOUND")) setTimeout(follow, RECONNECT_MS);
+      if (!isOver && !hasCode(error, "NOT_FOUND")) setTimeout(connect, RECONNECT_MS);
     };
-    void follow();
+    void connect();
     return () => ending.abort();
   }, [project, task]);
   return lines;

@@ -2,7 +2,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download, Ellipsis, FileDigit, Pencil, Trash2, Undo2 } from "lucide-react";
 import { useState } from "react";
-import { api } from "../../api/client";
+import { api, at } from "../../api/client";
 import { refreshFiles } from "../../api/queries";
 import type { FileEntry } from "../../api/types";
 import { download } from "../../download";
@@ -15,6 +15,7 @@ import type { Fields } from "../../ui/forms";
 import { Menu, MenuItem, MenuRule } from "../../ui/Menu";
 import { DetailBar } from "../../ui/Split";
 import { Empty, ErrorNotice, Loaded, Notice } from "../../ui/States";
+import { readFile } from "../content";
 import { Editor } from "./Editor";
 import { isPicture, Picture } from "./Picture";
 import { useDocument } from "./useDocument";
@@ -24,15 +25,18 @@ export function FileView({ project, path, entry }: { project: string; path: stri
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const close = () => setDialog(undefined);
   const fetchCopy = useMutation({
-    mutationFn: async () => download(path.slice(path.lastIndexOf("/") + 1), (await api.readFile(project, path)).bytes),
+    mutationFn: async () => download(path.slice(path.lastIndexOf("/") + 1), (await readFile(project, path)).bytes),
   });
   const rename = async ({ text }: Fields) => {
-    await api.moveFile(project, path, text("path"));
+    await api.POST("/projects/{project}/move", {
+      ...at({ project }),
+      body: { source: path, destination: text("path") },
+    });
     await refreshFiles(project);
     go(links.project(project, "code", text("path")));
   };
   const remove = async () => {
-    await api.deleteFile(project, path);
+    await api.DELETE("/projects/{project}/files/{path}", at({ project, path }));
     file.discard();
     go(links.project(project, "code"));
     await refreshFiles(project);

@@ -2,7 +2,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { CodeXml, FilePlus, FileX, Upload } from "lucide-react";
 import { useRef, useState } from "react";
-import { api } from "../../api/client";
 import { refreshFiles, useFiles } from "../../api/queries";
 import { fileKey, useDrafts } from "../../drafts";
 import { go, links } from "../../route";
@@ -12,6 +11,7 @@ import { FormDialog } from "../../ui/Dialog";
 import type { Fields } from "../../ui/forms";
 import { DetailBar, Split } from "../../ui/Split";
 import { Empty, Loaded } from "../../ui/States";
+import { isSecret, writeFile } from "../content";
 import { FileView } from "./FileView";
 import { Tree } from "./Tree";
 
@@ -28,8 +28,8 @@ export function Files({ project, path }: { project: string; path: string }) {
   const folder = shown.slice(0, shown.lastIndexOf("/") + 1);
 
   const add = async (name: string, content: BodyInit) => {
-    if (await api.isSecret(project, name)) throw new Error(`${name} is a secret file, so add it under Secrets.`);
-    await api.writeFile(project, name, content, "nothing");
+    if (await isSecret(project, name)) throw new Error(`${name} is a secret file, so add it under Secrets.`);
+    await writeFile(project, name, content, "nothing");
     await refreshFiles(project);
     go(links.project(project, "code", name));
   };

@@ -1,15 +1,15 @@
 // Shows a project's image. SVG can hold a script, so it opens as text instead.
 import { useQuery } from "@tanstack/react-query";
-import { api } from "../../api/client";
 import type { FileEntry } from "../../api/types";
 import { Loaded } from "../../ui/States";
+import { readFile } from "../content";
 
 export const isPicture = (path: string): boolean => /\.(png|jpe?g|gif|webp|avif|ico)$/i.test(path);
 
 export function Picture({ project, entry: { path, hash } }: { project: string; entry: FileEntry }) {
   const query = useQuery({
     queryKey: ["project", project, "picture", hash],
-    queryFn: () => api.readFile(project, path),
+    queryFn: () => readFile(project, path),
     staleTime: Infinity,
     gcTime: 0,
   });

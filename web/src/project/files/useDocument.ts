@@ -1,10 +1,10 @@
 // One file being edited. A save names the version that it began as, so it never replaces a newer one.
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
-import { api } from "../../api/client";
-import { hasCode } from "../../api/http";
+import { hasCode } from "../../api/errors";
 import { cache, refreshFiles, SHOWN_IN_PLACE } from "../../api/queries";
 import type { FileEntry } from "../../api/types";
 import { fileKey, getDraft, setDraft, useDrafts } from "../../drafts";
+import { readFile, writeFile } from "../content";
 
 const MAX_EDITABLE_BYTES = 2 << 20;
 
@@ -19,7 +19,7 @@ interface Content {
 async function read(project: string, entry?: FileEntry): Promise<Content> {
   if (!entry) return { hash: "", text: "" };
   if (entry.size > MAX_EDITABLE_BYTES) return { hash: entry.hash };
-  const { hash, bytes } = await api.readFile(project, entry.path);
+  const { hash, bytes } = await readFile(project, entry.path);
   try {
     const raw = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
     const hasCrLf = raw.includes("\r\n") && !/(?<!\r)\n/.test(raw);
@@ -44,7 +44,7 @@ export function useDocument(project: string, path: string, entry?: FileEntry) {
   const save = useMutation({
     mutationFn: async ({ text, base }: { text: string; base?: string }) => {
       const body = stored?.hasCrLf ? text.replaceAll("\n", "\r\n") : text;
-      const { hash } = await api.writeFile(project, path, body, base ? { hash: base } : "nothing");
+      const { hash } = await writeFile(project, path, body, base ? { hash: base } : "nothing");
       await cache.cancelQueries({ queryKey });
       cache.setQueriesData({ queryKey }, { ...stored, hash, text });
       // More may have been typed while the save was on its way.

@@ -2,7 +2,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Undo2 } from "lucide-react";
 import type { ReactNode } from "react";
-import { api } from "../../api/client";
 import { useRunningTask } from "../../api/queries";
 import type { Snapshot } from "../../api/types";
 import { count } from "../../format";
@@ -12,6 +11,7 @@ import { DetailBar } from "../../ui/Split";
 import { Loaded } from "../../ui/States";
 import { useRestore } from "../actions";
 import { DiffView } from "./DiffView";
+import { diffOf, receiptOf } from "./queries";
 import { Receipt } from "./Receipt";
 
 interface Props {
@@ -46,7 +46,7 @@ function Detail({ project, title, snapshot, verb, children }: Props) {
 }
 
 export function TaskDetail({ project, task }: { project: string; task: string }) {
-  const query = useQuery({ queryKey: ["project", project, "files", "receipt", task], queryFn: () => api.task(task) });
+  const query = useQuery(receiptOf(project, task));
   return (
     <Detail project={project} title={query.data?.prompt ?? ""} snapshot={query.data?.snapshot} verb="Restore to before">
       <Loaded query={query}>
@@ -63,10 +63,7 @@ export function TaskDetail({ project, task }: { project: string; task: string })
 }
 
 export function SnapshotDetail({ project, snapshot, title }: { project: string; snapshot: Snapshot; title: string }) {
-  const query = useQuery({
-    queryKey: ["project", project, "files", "since", snapshot.id],
-    queryFn: () => api.diffSince(project, snapshot.id),
-  });
+  const query = useQuery(diffOf(project, snapshot.id));
   return (
     <Detail project={project} title={title} snapshot={snapshot.id} verb="Restore">
       <Loaded query={query}>

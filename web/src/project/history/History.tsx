@@ -2,7 +2,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Bookmark, BookmarkPlus, CircleCheck, HistoryIcon, Sparkles, Undo2, type LucideIcon } from "lucide-react";
 import { useState } from "react";
-import { api } from "../../api/client";
+import { api, at } from "../../api/client";
 import { refreshFiles, useRunningTask, useTasks } from "../../api/queries";
 import type { Snapshot, Task } from "../../api/types";
 import { links } from "../../route";
@@ -14,6 +14,7 @@ import { Split } from "../../ui/Split";
 import { Empty, Loaded } from "../../ui/States";
 import { useRestore } from "../actions";
 import { SnapshotDetail, TaskDetail } from "./Detail";
+import { snapshotsOf } from "./queries";
 
 const REASONS = new Map<string, [LucideIcon, string]>([
   ["before_task", [Sparkles, "A task"]],
@@ -29,14 +30,11 @@ function describe(snapshot: Snapshot, tasks: Task[] = []) {
 }
 
 export function History({ project, item }: { project: string; item: string }) {
-  const snapshots = useQuery({
-    queryKey: ["project", project, "files", "snapshots"],
-    queryFn: () => api.snapshots(project),
-  });
+  const snapshots = useQuery(snapshotsOf(project));
   const [tasks, running, restore] = [useTasks(project).data, useRunningTask(project), useRestore(project)];
   const [isNaming, setNaming] = useState(false);
   const save = async ({ text }: Fields) => {
-    await api.createSnapshot(project, text("name"));
+    await api.POST("/projects/{project}/snapshots", { ...at({ project }), body: { name: text("name") } });
     await refreshFiles(project);
   };
   const fallback = snapshots.data?.find((snapshot) => snapshot.reason !== "passed");

@@ -2,7 +2,7 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Link, Share2 } from "lucide-react";
 import { useState } from "react";
-import { api } from "../../api/client";
+import { all, answer, api, at } from "../../api/client";
 import { refresh, SHOWN_IN_PLACE } from "../../api/queries";
 import { CopyField, Time } from "../../ui/Bits";
 import { Button } from "../../ui/Button";
@@ -16,10 +16,21 @@ const SPANS = Object.entries({ "an hour": 3600, "a day": 86400, "a week": 7 * 86
 const isLocal = (url: string) => /^(127\.[\d.]+|\[::1\]|(.*\.)?localhost)$/.test(new URL(url).hostname);
 
 function ShareDialog({ project, onClose }: { project: string; onClose: () => void }) {
-  const shares = useQuery({ queryKey: ["project", project, "shares"], queryFn: () => api.shares(project) });
+  const shares = useQuery({
+    queryKey: ["project", project, "shares"],
+    queryFn: () =>
+      all((query) => api.GET("/projects/{project}/shares", { params: { path: { project }, query } }), "shares"),
+  });
   const options = { meta: SHOWN_IN_PLACE, onSettled: () => refresh("project", project, "shares") };
-  const create = useMutation({ mutationFn: (seconds: number) => api.share(project, seconds), ...options });
-  const revoke = useMutation({ mutationFn: (id: string) => api.revokeShare(project, id), ...options });
+  const create = useMutation({
+    mutationFn: (valid_seconds: number) =>
+      answer(api.POST("/projects/{project}/shares", { ...at({ project }), body: { valid_seconds } })),
+    ...options,
+  });
+  const revoke = useMutation({
+    mutationFn: (share: string) => api.DELETE("/projects/{project}/shares/{share}", at({ project, share })),
+    ...options,
+  });
   const made = shares.data?.some(({ id }) => id === create.data?.id) && create.data;
   return (
     <Dialog

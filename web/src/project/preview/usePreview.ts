@@ -1,15 +1,17 @@
 // A project's dev server: its state, and starting and stopping it.
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
-import { api } from "../../api/client";
+import { answer, api, AS_EVENTS, at, follow } from "../../api/client";
 import { POLL_MS, refresh, SHOWN_IN_PLACE } from "../../api/queries";
-import type { Preview } from "../../api/types";
+import type { Preview, PreviewEvent } from "../../api/types";
+
+const ROUTE = "/projects/{project}/preview";
 
 export const isUp = (preview?: Preview): boolean => ["running", "frozen", "asleep"].includes(preview?.state ?? "");
 
 /** A private preview's ticket works once, so each load needs an address of its own. */
 export async function addressOf(project: string, path: string): Promise<string> {
-  const { url, origin } = await api.preview(project);
+  const { url, origin } = await answer(api.GET(ROUTE, at({ project })));
   if (!url) throw new Error("The preview is stopped.");
   return url.includes("?") ? `${url}&to=${encodeURIComponent(path)}` : origin + path;
 }
@@ -19,18 +21,22 @@ export function usePreview(project: string, version: string | undefined) {
   const [step, setStep] = useState("");
   const status = useQuery({
     queryKey: ["project", project, "preview"],
-    queryFn: () => api.preview(project),
+    queryFn: () => answer(api.GET(ROUTE, at({ project }))),
     refetchInterval: (query) => (query.state.data?.state === "starting" ? 1000 : POLL_MS),
     gcTime: 0,
   });
   const onSettled = () => refresh("project", project, "preview");
   const start = useMutation({
-    mutationFn: () => api.startPreview(project, ({ progress }) => progress?.step && setStep(progress.step)),
+    mutationFn: () =>
+      follow(
+        api.POST(ROUTE, { ...at({ project }), ...AS_EVENTS }),
+        ({ progress }: PreviewEvent) => progress?.step && setStep(progress.step),
+      ),
     onMutate: () => setStep(""),
     onSettled,
     meta: SHOWN_IN_PLACE,
   });
-  const stop = useMutation({ mutationFn: () => api.stopPreview(project), onMutate: start.reset, onSettled });
+  const stop = useMutation({ mutationFn: () => api.DELETE(ROUTE, at({ project })), onMutate: start.reset, onSettled });
 
   const state = status.data?.state;
   const failure = isUp(status.data)

@@ -1,0 +1,30 @@
+// The bytes of a project's files, and the conditions under which they are replaced.
+import { answer, api, at, rawBody } from "../api/client";
+import { hasCode } from "../api/errors";
+
+const ROUTE = "/projects/{project}/files/{path}";
+
+export async function readFile(project: string, path: string) {
+  const { response } = await api.GET(ROUTE, { ...at({ project, path }), parseAs: "stream" });
+  // A proxy that compresses the answer marks the tag as weak.
+  const hash = (response.headers.get("etag") ?? "").replace(/^W\/|"/g, "");
+  return { hash, bytes: await response.arrayBuffer() };
+}
+
+/** The server alone knows which paths are secret. It refuses to read those, whether they exist or not. */
+export const isSecret = (project: string, path: string): Promise<boolean> =>
+  readFile(project, path).then(
+    () => false,
+    (error) => hasCode(error, "SECRET_FILE") || (hasCode(error, "NOT_FOUND") ? false : Promise.reject(error)),
+  );
+
+/** The hash that a file must still have, "nothing" for a new file, or "anything". */
+type Replaces = { hash: string } | "nothing" | "anything";
+
+export function writeFile(project: string, path: string, content: BodyInit, replaces: Replaces) {
+  const header = {
+    "If-Match": typeof replaces === "object" ? `"${replaces.hash}"` : undefined,
+    "If-None-Match": replaces === "nothing" ? "*" : undefined,
+  };
+  return answer(api.PUT(ROUTE, { params: { path: { project, path }, header }, ...rawBody(content) }));
+}
