@@ -6,9 +6,11 @@ import { App } from "./App";
 import "./styles.css";
 import { restoreTheme } from "./theme";
 import { Boundary } from "./ui/Boundary";
+import { ignoreRepeats } from "./ui/repeats";
 import { Toasts } from "./ui/Toasts";
 
 restoreTheme();
+ignoreRepeats();
 createRoot(document.getElementById("root") ?? document.body).render(
   <QueryClientProvider client={cache}>
     <Boundary>

@@ -1,5 +1,12 @@
 // The cache of what the server has said, and the queries that several screens share.
-import { MutationCache, QueryCache, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import {
+  MutationCache,
+  notifyManager,
+  QueryCache,
+  QueryClient,
+  useInfiniteQuery,
+  useQuery,
+} from "@tanstack/react-query";
 import { explain } from "../format";
 import { toast } from "../ui/Toasts";
 import { all, answer, api } from "./client";
@@ -15,6 +22,9 @@ export const SHOWN_IN_PLACE = { isShownInPlace: true };
 function noticeSignOut(error: Error) {
   if (hasCode(error, "UNAUTHENTICATED")) void cache.invalidateQueries({ queryKey: ["session"] });
 }
+
+// By default a screen hears of a mutation after a timer, and until then its button can be pressed again.
+notifyManager.setScheduler(queueMicrotask);
 
 export const cache = new QueryClient({
   // The browser calls itself offline without the internet, which a local Redstone does not need.

@@ -23,9 +23,9 @@ export function Composer({ draftKey, label, placeholder, isLarge, isBusy, onSend
   const model = useModelName();
   const canSend = text.trim() !== "" && model !== "" && !isBusy && !stop;
   const send = () => canSend && onSend(text.trim());
+  // A phone's keyboard has no Shift+Enter.
+  const isTouch = matchMedia("(pointer: coarse)").matches;
   const sendOnEnter = (event: KeyboardEvent) => {
-    // A phone's keyboard has no Shift+Enter.
-    const isTouch = matchMedia("(pointer: coarse)").matches;
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing || isTouch) return;
     event.preventDefault();
     send();
@@ -38,6 +38,7 @@ export function Composer({ draftKey, label, placeholder, isLarge, isBusy, onSend
         aria-label={label}
         placeholder={placeholder}
         autoFocus={isLarge}
+        data-enter-sends={!isTouch || undefined}
         value={text}
         onChange={(event) => setDraft(draftKey, { text: event.target.value })}
         onKeyDown={sendOnEnter}
