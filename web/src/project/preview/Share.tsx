@@ -10,6 +10,8 @@ import { Dialog } from "../../ui/Dialog";
 import { fieldsOf } from "../../ui/forms";
 import { Row, Rows } from "../../ui/Section";
 import { ErrorNotice, Notice } from "../../ui/States";
+import { NewAddress } from "./NewAddress";
+import { usePreviewStatus } from "./usePreview";
 
 const SPANS = Object.entries({ "an hour": 3600, "a day": 86400, "a week": 7 * 86400 });
 
@@ -31,11 +33,12 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
     mutationFn: (share: string) => api.DELETE("/projects/{project}/shares/{share}", at({ project, share })),
     ...options,
   });
+  const preview = usePreviewStatus(project).data;
   const made = shares.data?.some(({ id }) => id === create.data?.id) && create.data;
   return (
     <Dialog
       title="Share the preview"
-      description="Anyone who has the link can use the running app until the link expires. They cannot edit it or prompt."
+      description="Anyone who has the link can use the running app. They cannot edit it or prompt."
       onClose={onClose}
     >
       <form
@@ -69,12 +72,16 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
               </>
             }
           >
-            <Button isSmall onClick={() => revoke.mutate(id)}>
+            <Button isSmall disabled={revoke.isPending} onClick={() => revoke.mutate(id)}>
               Revoke
             </Button>
           </Row>
         ))}
       </Rows>
+      {preview?.public && <NewAddress project={project} hasAddress={preview.state !== "stopped"} />}
+      {preview?.public === false && revoke.isSuccess && (
+        <Notice tone="good">The link is revoked. Whoever came in with it is shut out within 5 seconds.</Notice>
+      )}
     </Dialog>
   );
 }

@@ -16,15 +16,18 @@ export async function addressOf(project: string, path: string): Promise<string> 
   return url.includes("?") ? `${url}&to=${encodeURIComponent(path)}` : origin + path;
 }
 
-/** Starts the preview when the screen opens, and again after `version` changes if it has failed. */
-export function usePreview(project: string, version: string | undefined) {
-  const [step, setStep] = useState("");
-  const status = useQuery({
+export const usePreviewStatus = (project: string) =>
+  useQuery({
     queryKey: ["project", project, "preview"],
     queryFn: () => answer(api.GET(ROUTE, at({ project }))),
     refetchInterval: (query) => (query.state.data?.state === "starting" ? 1000 : POLL_MS),
     gcTime: 0,
   });
+
+/** Starts the preview when the screen opens, and again after `version` changes if it has failed. */
+export function usePreview(project: string, version: string | undefined) {
+  const [step, setStep] = useState("");
+  const status = usePreviewStatus(project);
   const onSettled = () => refresh("project", project, "preview");
   const start = useMutation({
     mutationFn: () =>
