@@ -70,11 +70,7 @@ function Placeholder({ project, preview }: { project: string; preview: ReturnTyp
       </pre>
       <div className="flex gap-2">
         {again}
-        <FixButton
-          project={project}
-          prompt="The app does not start. Fix it."
-          errors={[text.slice(-2000).toWellFormed()]}
-        />
+        <FixButton project={project} prompt="The app does not start. Fix it." errors={[text.toWellFormed()]} />
       </div>
     </div>
   );
