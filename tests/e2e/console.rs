@@ -7,7 +7,7 @@ use crate::tasks::{KEY, with_model, write};
 
 pub const FRAME: &str = "iframe[title=Preview]";
 pub const PROMPT: &str = "textarea[aria-label]";
-const EDITOR: &str = ".cm-content";
+pub const EDITOR: &str = ".cm-content";
 const PASSWORD: &str = "correct horse battery";
 
 pub fn button(name: &str) -> String {
@@ -18,7 +18,7 @@ pub fn link(name: &str) -> String {
     format!("role=link[name={name:?}]")
 }
 
-fn menu_item(name: &str) -> String {
+pub fn menu_item(name: &str) -> String {
     format!("role=menuitem[name={name:?}]")
 }
 
@@ -50,7 +50,7 @@ pub fn set_up(redstone: &Redstone, browser: &Browser) -> Page {
     page
 }
 
-fn type_file(page: &Page, text: &str) {
+pub fn type_file(page: &Page, text: &str) {
     page.press(EDITOR, "Control+a");
     page.fill(EDITOR, text);
 }
@@ -124,7 +124,11 @@ fn a_new_user_builds_breaks_fixes_undoes_and_exports_an_app_that_no_other_user_s
     preview.click("text=Edited by hand");
     page.wait_for_text("reading 'missing'");
 
-    model.script([write("src/App.tsx", &app("Mended", "null")), Step::say("It is fixed.")]);
+    model.script([
+        Step::call("read_file", json!({"path": "src/App.tsx"})),
+        write("src/App.tsx", &app("Mended", "null")),
+        Step::say("It is fixed."),
+    ]);
     page.click(&button("Fix this"));
     page.wait_for("article:nth-of-type(2) >> text=Build passed");
     page.wait_until("!document.body.innerText.includes('The app threw')");

@@ -36,3 +36,27 @@ export const getDraft = (key: string) => drafts.get()[key];
 export const useDrafts = () => useStore(drafts);
 export const promptKey = (project: string) => `prompt:${project}`;
 export const fileKey = (project: string, path: string) => `file:${project}:${path}`;
+
+export interface UnsavedFile extends Draft {
+  project: string;
+  path: string;
+}
+
+/** The files that have edits which are not saved: those of one project, or all. */
+export function unsavedFiles(only?: string, among = drafts.get()): UnsavedFile[] {
+  return Object.entries(among).flatMap(([key, draft]) => {
+    const [, project, path] = /^file:([^:]+):(.+)$/s.exec(key) ?? [];
+    return draft && path && (only ?? project) === project ? [{ ...draft, project, path }] : [];
+  });
+}
+
+export const useUnsavedFiles = (project: string) => unsavedFiles(project, useDrafts());
+
+export function forgetUnsavedFiles(project: string): void {
+  for (const { path } of unsavedFiles(project)) setDraft(fileKey(project, path), undefined);
+}
+
+/** Makes the browser ask before it closes the tab. */
+export function warnOfUnsavedFiles(): void {
+  addEventListener("beforeunload", (event) => unsavedFiles().length > 0 && event.preventDefault());
+}

@@ -2,15 +2,19 @@
 import { api } from "../api/client";
 import { cache } from "../api/queries";
 import type { User } from "../api/types";
-import { forgetDrafts, getDraft, setDraft } from "../drafts";
+import { claimDiscarded, forgetDiscarded } from "../discarded";
+import { forgetDrafts, getDraft, setDraft, unsavedFiles } from "../drafts";
 import { ownModel } from "../model";
 import { Field } from "../ui/Bits";
+import { confirm } from "../ui/Confirm";
 import type { Fields } from "../ui/forms";
+import { UnsavedFiles } from "../ui/UnsavedFiles";
 
 const AUTHOR = "author";
 
 /** Drafts and a key outlast a session that expired, but another user of the tab gets neither. */
 export function claimTab(user: string): void {
+  claimDiscarded(user);
   if (getDraft(AUTHOR)?.text === user) return;
   forgetDrafts();
   ownModel.set(undefined);
@@ -22,9 +26,23 @@ export function beginSession(user: User): void {
   cache.setQueryData(["session"], user);
 }
 
+async function mayDropEdits(): Promise<boolean> {
+  const files = unsavedFiles();
+  if (files.length === 0) return true;
+  return confirm({
+    title: "Sign out without saving?",
+    description:
+      "Your edits to these files are not saved, and signing out drops them. Cancel to go back and save them.",
+    details: <UnsavedFiles files={files} />,
+    verb: "Sign out anyway",
+  });
+}
+
 export async function endSession(): Promise<void> {
+  if (!(await mayDropEdits())) return;
   await api.DELETE("/session");
   forgetDrafts();
+  forgetDiscarded();
   // A new document keeps nothing in memory.
   location.replace("/");
 }

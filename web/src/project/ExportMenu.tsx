@@ -12,7 +12,7 @@ export function ExportMenu({ project }: { project: Project }) {
     mutationFn: async (build: boolean) => {
       const params = { path: { project: project.id }, query: { build } };
       const zip = await answer(api.GET("/projects/{project}/export", { params, parseAs: "blob" }));
-      download(`${project.name}${build ? "-build" : ""}.zip`, zip);
+      download(`${project.name.replaceAll("/", "-")}${build ? "-build" : ""}.zip`, zip);
     },
   });
   const face = (

@@ -5,6 +5,8 @@ import { useState, type ReactNode } from "react";
 import { answer, api, at } from "../api/client";
 import { refresh } from "../api/queries";
 import type { Project } from "../api/types";
+import { forgetDiscarded } from "../discarded";
+import { forgetUnsavedFiles } from "../drafts";
 import { go, links } from "../route";
 import { Field } from "../ui/Bits";
 import { FormDialog } from "../ui/Dialog";
@@ -25,6 +27,8 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
   };
   const remove = async () => {
     await api.DELETE("/projects/{project}", here);
+    forgetUnsavedFiles(project.id);
+    forgetDiscarded((edit) => edit.project === project.id);
     go(links.home);
     await refresh("projects");
   };
@@ -34,7 +38,7 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
         <MenuItem icon={Pencil} onClick={() => setDialog("rename")}>
           Rename…
         </MenuItem>
-        <MenuItem icon={CopyPlus} onClick={() => fork.mutate()}>
+        <MenuItem icon={CopyPlus} disabled={fork.isPending} onClick={() => fork.mutate()}>
           Duplicate
         </MenuItem>
         <MenuRule />

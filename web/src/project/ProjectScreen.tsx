@@ -15,11 +15,13 @@ import { TopBar } from "../account/TopBar";
 import { answer, api, at } from "../api/client";
 import { hasCode } from "../api/errors";
 import type { ProjectDetails } from "../api/types";
+import { forgetUnsavedFiles, useUnsavedFiles } from "../drafts";
 import { links } from "../route";
 import { useTitle } from "../ui/Bits";
 import { Boundary } from "../ui/Boundary";
-import { buttonClass } from "../ui/Button";
+import { Button, buttonClass } from "../ui/Button";
 import { Empty, Loaded, Loading } from "../ui/States";
+import { UnsavedFiles } from "../ui/UnsavedFiles";
 import { Conversation } from "./conversation/Conversation";
 import { ExportMenu } from "./ExportMenu";
 import { History } from "./history/History";
@@ -50,6 +52,7 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
   const { id } = project;
   const named = TABS.find(([name]) => name === tab)?.[0];
   const shown = named ?? "preview";
+  const hasUnsaved = useUnsavedFiles(id).length > 0;
   return (
     <main className="flex min-h-0 flex-1 flex-col md:flex-row">
       <div
@@ -69,6 +72,9 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
               className={`${buttonClass("quiet", "h-8 px-2.5")} aria-[current=page]:bg-wash aria-[current=page]:text-ink`}
             >
               <Icon className="max-lg:hidden" /> {label}
+              {name === "code" && hasUnsaved && (
+                <span aria-hidden title="Edits are not saved" className="size-1.5 rounded-full bg-warn" />
+              )}
             </a>
           ))}
         </nav>
@@ -101,27 +107,41 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
   );
 }
 
+function NoProject({ id }: { id: string }) {
+  const unsaved = useUnsavedFiles(id);
+  const back = (
+    <a href={links.home} className={buttonClass("plain")}>
+      Back to your projects
+    </a>
+  );
+  return (
+    <>
+      <TopBar />
+      <div className="m-auto">
+        <Empty icon={FolderX} title="No such project" action={back}>
+          It was deleted, or it belongs to someone else.
+        </Empty>
+        {unsaved.length > 0 && (
+          <div className="flex flex-col gap-3 px-6">
+            <p className="text-center text-soft">Your edits to these files were never saved.</p>
+            <UnsavedFiles files={unsaved} />
+            <Button className="self-center" onClick={() => forgetUnsavedFiles(id)}>
+              Drop these edits
+            </Button>
+          </div>
+        )}
+      </div>
+    </>
+  );
+}
+
 export function ProjectScreen(place: Place) {
   const query = useQuery({
     queryKey: ["project", place.id, "files", "details"],
     queryFn: () => answer(api.GET("/projects/{project}", at({ project: place.id }))),
   });
   useTitle(query.data?.name ?? "");
-  if (hasCode(query.error, "NOT_FOUND")) {
-    const back = (
-      <a href={links.home} className={buttonClass("plain")}>
-        Back to your projects
-      </a>
-    );
-    return (
-      <>
-        <TopBar />
-        <Empty icon={FolderX} title="No such project" action={back}>
-          It was deleted, or it belongs to someone else.
-        </Empty>
-      </>
-    );
-  }
+  if (hasCode(query.error, "NOT_FOUND")) return <NoProject id={place.id} />;
   const project = query.data;
   const face = (
     <>

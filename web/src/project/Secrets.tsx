@@ -5,11 +5,19 @@ import { api, at } from "../api/client";
 import { refreshFiles, useFiles } from "../api/queries";
 import { Field } from "../ui/Bits";
 import { Button, IconButton } from "../ui/Button";
+import { confirm } from "../ui/Confirm";
 import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
 import { Row, Rows, Section } from "../ui/Section";
 import { Empty, Loaded } from "../ui/States";
-import { isSecret, writeFile } from "./content";
+import { addFile, isSecret, writeFile } from "./content";
+import { SECRET_MEANS, setSecret, useSecretSwitch } from "./secretFiles";
+
+const REPLACING =
+  "All that it holds is lost for good, since a secret file has no earlier versions. Put in every line that the app needs, not only the new ones.";
+
+const mayReplace = (path: string) =>
+  confirm({ title: `Replace ${path}?`, description: `There is a ${path} already. ${REPLACING}`, verb: "Replace it" });
 
 function SecretDialog({ project, path, onClose }: { project: string; path?: string; onClose: () => void }) {
   const save = async ({ text }: Fields) => {
@@ -19,14 +27,16 @@ function SecretDialog({ project, path, onClose }: { project: string; path?: stri
         `${name} would be an ordinary file, which the model can read. Use a name such as .env or secrets.json.`,
       );
     }
-    await writeFile(project, name, text("content"), "anything");
-    await refreshFiles(project);
+    if (path) await writeFile(project, path, text("content"), "anything");
+    else if (!(await addFile(project, name, text("content"), () => mayReplace(name)))) return false;
+    return refreshFiles(project);
   };
   return (
     <FormDialog
       title={path ? `Replace ${path}` : "Add a secret file"}
-      description="Once it is saved, it cannot be shown again."
-      verb="Save"
+      description={path ? REPLACING : "Once it is saved, it is not shown again."}
+      verb={path ? "Replace it" : "Save"}
+      isDestructive={!!path}
       onSubmit={save}
       onClose={onClose}
     >
@@ -50,8 +60,35 @@ function SecretDialog({ project, path, onClose }: { project: string; path?: stri
   );
 }
 
+function MakeSecretDialog({ project, onClose }: { project: string; onClose: () => void }) {
+  const sources = useFiles(project).data?.filter((file) => !file.secret) ?? [];
+  return (
+    <FormDialog
+      title="Make a file secret"
+      description={SECRET_MEANS}
+      verb="Make it secret"
+      onSubmit={({ text }) => setSecret(project, text("path"), true)}
+      onClose={onClose}
+    >
+      <Field label="File">
+        <select name="path" required defaultValue="" className="field font-mono">
+          <option value="" disabled>
+            Choose a file
+          </option>
+          {sources.map(({ path }) => (
+            <option key={path} value={path}>
+              {path}
+            </option>
+          ))}
+        </select>
+      </Field>
+    </FormDialog>
+  );
+}
+
 export function Secrets({ project }: { project: string }) {
-  const files = useFiles(project);
+  const [files, secretSwitch] = [useFiles(project), useSecretSwitch(project)];
+  const [isChoosing, setChoosing] = useState(false);
   const [editing, setEditing] = useState<{ path?: string }>();
   const [removing, setRemoving] = useState("");
   const remove = async () => {
@@ -68,7 +105,7 @@ export function Secrets({ project }: { project: string }) {
       <div className="mx-auto max-w-2xl px-4 py-8">
         <Section
           title="Secret files"
-          description="The app gets them when it runs. The model, the history and exports do not."
+          description="The app gets them when it runs. Visitors, the model, the history and exports do not."
           action={add}
         >
           <Loaded query={files}>
@@ -84,6 +121,9 @@ export function Secrets({ project }: { project: string }) {
                   .filter((file) => file.secret)
                   .map(({ path }) => (
                     <Row key={path} lead={<FileKey className="text-faint" />} title={<code>{path}</code>}>
+                      <Button isSmall look="quiet" onClick={() => secretSwitch.mutate({ path, secret: false })}>
+                        Make ordinary…
+                      </Button>
                       <Button isSmall onClick={() => setEditing({ path })}>
                         Replace
                       </Button>
@@ -93,9 +133,19 @@ export function Secrets({ project }: { project: string }) {
               </Rows>
             )}
           </Loaded>
+          <div className="flex flex-wrap items-center gap-x-4 gap-y-2">
+            <p className="min-w-60 flex-1 text-xs leading-relaxed text-faint">
+              Files with names such as .env or secrets.json are secret from the start. If another file holds keys or
+              passwords, make it secret too.
+            </p>
+            <Button isSmall onClick={() => setChoosing(true)}>
+              Make a file secret…
+            </Button>
+          </div>
         </Section>
       </div>
       {editing && <SecretDialog project={project} path={editing.path} onClose={() => setEditing(undefined)} />}
+      {isChoosing && <MakeSecretDialog project={project} onClose={() => setChoosing(false)} />}
       {removing && (
         <FormDialog
           title={`Delete ${removing}?`}

@@ -1,11 +1,16 @@
 // The bytes of a project's files, and the conditions under which they are replaced.
-import { answer, api, at, rawBody } from "../api/client";
+import { answer, api, rawBody } from "../api/client";
 import { hasCode } from "../api/errors";
+import type { FileVersion } from "../api/types";
 
 const ROUTE = "/projects/{project}/files/{path}";
 
-export async function readFile(project: string, path: string) {
-  const { response } = await api.GET(ROUTE, { ...at({ project, path }), parseAs: "stream" });
+/** `version` is the id of an earlier one. */
+export async function readFile(project: string, path: string, version?: FileVersion["id"]) {
+  const { response } = await api.GET(ROUTE, {
+    params: { path: { project, path }, query: { version } },
+    parseAs: "stream",
+  });
   // A proxy that compresses the answer marks the tag as weak.
   const hash = (response.headers.get("etag") ?? "").replace(/^W\/|"/g, "");
   return { hash, bytes: await response.arrayBuffer() };
@@ -27,4 +32,16 @@ export function writeFile(project: string, path: string, content: BodyInit, repl
     "If-None-Match": replaces === "nothing" ? "*" : undefined,
   };
   return answer(api.PUT(ROUTE, { params: { path: { project, path }, header }, ...rawBody(content) }));
+}
+
+/** Replaces a file that is there only if `mayReplace` says so. Resolves to whether it wrote. */
+export async function addFile(project: string, path: string, content: BodyInit, mayReplace: () => Promise<boolean>) {
+  try {
+    await writeFile(project, path, content, "nothing");
+  } catch (error) {
+    if (!hasCode(error, "ALREADY_EXISTS")) throw error;
+    if (!(await mayReplace())) return false;
+    await writeFile(project, path, content, "anything");
+  }
+  return true;
 }

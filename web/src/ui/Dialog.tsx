@@ -10,11 +10,12 @@ import { ErrorNotice } from "./States";
 interface Props {
   title: string;
   description?: ReactNode;
+  isWide?: boolean;
   onClose: () => void;
   children?: ReactNode;
 }
 
-export function Dialog({ title, description, onClose, children }: Props) {
+export function Dialog({ title, description, isWide, onClose, children }: Props) {
   const [dialog, heading] = [useRef<HTMLDialogElement>(null), useId()];
   useEffect(() => {
     const opener = document.activeElement;
@@ -28,7 +29,7 @@ export function Dialog({ title, description, onClose, children }: Props) {
       ref={dialog}
       onClose={onClose}
       aria-labelledby={heading}
-      className="m-auto w-[min(30rem,100vw-2rem)] animate-rise rounded-2xl border bg-surface p-5 text-left text-ink shadow-float backdrop:bg-[#0c0a0980]"
+      className={`m-auto animate-rise rounded-2xl border bg-surface p-5 text-left text-ink shadow-float backdrop:bg-[#0c0a0980] ${isWide ? "w-[min(62rem,100vw-2rem)]" : "w-[min(30rem,100vw-2rem)]"}`}
     >
       <h2 id={heading} className="pr-8 text-base font-semibold wrap-anywhere">
         {title}
@@ -43,7 +44,7 @@ export function Dialog({ title, description, onClose, children }: Props) {
 interface FormProps extends Props {
   verb: string;
   isDestructive?: boolean;
-  /** The dialog closes if this resolves, and shows the error if it does not. */
+  /** The dialog closes if this resolves to anything but `false`, and shows the error if it rejects. */
   onSubmit: (fields: Fields) => Promise<unknown>;
 }
 
@@ -53,7 +54,9 @@ export function FormDialog({ verb, isDestructive, onSubmit, children, ...dialog 
     <Dialog {...dialog}>
       <form
         className="flex flex-col gap-4"
-        onSubmit={(event) => submit.mutate(fieldsOf(event), { onSuccess: dialog.onClose })}
+        onSubmit={(event) =>
+          submit.mutate(fieldsOf(event), { onSuccess: (result) => result !== false && dialog.onClose() })
+        }
       >
         {children}
         <ErrorNotice error={submit.error} />

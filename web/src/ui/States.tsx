@@ -73,7 +73,7 @@ export function Notice({
       <div className="max-h-48 min-w-40 flex-1 self-center overflow-auto whitespace-pre-wrap wrap-anywhere">
         {children}
       </div>
-      {action && <div className="flex items-center gap-1.5">{action}</div>}
+      {action && <div className="flex flex-wrap items-center gap-1.5">{action}</div>}
     </div>
   );
 }

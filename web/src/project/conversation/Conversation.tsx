@@ -11,7 +11,7 @@ import { Button, IconButton } from "../../ui/Button";
 import { Composer } from "../../ui/Composer";
 import { Empty, Loaded, Notice } from "../../ui/States";
 import { useStickToEnd } from "../../ui/useStickToEnd";
-import { useStartTask } from "../actions";
+import { useStartTask } from "../useStartTask";
 import { Turn } from "./Turn";
 
 export function Conversation({ project: { id, warnings } }: { project: ProjectDetails }) {

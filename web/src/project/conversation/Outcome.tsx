@@ -7,10 +7,11 @@ import { links } from "../../route";
 import { Badge } from "../../ui/Bits";
 import { Button, buttonClass } from "../../ui/Button";
 import { Notice } from "../../ui/States";
-import { useRestore, useStartTask } from "../actions";
 import { ChangeKind } from "../history/DiffView";
 import { diffOf } from "../history/queries";
 import { Cautions, Checks } from "../history/Receipt";
+import { useRestore } from "../history/useRestore";
+import { useStartTask } from "../useStartTask";
 
 const LISTED = 4;
 
@@ -36,7 +37,7 @@ function Undo({ project, task }: Props) {
       icon={Undo2}
       isBusy={restore.isPending}
       title="Put every file back as it was before this task"
-      onClick={() => restore.mutate(task.snapshot)}
+      onClick={() => restore.mutate({ snapshot: task.snapshot, task: task.id })}
     >
       Undo
     </Button>
@@ -51,7 +52,11 @@ function Unfinished({ project, task, isLast }: Props) {
         Try again
       </Button>
       {task.last_passed && task.changes.length > 0 && (
-        <Button isSmall isBusy={restore.isPending} onClick={() => restore.mutate(task.last_passed)}>
+        <Button
+          isSmall
+          isBusy={restore.isPending}
+          onClick={() => restore.mutate({ snapshot: task.last_passed, task: task.id })}
+        >
           Last working state
         </Button>
       )}

@@ -1,10 +1,12 @@
 // CodeMirror as a controlled component.
-import { Annotation, EditorState, Transaction } from "@codemirror/state";
+import { history } from "@codemirror/commands";
+import { Annotation, Compartment, EditorState } from "@codemirror/state";
 import { EditorView, keymap } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef } from "react";
 import { extensionsFor } from "./editorSetup";
 
 const fromOutside = Annotation.define<true>();
+const undoHistory = new Compartment();
 
 interface Props {
   path: string;
@@ -28,6 +30,7 @@ export function Editor({ path, text, onEdit, onSave }: Props) {
     };
     const extensions = [
       extensionsFor(path),
+      undoHistory.of(history()),
       keymap.of([{ key: "Mod-s", run: save }]),
       EditorView.updateListener.of(({ docChanged, transactions, state }) => {
         if (docChanged && !transactions.some((each) => each.annotation(fromOutside))) edited(state.doc.toString());
@@ -52,8 +55,11 @@ export function Editor({ path, text, onEdit, onSave }: Props) {
     editor.dispatch({
       changes: { from: 0, to: editor.state.doc.length, insert },
       selection: { anchor: Math.min(editor.state.selection.main.head, insert.length) },
-      annotations: [fromOutside.of(true), Transaction.addToHistory.of(false)],
+      annotations: fromOutside.of(true),
+      // The steps that Ctrl+Z would take back were made to another text, so the history starts again.
+      effects: undoHistory.reconfigure([]),
     });
+    editor.dispatch({ effects: undoHistory.reconfigure(history()) });
   }, [text]);
 
   return <div ref={host} className="min-h-0 flex-1" />;

@@ -1,6 +1,6 @@
 // One file: its editor, and what can be done with it.
 import { useMutation } from "@tanstack/react-query";
-import { Download, Ellipsis, FileDigit, Pencil, Trash2, Undo2 } from "lucide-react";
+import { Download, Ellipsis, FileClock, FileDigit, KeyRound, Pencil, Trash2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { api, at } from "../../api/client";
 import { refreshFiles } from "../../api/queries";
@@ -14,18 +14,29 @@ import { FormDialog } from "../../ui/Dialog";
 import type { Fields } from "../../ui/forms";
 import { Menu, MenuItem, MenuRule } from "../../ui/Menu";
 import { DetailBar } from "../../ui/Split";
-import { Empty, ErrorNotice, Loaded, Notice } from "../../ui/States";
+import { Empty, ErrorNotice, Loaded } from "../../ui/States";
 import { readFile } from "../content";
+import { useSecretSwitch } from "../secretFiles";
+import { Conflict } from "./Conflict";
 import { Editor } from "./Editor";
+import { discardEdits, replaceEdits } from "./edits";
 import { isPicture, Picture } from "./Picture";
 import { useDocument } from "./useDocument";
 
-export function FileView({ project, path, entry }: { project: string; path: string; entry?: FileEntry }) {
-  const file = useDocument(project, path, entry);
+interface Props {
+  project: string;
+  path: string;
+  entry?: FileEntry;
+  onShowVersions: () => void;
+}
+
+export function FileView({ project, path, entry, onShowVersions }: Props) {
+  const [file, secretSwitch] = [useDocument(project, path, entry), useSecretSwitch(project)];
+  const isDirty = file.draft !== undefined;
   const [dialog, setDialog] = useState<"rename" | "delete">();
   const close = () => setDialog(undefined);
   const fetchCopy = useMutation({
-    mutationFn: async () => download(path.slice(path.lastIndexOf("/") + 1), (await readFile(project, path)).bytes),
+    mutationFn: async () => download(path, (await readFile(project, path)).bytes),
   });
   const rename = async ({ text }: Fields) => {
     await api.POST("/projects/{project}/move", {
@@ -37,20 +48,10 @@ export function FileView({ project, path, entry }: { project: string; path: stri
   };
   const remove = async () => {
     await api.DELETE("/projects/{project}/files/{path}", at({ project, path }));
-    file.discard();
+    replaceEdits(project, path, undefined);
     go(links.project(project, "code"));
     await refreshFiles(project);
   };
-  const choices = (
-    <>
-      <Button isSmall onClick={file.discard}>
-        Discard mine
-      </Button>
-      <Button isSmall onClick={file.overwrite}>
-        Save mine anyway
-      </Button>
-    </>
-  );
   return (
     <>
       <DetailBar back={links.project(project, "code")}>
@@ -58,40 +59,43 @@ export function FileView({ project, path, entry }: { project: string; path: stri
         {file.text !== undefined && (
           <Button
             isSmall
-            look={file.isDirty ? "strong" : "quiet"}
-            disabled={!file.isDirty || file.isOvertaken}
+            look={isDirty ? "strong" : "quiet"}
+            disabled={!isDirty || file.isOvertaken}
             isBusy={file.isSaving}
             title="Ctrl+S or ⌘S"
             onClick={file.save}
           >
-            {file.isDirty ? "Save" : "Saved"}
+            {isDirty ? "Save" : "Saved"}
           </Button>
         )}
         <Menu label="Actions for this file" face={<Ellipsis />}>
-          <MenuItem icon={Undo2} disabled={!file.isDirty} onClick={file.discard}>
+          <MenuItem icon={Undo2} disabled={!isDirty} onClick={() => discardEdits(project, path)}>
             Discard my edits
           </MenuItem>
-          <MenuItem icon={Pencil} disabled={file.isDirty} onClick={() => setDialog("rename")}>
+          <MenuItem icon={Pencil} disabled={isDirty} onClick={() => setDialog("rename")}>
             Rename or move…
           </MenuItem>
-          <MenuItem icon={Download} onClick={() => fetchCopy.mutate()}>
+          <MenuItem icon={Download} disabled={!entry} onClick={() => fetchCopy.mutate()}>
             Download
           </MenuItem>
+          <MenuItem icon={FileClock} onClick={onShowVersions}>
+            Earlier versions…
+          </MenuItem>
           <MenuRule />
-          <MenuItem icon={Trash2} isDestructive onClick={() => setDialog("delete")}>
+          <MenuItem icon={KeyRound} disabled={isDirty} onClick={() => secretSwitch.mutate({ path, secret: true })}>
+            Make secret…
+          </MenuItem>
+          <MenuItem icon={Trash2} isDestructive disabled={!entry} onClick={() => setDialog("delete")}>
             Delete…
           </MenuItem>
         </Menu>
       </DetailBar>
       <div className="border-b p-1.5 empty:hidden">
-        {file.isOvertaken ? (
-          <Notice tone="warn" action={choices}>
-            This file was {entry ? "changed" : "deleted"} while you were editing it. Your edits are not saved.
-          </Notice>
-        ) : (
-          <ErrorNotice error={file.error} />
-        )}
+        <ErrorNotice error={file.error} />
       </div>
+      {file.draft && file.isOvertaken && (
+        <Conflict mine={{ ...file.draft, project, path }} savedText={file.savedText} onOverwrite={file.overwrite} />
+      )}
       {entry && isPicture(path) ? (
         <Picture project={project} entry={entry} />
       ) : (
@@ -125,7 +129,7 @@ export function FileView({ project, path, entry }: { project: string; path: stri
       {dialog === "delete" && (
         <FormDialog
           title={`Delete ${path}?`}
-          description="Snapshots that hold it keep their copy."
+          description="You can bring it back from Earlier versions, above the list of files."
           verb="Delete"
           isDestructive
           onSubmit={remove}

@@ -1,6 +1,6 @@
 // The editor's languages, keys and looks. Its colours are the console's, so it follows the theme.
 import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
-import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { defaultKeymap, historyKeymap, indentWithTab } from "@codemirror/commands";
 import { css } from "@codemirror/lang-css";
 import { html } from "@codemirror/lang-html";
 import { javascript } from "@codemirror/lang-javascript";
@@ -66,7 +66,6 @@ export const extensionsFor = (path: string): Extension => [
   highlightActiveLineGutter(),
   highlightSpecialChars(),
   highlightSelectionMatches(),
-  history(),
   indentOnInput(),
   bracketMatching(),
   closeBrackets(),

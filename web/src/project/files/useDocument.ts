@@ -5,28 +5,18 @@ import { cache, refreshFiles, SHOWN_IN_PLACE } from "../../api/queries";
 import type { FileEntry } from "../../api/types";
 import { fileKey, getDraft, setDraft, useDrafts } from "../../drafts";
 import { readFile, writeFile } from "../content";
+import { MAX_EDITABLE_BYTES, textIn, type Text } from "./text";
 
-const MAX_EDITABLE_BYTES = 2 << 20;
-
-interface Content {
+interface Content extends Text {
   /** Empty if there is no such file. */
   hash: string;
-  /** With `\n` between its lines. Absent if the file is not text, or is too large to edit. */
-  text?: string;
-  hasCrLf?: boolean;
 }
 
 async function read(project: string, entry?: FileEntry): Promise<Content> {
   if (!entry) return { hash: "", text: "" };
   if (entry.size > MAX_EDITABLE_BYTES) return { hash: entry.hash };
   const { hash, bytes } = await readFile(project, entry.path);
-  try {
-    const raw = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-    const hasCrLf = raw.includes("\r\n") && !/(?<!\r)\n/.test(raw);
-    return raw.includes("\0") ? { hash } : { hash, hasCrLf, text: hasCrLf ? raw.replaceAll("\r\n", "\n") : raw };
-  } catch {
-    return { hash };
-  }
+  return { hash, ...textIn(bytes) };
 }
 
 export function useDocument(project: string, path: string, entry?: FileEntry) {
@@ -61,7 +51,8 @@ export function useDocument(project: string, path: string, entry?: FileEntry) {
   return {
     query,
     text: draft?.text ?? stored?.text,
-    isDirty: draft !== undefined,
+    draft,
+    savedText: stored?.text,
     isOvertaken,
     isSaving: save.isPending,
     error: hasCode(save.error, "CONFLICT") ? null : save.error,
@@ -74,6 +65,5 @@ export function useDocument(project: string, path: string, entry?: FileEntry) {
       if (latest && !save.isPending) save.mutate(latest);
     },
     overwrite: () => draft && save.mutate({ text: draft.text, base: stored?.hash }),
-    discard: () => setDraft(key, undefined),
   };
 }

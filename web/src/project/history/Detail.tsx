@@ -9,20 +9,21 @@ import { links } from "../../route";
 import { Button } from "../../ui/Button";
 import { DetailBar } from "../../ui/Split";
 import { Loaded } from "../../ui/States";
-import { useRestore } from "../actions";
 import { DiffView } from "./DiffView";
 import { diffOf, receiptOf } from "./queries";
 import { Receipt } from "./Receipt";
+import { useRestore } from "./useRestore";
 
 interface Props {
   project: string;
   title: string;
   snapshot?: string;
+  task?: string;
   verb: string;
   children: ReactNode;
 }
 
-function Detail({ project, title, snapshot, verb, children }: Props) {
+function Detail({ project, title, snapshot, task, verb, children }: Props) {
   const [restore, running] = [useRestore(project), useRunningTask(project)];
   return (
     <>
@@ -33,7 +34,7 @@ function Detail({ project, title, snapshot, verb, children }: Props) {
           icon={Undo2}
           disabled={!snapshot || !!running}
           isBusy={restore.isPending}
-          onClick={() => restore.mutate(snapshot)}
+          onClick={() => restore.mutate({ snapshot, task })}
         >
           {verb}
         </Button>
@@ -48,7 +49,13 @@ function Detail({ project, title, snapshot, verb, children }: Props) {
 export function TaskDetail({ project, task }: { project: string; task: string }) {
   const query = useQuery(receiptOf(project, task));
   return (
-    <Detail project={project} title={query.data?.prompt ?? ""} snapshot={query.data?.snapshot} verb="Restore to before">
+    <Detail
+      project={project}
+      title={query.data?.prompt ?? ""}
+      snapshot={query.data?.snapshot}
+      task={task}
+      verb="Restore to before"
+    >
       <Loaded query={query}>
         {(loaded) =>
           loaded.status === "running" ? (

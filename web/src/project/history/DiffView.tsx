@@ -3,7 +3,7 @@ import { ChevronRight, SquareDot, SquareMinus, SquarePlus } from "lucide-react";
 import { useMemo, useState } from "react";
 import type { Change, Diff } from "../../api/types";
 import { Notice } from "../../ui/States";
-import { parseDiff, type DiffLine } from "./diff";
+import { linesOf, sectionsOf, type DiffLine } from "./diff";
 
 /** Past either, a file starts closed, so that a lockfile does not bury the rest. */
 const OPEN_LINES = 300;
@@ -55,7 +55,10 @@ function FileChanges({ change, lines, mayOpen }: { change: Change; lines: DiffLi
 }
 
 export function DiffView({ changes, diff, truncated }: Diff) {
-  const lines = useMemo(() => new Map(parseDiff(diff).map((file) => [file.path, file.lines])), [diff]);
+  const lines = useMemo(
+    () => new Map([...sectionsOf(diff)].map(([path, section]) => [path, linesOf(section)])),
+    [diff],
+  );
   return (
     <div className="flex flex-col gap-2.5">
       {truncated && (

@@ -12,9 +12,9 @@ import { FormDialog } from "../../ui/Dialog";
 import type { Fields } from "../../ui/forms";
 import { Split } from "../../ui/Split";
 import { Empty, Loaded } from "../../ui/States";
-import { useRestore } from "../actions";
 import { SnapshotDetail, TaskDetail } from "./Detail";
 import { snapshotsOf } from "./queries";
+import { useRestore } from "./useRestore";
 
 const REASONS = new Map<string, [LucideIcon, string]>([
   ["before_task", [Sparkles, "A task"]],
@@ -49,7 +49,7 @@ export function History({ project, item }: { project: string; item: string }) {
         disabled={!!running || !snapshots.data?.length}
         isBusy={restore.isPending}
         title="Revert the last task, restore or undo"
-        onClick={() => restore.mutate(undefined)}
+        onClick={() => restore.mutate({})}
       >
         Undo last
       </Button>

@@ -7,32 +7,33 @@ export interface DiffLine {
   after?: number;
 }
 
-export interface FileDiff {
-  path: string;
-  lines: DiffLine[];
-}
-
 const HEADING = "diff --git a/";
 
-export function parseDiff(diff: string): FileDiff[] {
-  const files: FileDiff[] = [];
-  let [before, after, isInHunk] = [0, 0, false];
-  for (const line of diff.split("\n")) {
-    const [lines, text] = [files.at(-1)?.lines, line.slice(1)];
-    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
-    if (line.startsWith(HEADING)) {
+/** Each file's part of a diff, by its path. */
+export function sectionsOf(diff: string): Map<string, string> {
+  const sections = `\n${diff}`.split(`\n${HEADING}`).slice(1);
+  return new Map(
+    sections.map((section) => {
       // The path stands twice, and may itself hold " b/".
-      const twice = line.slice(HEADING.length);
-      files.push({ path: twice.slice(0, (twice.length - " b/".length) / 2), lines: [] });
-      isInHunk = false;
-    } else if (hunk) {
-      if (isInHunk) lines?.push({ kind: "remark", text: "⋯" });
+      const [twice, ...lines] = section.replace(/\n$/, "").split("\n");
+      return [twice.slice(0, (twice.length - " b/".length) / 2), lines.join("\n")];
+    }),
+  );
+}
+
+export function linesOf(section: string): DiffLine[] {
+  const lines: DiffLine[] = [];
+  let [before, after, isInHunk] = [0, 0, false];
+  for (const line of section.split("\n")) {
+    const [text, hunk] = [line.slice(1), /^@@ -(\d+)\S* \+(\d+)/.exec(line)];
+    if (hunk) {
+      if (isInHunk) lines.push({ kind: "remark", text: "⋯" });
       [before, after, isInHunk] = [Number(hunk[1]), Number(hunk[2]), true];
     } else if (!isInHunk) {
-      if (/^(Binary files|Files|new mode) /.test(line)) lines?.push({ kind: "remark", text: line });
-    } else if (line[0] === "+") lines?.push({ kind: "added", text, after: after++ });
-    else if (line[0] === "-") lines?.push({ kind: "removed", text, before: before++ });
-    else if (line[0] === " ") lines?.push({ kind: "same", text, before: before++, after: after++ });
+      if (/^(Binary files|Files|new mode) /.test(line)) lines.push({ kind: "remark", text: line });
+    } else if (line[0] === "+") lines.push({ kind: "added", text, after: after++ });
+    else if (line[0] === "-") lines.push({ kind: "removed", text, before: before++ });
+    else if (line[0] === " ") lines.push({ kind: "same", text, before: before++, after: after++ });
   }
-  return files;
+  return lines;
 }

@@ -3,7 +3,7 @@ import { ChevronRight, Wrench, X } from "lucide-react";
 import { useRunningTask } from "../../api/queries";
 import { count } from "../../format";
 import { Button, IconButton } from "../../ui/Button";
-import { useStartTask } from "../actions";
+import { useStartTask } from "../useStartTask";
 
 /** The errors go in a field of their own. In the prompt, they would speak with the user's voice. */
 export function FixButton({ project, prompt, errors }: { project: string; prompt: string; errors: string[] }) {

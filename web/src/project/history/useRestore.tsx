@@ -1,0 +1,53 @@
+// Going back to an earlier state, after asking if later edits would go.
+import { useMutation } from "@tanstack/react-query";
+import { answer, api, at } from "../../api/client";
+import { refreshFiles } from "../../api/queries";
+import type { Restored } from "../../api/types";
+import { count } from "../../format";
+import { confirm, PathList } from "../../ui/Confirm";
+import { toast } from "../../ui/Toasts";
+import { changedSince, editsBesideLastChange, editsBesideTask } from "./laterEdits";
+
+interface Target {
+  /** Without one, the last task, restore or undo is undone. */
+  snapshot?: string;
+  /** The task whose work the user means to remove. */
+  task?: string;
+  /** The snapshot up to which the user means to remove everything. */
+  upTo?: string;
+}
+
+function laterEdits(project: string, { snapshot, task, upTo }: Target): Promise<string[]> {
+  if (!snapshot) return editsBesideLastChange(project);
+  return task ? editsBesideTask(project, snapshot, task) : changedSince(project, upTo ?? snapshot);
+}
+
+const mayRemove = (paths: string[]) =>
+  confirm({
+    title: `Remove later edits to ${count(paths.length, "file")}?`,
+    description:
+      "Going back also removes the edits that were made to these files since. History keeps the present state, so you can return to it.",
+    details: <PathList paths={paths} />,
+    verb: "Go back anyway",
+  });
+
+export function useRestore(project: string) {
+  const restore = useMutation<Restored | undefined, Error, Target>({
+    mutationFn: async (target) => {
+      const [{ snapshot }, edits] = [target, await laterEdits(project, target)];
+      if (edits.length > 0 && !(await mayRemove(edits))) return undefined;
+      return snapshot
+        ? answer(api.POST("/projects/{project}/snapshots/{snapshot}/restore", at({ project, snapshot })))
+        : answer(api.POST("/projects/{project}/undo", at({ project })));
+    },
+    onSuccess: async (restored) => {
+      if (!restored) return;
+      await refreshFiles(project);
+      const { id, saved, changes } = restored;
+      const action = { label: "Take it back", run: () => restore.mutate({ snapshot: saved, upTo: id }) };
+      if (changes.length === 0) toast("The files are already in that state.");
+      else toast(`Restored ${count(changes.length, "file")}.`, { action });
+    },
+  });
+  return restore;
+}
