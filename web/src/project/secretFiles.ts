@@ -16,7 +16,7 @@ export async function setSecret(project: string, path: string, secret: boolean):
   await api.POST("/projects/{project}/secret-file", { ...at({ project }), body: { path, secret } });
   if (secret) forgetDiscarded((edit) => edit.project === project && edit.path === path);
   await refreshFiles(project);
-  toast(secret ? `${path} is secret. You find it under Secrets.` : `${path} is ordinary. You find it under Code.`);
+  toast(secret ? `${path} is now a secret file, under Secrets.` : `${path} is now an ordinary file, under Code.`);
 }
 
 /** Asks first. */

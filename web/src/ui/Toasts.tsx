@@ -21,7 +21,7 @@ export function Toasts() {
   return (
     <div
       aria-live="polite"
-      className="pointer-events-none fixed inset-x-4 top-14 z-50 flex flex-col items-center gap-2"
+      className="pointer-events-none fixed inset-x-4 top-14 z-50 flex flex-col items-center gap-2 lg:top-1.5"
     >
       {useStore(toasts).map(({ id, text, isError, action }) => (
         <div
@@ -32,7 +32,7 @@ export function Toasts() {
           <p className="max-h-60 overflow-auto whitespace-pre-wrap wrap-anywhere">{text}</p>
           {action && (
             <button
-              className="font-medium text-accent"
+              className="shrink-0 font-medium text-accent"
               onClick={() => {
                 dismiss(id);
                 action.run();

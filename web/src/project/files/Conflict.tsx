@@ -24,7 +24,7 @@ export function Conflict({ mine, savedText, onOverwrite }: Props) {
   };
 
   let story = "This file was moved or deleted while you were editing it. Your edits are still here, but not saved.";
-  if (moved) story = `This file was moved or deleted while you were editing it. ${moved.path} has its content.`;
+  if (moved) story = `This file seems to have moved to ${moved.path} while you were editing it.`;
   if (present) {
     story = present.secret
       ? "This file was made secret while you were editing it. To save your edits, make it ordinary under Secrets."

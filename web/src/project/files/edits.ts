@@ -21,7 +21,7 @@ export function discardEdits(project: string, path: string): void {
   const draft = getDraft(fileKey(project, path));
   if (!draft) return;
   replaceEdits(project, path, undefined);
-  toast("Discarded. Until you sign out, your edits stay under Earlier versions.", {
+  toast("Your edits stay under Earlier versions until you sign out.", {
     action: { label: "Bring them back", run: () => openEdits({ project, path, text: draft.text }, draft.base) },
   });
 }
