@@ -183,6 +183,7 @@ fn going_back_skips_an_undone_state_and_asks_before_it_removes_later_edits() {
     redstone.put("app", "app.js", "'mended by hand'");
     redstone.put("app", "later.txt", "by hand");
     is_asked_about("app.js\nduring.txt\nlater.txt", "Undo", "Cancel");
+    page.click("[aria-label=History] a:has-text('break it')");
     is_asked_about("app.js\nduring.txt\nlater.txt", "Restore to before", "Cancel");
     assert_eq!(redstone.cat("app", "app.js"), "'mended by hand'");
 }
