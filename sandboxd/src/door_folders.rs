@@ -10,7 +10,8 @@ use redstone_common::ids::SandboxId;
 use redstone_common::{Code, Error, Result};
 
 /// The door's daemon may bind, as the group that the folder inherits, and the sandbox may pass.
-const MODE: u32 = 0o771;
+/// Sticky, so that the daemon cannot put a link in place of a file that the engine will mount.
+const MODE: u32 = 0o1771;
 
 pub fn make(id: &SandboxId, doors: &[Door]) -> Result<()> {
     for door in doors {

@@ -64,6 +64,8 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
                 (Connect, path.clone()),
                 (Read, "/proc/meminfo".into()),
                 (ManageFolders, home::DOORS.into()),
+                // Each sandbox's /etc/passwd.
+                (ReadWrite, Door::Files.root()),
                 (Read, home::SUPPORT_FILES.into()),
                 (Read, home::TOOLS.into()),
             ],

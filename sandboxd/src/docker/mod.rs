@@ -214,6 +214,7 @@ impl SandboxProvider for DockerProvider {
         };
         let operation = sandbox.operation.as_str_name().trim_start_matches("OPERATION_");
         Metric::Sandboxes.count(&operation.to_lowercase());
+        users::write_passwd(&sandbox.id, uids.of(&sandbox.folder_owner))?;
         self.prepare_volumes(sandbox, uids).await?;
         let options =
             CreateContainerOptions { name: Some(self.name(&sandbox.id)), ..Default::default() };

@@ -13,7 +13,7 @@ use redstone_common::doors::Door;
 use redstone_common::ids::InstanceId;
 use redstone_frameworks::{Dependencies, Places};
 
-use super::users::{SHARED_ID, Uids};
+use super::users::{SHARED_ID, Uids, passwd_file};
 use crate::kinds::{LayerMount, Lifetime, ProjectMount};
 use crate::sandbox_spec::{BYTES_PER_FILE, SandboxSpec, argument};
 
@@ -168,6 +168,7 @@ fn filesystems(
     };
     let fixed = [("run/kit", SUPPORT_FILES), ("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
     let mut mounts = Vec::from(fixed.map(|(source, target)| from_home(source.as_ref(), target)));
+    mounts.push(from_home(&passwd_file(&sandbox.id), "/etc/passwd"));
     let doors = sandbox.kind.doors.iter();
     mounts.extend(doors.map(|door| from_home(&door.folder(&sandbox.id), &door_target(*door))));
 

@@ -3,10 +3,16 @@
 //! The kernel limits inotify instances and watches for each uid, so with one uid for all, one app
 //! could use them up for the rest.
 
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::ops::Range;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 
 use bollard::models::SystemInfo;
+use redstone_common::doors::Door;
 use redstone_common::ids::SandboxId;
+use redstone_common::{Error, Result};
 
 /// The group of every sandbox, and their uid where they must share one. No account on a usual host
 /// has it, so no local user can reach into a sandbox through `/proc`.
@@ -48,6 +54,24 @@ impl Uids {
             Self::Shared => SHARED_ID,
         }
     }
+}
+
+/// Relative to the home. It lies with the files door, so that it goes when the sandbox does.
+pub fn passwd_file(sandbox: &SandboxId) -> PathBuf {
+    Door::Files.folder(sandbox).join("passwd")
+}
+
+/// No image can name the uid, and without a name `os.userInfo()` throws.
+pub fn write_passwd(sandbox: &SandboxId, uid: u32) -> Result<()> {
+    let text = format!(
+        "root:x:0:0::/:/bin/false\nredstone:x:{uid}:{SHARED_ID}::/tmp:/bin/sh\n\
+         nobody:x:65534:65534::/:/bin/false\n"
+    );
+    // Only a new file, since redstoned may write to this folder too.
+    let file =
+        OpenOptions::new().write(true).create_new(true).mode(0o644).open(passwd_file(sandbox));
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(|cause| Error::io("write a sandbox's /etc/passwd", cause))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::ErrorKind::WouldBlock;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use redstone_common::ids::random_hex;
@@ -222,4 +223,22 @@ fn an_image_that_can_move_or_brings_a_volume_runs_nothing() {
     redstone.configure("sandbox.image", pinned["sandbox"]["image"].clone());
     redstone.ok(&["reload"]);
     redstone.ok(&["run", "app", "build"]);
+}
+
+#[test]
+fn a_sandboxs_uid_has_a_name_in_a_file_that_only_sandboxd_can_replace() {
+    let rig = Rig::start(Redstone::prepare());
+    let named = "node -p 'os.userInfo().username' | grep -x redstone";
+    rig.publish_hostile("1.0.0", named);
+    rig.hostile_app("app", json!({"dependencies": {"hostile": "1"}}));
+    assert_eq!(rig.build("app", named)["status"], "passed");
+    let url = rig.preview("app");
+    assert_eq!(http::get(&format!("{url}user")).json()["username"], "redstone");
+    assert_eq!(http::get(&format!("{url}write?path=/etc/passwd")).json(), "EROFS");
+
+    let folder = rig.home.join("doors/files").join(&rig.doors()[0]);
+    let [folder, file] =
+        [folder.clone(), folder.join("passwd")].map(|path| path.metadata().unwrap());
+    assert_eq!((folder.mode() & 0o1000, file.mode() & 0o022), (0o1000, 0));
+    assert_eq!(file.uid(), folder.uid());
 }

@@ -196,7 +196,7 @@ fn an_app_that_uses_up_its_inotify_instances_leaves_anothers_alone() {
     });
     let ask = |url: &str, route: &str| http::get(&format!("{url}{route}")).json();
     // First, so that a shared uid is never exhausted.
-    assert_ne!(ask(&hoarder, "uid"), ask(&other, "uid"));
+    assert_ne!(ask(&hoarder, "user")["uid"], ask(&other, "user")["uid"]);
 
     let limit = fs::read_to_string("/proc/sys/fs/inotify/max_user_instances").unwrap();
     let limit: u64 = limit.trim().parse().unwrap();

@@ -103,6 +103,7 @@ proptest! {
             if mount.typ == Some(MountType::BIND) {
                 prop_assert!(read_only);
                 match source.strip_prefix("/home/doors/") {
+                    Some(file) if file == format!("files/{}/passwd", sandbox.id) => {}
                     Some(door) => doors.push(door.strip_suffix(sandbox.id.as_str()).unwrap().to_owned()),
                     None => prop_assert!(["/home/run/kit", "/home/run/kit/hosts", "/home/tools"].contains(&&*source)),
                 }
