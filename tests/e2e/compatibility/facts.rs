@@ -1,7 +1,7 @@
 //! Describes an interface as facts, one a line, and finds the breaks between two descriptions.
 //!
 //! Most facts are offers, which must stay. `SUBJECT requires THING` is a demand, which may go but
-//! must not appear on a subject that was released. `SUBJECT ranges from A to B` may widen.
+//! must not appear on a subject that was released. A range may widen, and a default list may grow.
 
 use std::collections::BTreeSet;
 
@@ -14,15 +14,14 @@ use super::interface::Interface;
 pub type Facts = BTreeSet<String>;
 
 const REQUIRES: &str = " requires ";
+const DEFAULTS: &str = " defaults to ";
 const RANGES: &str = " ranges from ";
 
 pub fn breaks(released: &Facts, today: &Facts) -> Vec<String> {
-    let holds = |fact: &String| match range(fact) {
-        Some((subject, min, max)) => {
-            let mut ranges = today.iter().filter_map(|fact| range(fact));
-            ranges.any(|(other, low, high)| other == subject && low <= min && max <= high)
-        }
-        None => today.contains(fact) || fact.contains(REQUIRES),
+    let holds = |fact: &String| {
+        today.contains(fact)
+            || fact.contains(REQUIRES)
+            || today.iter().any(|wider| widens(fact, wider) == Some(true))
     };
     let gone = released.iter().filter(|fact| !holds(fact)).map(|fact| format!("gone: {fact}"));
     let demands = today.difference(released).filter(|fact| {
@@ -31,10 +30,20 @@ pub fn breaks(released: &Facts, today: &Facts) -> Vec<String> {
     gone.chain(demands.map(|fact| format!("new: {fact}"))).collect()
 }
 
-fn range(fact: &str) -> Option<(&str, f64, f64)> {
-    let (subject, bounds) = fact.split_once(RANGES)?;
-    let (min, max) = bounds.split_once(" to ")?;
-    Some((subject, min.parse().ok()?, max.parse().ok()?))
+/// Whether the two facts are about one range or one list, and `new` covers all of `old`.
+fn widens(old: &str, new: &str) -> Option<bool> {
+    let at = [RANGES, DEFAULTS].iter().find_map(|verb| Some(old.find(verb)? + verb.len()))?;
+    let (old, new) = (&old[at..], new.strip_prefix(&old[..at])?);
+    let bounds = |range: &str| {
+        let (min, max) = range.split_once(" to ")?;
+        Some((min.parse::<f64>().ok()?, max.parse::<f64>().ok()?))
+    };
+    if let (Some((min, max)), Some((low, high))) = (bounds(old), bounds(new)) {
+        return Some(low <= min && max <= high);
+    }
+    let [old, new] = [old, new].map(|list| serde_json::from_str::<Vec<Value>>(list).ok());
+    let new = new?;
+    Some(old?.iter().all(|item| new.contains(item)))
 }
 
 pub fn describe(interface: &Interface) -> Facts {
@@ -54,7 +63,7 @@ pub fn describe(interface: &Interface) -> Facts {
         Schemas { document: arguments, is_input: true }.describe(tool, arguments, &mut facts);
     }
     for (name, setting) in &interface.settings {
-        facts.insert(format!("setting {name} defaults to {}", setting.default));
+        facts.insert(format!("setting {name}{DEFAULTS}{}", setting.default));
         facts.extend(
             setting.range.map(|(min, max)| format!("setting {name}{RANGES}{min} to {max}")),
         );

@@ -37,12 +37,13 @@ pub struct Setting {
 }
 
 /// Every command that prints JSON, with the aliases and flags that no help shows. `$WORD` is the id
-/// that the last command with that first word printed.
+/// that the last command with that first word printed, or the first in its list.
 const SCRIPT: &str = "setup; image update; config check; reload; status; doctor; metrics; \
     completions bash; man; new site --starter static; import app; ls; show app; rename site home; \
     fork home copy; rm copy; put app a.txt; put app .env; mv app a.txt b.txt; cat app b.txt; \
     cat app .env; cat app logo.bin; search app build; files app; snapshot app --name first; \
     rm-file app b.txt; diff app; restore app first; undo app; history app; \
+    versions app; recover app $versions; secret-file on app keys.json; \
     rm-snapshot app first; packages add app paint; packages remove app paint; run app build; \
     run app lint; export app app.zip; preview home; logs home; share create home; \
     share ls home; share list home; share revoke home $share; stop home; ai test; \
@@ -124,10 +125,11 @@ fn outputs(redstone: &Redstone) -> BTreeMap<String, (i32, Value)> {
         let mut command = redstone.command();
         command.env("REDSTONE_HOME", redstone.scratch(home)).arg("--json").args(words);
         let run = Running::with_input(&mut command, b"text").finish();
-        if let Some(id) = run.json()["id"].as_str() {
+        let printed = run.json();
+        if let Some(id) = printed.get(0).unwrap_or(&printed)["id"].as_str() {
             ids.insert(line.split(' ').next().unwrap(), id.to_owned());
         }
-        outputs.insert(format!("redstone {line}"), (run.status, run.json()));
+        outputs.insert(format!("redstone {line}"), (run.status, printed));
     };
     SCRIPT.split("; ").for_each(|line| run(line, "home"));
     run("restore-backup backup.tar", "another-home");

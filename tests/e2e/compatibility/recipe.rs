@@ -146,6 +146,9 @@ fn add_shop(redstone: &Redstone, admin: &Api, model: &ModelServer) {
     host::write_files(&source, &[&files[..], &SECRET_FILES].concat());
     fs::set_permissions(source.join("bin/seed.sh"), fs::Permissions::from_mode(0o755)).unwrap();
     redstone.ok(&["import", "shop"]);
+    for page in ["src/pages/Secrets.tsx", "secrets.html"] {
+        redstone.ok(&["secret-file", "on", "shop", page]);
+    }
     redstone.ok(&["snapshot", "shop", "imported"]);
 
     redstone.put("shop", "logo.bin", [0, 0xff, 0xfe, 1]);
@@ -207,7 +210,7 @@ fn questions(redstone: &Redstone, projects: &[&str]) -> Vec<String> {
         commands.extend(["ls", "token ls"].map(|list| format!("{list} --user {user}")));
     }
     for project in projects {
-        let lists = ["show", "files", "history", "tasks", "share ls"];
+        let lists = ["show", "files", "history", "versions", "tasks", "share ls"];
         commands.extend(lists.map(|list| format!("{list} {project}")));
         commands.push(format!("search {project} canary"));
         let files = redstone.ok(&["files", project]);

@@ -102,6 +102,7 @@ const BREAKS: &[(&str, Change)] = &[
     ("gone: setting api.port", |i| drop(i.settings.remove("api.port"))),
     ("gone: setting agent.steps defaults", |i| setting(i, "agent.steps").default = 5.into()),
     ("gone: setting agent.steps ranges", |i| setting(i, "agent.steps").range = Some((1.0, 100.0))),
+    ("gone: setting ai.allowed_hosts", |i| setting(i, "ai.allowed_hosts").default = json!([])),
     ("gone: setting log.level takes", |i| setting(i, "log.level").choices.truncate(1)),
 ];
 
@@ -120,6 +121,7 @@ const ADDITIONS: &[Change] = &[
     |i| drop(i.tools.insert("tool more".into(), i.tools["tool read_file"].clone())),
     |i| drop(i.settings.insert("api.more".into(), i.settings["api.port"].clone())),
     |i| setting(i, "agent.steps").range = Some((0.0, 1e9)),
+    |i| setting(i, "preview.frame_ancestors").default = json!(["https://more.example"]),
 ];
 
 fn files_service(interface: &mut Interface) -> &mut ServiceDescriptorProto {

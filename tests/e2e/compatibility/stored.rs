@@ -160,6 +160,7 @@ fn credentials_hold(redstone: &Redstone, credentials: &Value) {
     }
     anonymous.sign_in("bob", PASSWORD).refused(401, "UNAUTHENTICATED");
     redstone.ok(&["user", "set", "bob", "--disabled", "false"]);
+    session("bob").get("/projects").refused(401, "UNAUTHENTICATED");
     for name in ["admin", "ada", "bob"] {
         anonymous.sign_in(name, PASSWORD).ok();
     }
