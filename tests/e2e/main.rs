@@ -28,6 +28,7 @@ mod job_queue;
 mod killed_helpers;
 mod main_path;
 mod make_run;
+mod manual;
 mod mcp;
 mod monitoring;
 mod own_disk;
