@@ -29,6 +29,7 @@ mod spellings;
 mod testing;
 mod tls;
 mod upload;
+mod vite_socket;
 mod watchdog;
 mod websocket;
 mod workers;

@@ -1,11 +1,12 @@
 //! Decides which requests would get a visitor a secret file or a database (W7).
 //!
-//! A name can say so by itself. Beyond that the route lists the project's secret files, but nobody
-//! knows from which folder a server serves, or under which prefix. So a listed file's name counts in
-//! every folder, unless a source file of that name fits the request better.
+//! A key, a database or a dot file is known by its name. Beyond that the route lists the project's
+//! secret files, but nobody knows from which folder a server serves, or under which prefix. So a
+//! listed file's name counts in every folder, unless a source file of that name fits better.
 //!
 //! An alias gives a module a name that cannot be known here. For that the shim keeps secret modules
-//! under [`SECRET_MODULE_PREFIX`], which Vite refuses once it has resolved the request.
+//! under [`SECRET_MODULE_PREFIX`], which Vite refuses once it has resolved the request. That does not
+//! hold for a module that browser code imports: Vite compiles it ahead and serves it from its cache.
 
 use std::collections::HashMap;
 
@@ -134,32 +135,26 @@ impl SecretFiles {
     }
 
     fn is_named_by(&self, target: &Uri, finder: Finder) -> bool {
-        // Vite resolves path and query as one, so that `/a?/../b` is `/b`.
-        let climbs = target.query().is_some_and(|query| spellings::decode(query).contains("/.."));
-        match target.path_and_query() {
-            Some(whole) if climbs => self.is_spelt_in(whole.as_str(), finder),
-            _ => self.is_spelt_in(target.path(), finder),
-        }
+        let picks = |folders: &[&str], name: &str| self.is_file_or_map(folders, name, finder);
+        let with_query = target.path_and_query().filter(|_| target.query().is_some());
+        spellings::any_of_path(target.path(), &picks)
+            || with_query.is_some_and(|whole| spellings::any_through_query(whole.as_str(), &picks))
     }
 
-    fn is_spelt_in(&self, text: &str, finder: Finder) -> bool {
-        spellings::any(text, &|names: &[&str]| {
-            let Some((name, folders)) = names.split_last() else { return false };
-            match name.strip_suffix(".map") {
-                // The name alone would make the source map of `Secrets.tsx` a secret.
-                Some(module) => {
-                    self.is_file(folders, module, Finder::Bundler)
-                        || (self.listed.contains_key(*name) && self.is_file(folders, name, finder))
-                }
-                None => self.is_file(folders, name, finder),
-            }
-        })
+    fn is_spelt_in(&self, path: &str, finder: Finder) -> bool {
+        let picks = |folders: &[&str], name: &str| self.is_file_or_map(folders, name, finder);
+        spellings::any_of_path(path, &picks)
+    }
+
+    fn is_file_or_map(&self, folders: &[&str], name: &str, finder: Finder) -> bool {
+        let is_secret_module = |module| self.is_file(folders, module, Finder::Bundler);
+        self.is_file(folders, name, finder)
+            || name.strip_suffix(".map").is_some_and(is_secret_module)
     }
 
     fn is_file(&self, folders: &[&str], name: &str, finder: Finder) -> bool {
-        let goes_through = |pair: [&str; 2]| folders.windows(2).any(|two| two == pair.as_slice());
-        if name.starts_with(SECRET_MODULE_PREFIX) || goes_through([PRIVATE_FOLDER, "node_modules"])
-        {
+        let is_staged = folders.contains(&PRIVATE_FOLDER) && folders.contains(&"node_modules");
+        if name.starts_with(SECRET_MODULE_PREFIX) || is_staged {
             return true;
         }
         // Vite's own client is no `client.ts` of the project.
@@ -167,9 +162,9 @@ impl SecretFiles {
         let mut listed =
             self.listed.get(name).into_iter().flatten().filter(|file| file.finder <= finder);
         if let Some(inside) = inside_a_package(folders) {
+            let is_sealed = folders.windows(2).any(|two| two == SEALED.as_slice());
             // A package of the workspace is a link to one of the project's folders.
-            let is_linked =
-                |file: &Listed| file.fit(inside) == inside.len() && !goes_through(SEALED);
+            let is_linked = |file: &Listed| file.fit(inside) == inside.len() && !is_sealed;
             return is_database(name)
                 || listed.any(|file| file.kind >= Kind::SecretByName && is_linked(file));
         }
@@ -181,8 +176,17 @@ impl SecretFiles {
             {
                 false
             }
-            _ => is_withheld(&[folders, &[name]].concat().join("/")),
+            Some((Kind::SecretByName, ..)) => is_withheld(&[folders, &[name]].concat().join("/")),
+            // The app may have made a key or a database. But `credentials.list` is one of its routes.
+            _ => is_withheld(&[folders, &[without_stem(name).as_str()]].concat().join("/")),
         }
+    }
+}
+
+fn without_stem(name: &str) -> String {
+    match name.split_once('.') {
+        Some((stem, extensions)) if !stem.is_empty() => format!("_.{extensions}"),
+        _ => name.into(),
     }
 }
 
@@ -231,7 +235,10 @@ mod tests {
     fn a_file_is_refused_wherever_it_is_served_from() {
         let targets = "/.ssh/config /data/app.db /made/later.sqlite-wal /other/demo.sqlite /plan.txt \
             /base/plan.txt /admin /server/config.ts /config.ts /@id/@server/config.ts /secrets.map \
-            /lib2/secrets.ts /node_modules/words/credentials.js /node_modules/@my/words/.env \
+            /x?/../node_modules%2fa%2fb%2fc/../plan.txt?raw /x?/../a%2fsrc/../config.ts //src/config.ts \
+            /x?/.t=1234567890123./data/app.db?raw /x?/../.ssh/a%2fb/../config /%t=1234567890123&69d_rsa \
+            /t=123456t=1234567890123&7890123&id_rsa /@id/file:///work/.netrc%20 /made/later.pem \
+            /node_modules/words/credentials.js /node_modules/@my/words/.env \
             /node_modules/.prisma/dev.db /.redstone/node_modules/0 /old/secrets.js.map \
             /node_modules/words/.env.withheld.a.js /t=1234567890123&id_rsa /a?/../plan.txt \
             /plan.txt/a?%2F%2e%2e /_image?href=%2F@fs%2Fproject%2Fplan.txt&f=svg /_image?href=/secrets \
@@ -255,10 +262,20 @@ mod tests {
             /@fs/project/src/config.ts /src/config /src/index.ts /src/lib/secrets.ts /demo.sqlite \
             /.env.example /@vite/client /node_modules/aws/lib/credentials.js \
             /node_modules/.vite/deps/credentials.js?v=1 /node_modules/.store/node_modules/a/secrets.json \
-            /search?q=secrets.json&sort=user.key /_next/image?url=%2Flogo.png /100%25 /.redstone/other";
+            /search?q=secrets.json&sort=user.key /_next/image?url=%2Flogo.png /100%25 \
+            /api/trpc/credentials.list /secrets.data /edit?path=../../a.txt /.redstone/other";
         check(targets, "text/javascript", false);
         check("/api/config", "application/json", false);
         assert!(!refuses(&SecretFiles::default(), "/__nextjs_source-map?filename=a.js", "a/b"));
+    }
+
+    #[test]
+    fn a_target_with_too_many_readings_is_refused_unread() {
+        let long = "/a".repeat(30_000);
+        check(&format!("{long} /search?q={}", "%2525".repeat(9000)), "text/html", false);
+        for tangled in [format!("{long}{}", ";".repeat(60)), format!("/%{}", "25".repeat(99))] {
+            check(&tangled, "text/html", true);
+        }
     }
 
     proptest! {

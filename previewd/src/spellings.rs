@@ -5,29 +5,29 @@
 
 use percent_encoding::percent_decode_str;
 
-/// A dev server that fetches from itself decodes again.
-const DECODINGS: usize = 3;
 /// Vite takes `/a.key&import` for `/a.key`.
 const ENDS_OF_A_PATH: [char; 5] = ['?', '#', '&', ';', '\0'];
-/// A target with more of those would be dear to read in every way.
-const MOST_ENDS: usize = 64;
 /// Vite's `t=` is followed by this many.
 const TIMESTAMP_DIGITS: usize = 13;
+/// A text is given up on once its readings are this many times its length, or this many bytes.
+const MOST_READINGS: usize = 24;
+const MOST_BYTES: usize = 256 * 1024;
+/// The most names in a path that climbs.
+const MOST_NAMES: usize = 128;
 
-/// Whether `picks` holds for some reading of `text`, or there are too many to try. It is given the
-/// names along a path, in lower case, without empty ones and with `..` applied.
-pub fn any(text: &str, picks: &impl Fn(&[&str]) -> bool) -> bool {
-    let mut text = decode(text);
-    for _ in 1..DECODINGS {
-        if !text.contains('%') {
-            break;
-        }
-        if any_of_decoded(&text, picks) {
-            return true;
-        }
-        text = decode(&text);
-    }
-    any_of_decoded(&text, picks)
+/// Given the folders and the name of a file, in lower case.
+pub trait Picks: Fn(&[&str], &str) -> bool {}
+impl<F: Fn(&[&str], &str) -> bool> Picks for F {}
+
+/// Whether `picks` holds for some reading of a path, or there are too many to try.
+pub fn any_of_path(path: &str, picks: &impl Picks) -> bool {
+    any(path, true, picks)
+}
+
+/// The same for a path with its query, which matters only if it climbs: Vite resolves the two as
+/// one, so that `/a?/../b` is `/b`.
+pub fn any_through_query(target: &str, picks: &impl Picks) -> bool {
+    any(target, false, picks)
 }
 
 /// Decodes once, into lower case.
@@ -35,12 +35,47 @@ pub fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().to_lowercase()
 }
 
-fn any_of_decoded(text: &str, picks: &impl Fn(&[&str]) -> bool) -> bool {
-    let any_start = |text: &str| {
-        let ends = text.match_indices(ENDS_OF_A_PATH).map(|(at, _)| at).chain([text.len()]);
-        ends.enumerate().any(|(count, end)| count > MOST_ENDS || picks(&names(&text[..end])))
+fn any(text: &str, is_path: bool, picks: &impl Picks) -> bool {
+    let mut bytes_left = (text.len() * MOST_READINGS).min(MOST_BYTES);
+    let mut is_too_much = |reading: &str| {
+        bytes_left = bytes_left.saturating_sub(reading.len());
+        bytes_left == 0 && !reading.is_empty()
     };
-    any_start(text) || (text.contains(['=', '\t', '\n', '\r']) && any_start(&stripped(text)))
+    let mut text = decode(text);
+    loop {
+        let climbs = text.contains("/..") || text.contains("\\..");
+        if is_path || climbs {
+            // A URL parser takes what follows two slashes for a host.
+            let is_plain = !climbs && !text.starts_with("//");
+            let ends = text.match_indices(ENDS_OF_A_PATH).map(|(at, _)| at).chain([text.len()]);
+            let mut readings = ends.map(|end| text[..end].trim_end_matches(|last| last <= ' '));
+            if readings.any(|path| is_too_much(path) || picks_in(path, is_plain, picks)) {
+                return true;
+            }
+        }
+        match rewritten(&text) {
+            Some(next) if is_too_much(&next) => return true,
+            Some(next) => text = next,
+            None => return false,
+        }
+    }
+}
+
+fn picks_in(path: &str, is_plain: bool, picks: &impl Picks) -> bool {
+    let names: Vec<_> = path.split(['/', '\\']).filter(|name| !matches!(*name, "" | ".")).collect();
+    let Some((name, folders)) = names.split_last() else { return false };
+    // Which name `..` removes depends on whether `%2F` is a slash. So any may be the file's or its
+    // folder's, and none vouches for another.
+    let alone = |name: &&str| picks(&[], name) || picks(&[*name], "");
+    picks(folders, name) || (!is_plain && (names.len() > MOST_NAMES || names.iter().any(alone)))
+}
+
+/// What the next layer of a server could make of `text`, if that differs.
+fn rewritten(text: &str) -> Option<String> {
+    if !text.contains(['%', '=', '\t', '\n', '\r']) {
+        return None;
+    }
+    [stripped as fn(&str) -> String, decode].iter().map(|step| step(text)).find(|next| next != text)
 }
 
 /// Without what a URL parser drops, and the timestamps that Vite before 8 drops from anywhere.
@@ -57,16 +92,4 @@ fn stripped(text: &str) -> String {
         }
     }
     kept
-}
-
-fn names(path: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    for name in path.split(['/', '\\']) {
-        match name {
-            "" | "." => {}
-            ".." => names.truncate(names.len().saturating_sub(1)),
-            _ => names.push(name),
-        }
-    }
-    names
 }

@@ -1,4 +1,4 @@
-//! The one upgrade that a preview allows. Its frames are carried, never read.
+//! The one upgrade that a preview allows. Its frames are carried, and only Vite's are read.
 
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ use crate::download::{Outgoing, empty};
 use crate::limits::Limits;
 use crate::pages::Page;
 use crate::preview::Visit;
+use crate::vite_socket::{self, Screened};
 use crate::watchdog::Watchdog;
 
 fn names_websocket_alone(headers: &HeaderMap) -> bool {
@@ -23,14 +24,21 @@ fn names_websocket_alone(headers: &HeaderMap) -> bool {
         && upgrades.next().is_none()
 }
 
-/// The browser's connection to be, if the request asks for a WebSocket.
-pub fn requested(head: &mut Parts, body: &Incoming) -> Result<Option<OnUpgrade>, Page> {
+/// The browser's connection to be.
+pub struct Requested {
+    upgrade: OnUpgrade,
+    is_vites: bool,
+}
+
+/// Nothing if the request asks for no upgrade.
+pub fn requested(head: &mut Parts, body: &Incoming) -> Result<Option<Requested>, Page> {
     if !head.headers.contains_key(UPGRADE) {
         return Ok(None);
     }
     let is_websocket =
         names_websocket_alone(&head.headers) && head.method == Method::GET && body.is_end_stream();
-    head.extensions.remove().filter(|_| is_websocket).map(Some).ok_or(Page::BadUpgrade)
+    let upgrade = head.extensions.remove().filter(|_| is_websocket).ok_or(Page::BadUpgrade)?;
+    Ok(Some(Requested { upgrade, is_vites: vite_socket::prepare(&mut head.headers) }))
 }
 
 pub fn accepted(response: &Response<Incoming>) -> bool {
@@ -45,7 +53,7 @@ pub fn announce(headers: &mut HeaderMap) {
 
 /// Carries bytes between the browser and the app, once the browser has the response returned here.
 pub fn join(
-    browser: OnUpgrade,
+    Requested { upgrade, is_vites }: Requested,
     mut response: Response<Incoming>,
     visit: Visit,
     lease: Lease,
@@ -61,8 +69,13 @@ pub fn join(
             true
         };
         let carry = async {
-            if let Ok((browser, app)) = tokio::try_join!(browser, app) {
-                let _ = relay(TokioIo::new(browser), TokioIo::new(app), idle, meter).await;
+            let Ok((browser, app)) = tokio::try_join!(upgrade, app) else { return };
+            let (browser, app) = (TokioIo::new(browser), TokioIo::new(app));
+            if is_vites {
+                let (from, to) = tokio::io::split(browser);
+                let _ = relay(tokio::io::join(Screened::new(from), to), app, idle, meter).await;
+            } else {
+                let _ = relay(browser, app, idle, meter).await;
             }
         };
         tokio::select! {

@@ -102,3 +102,15 @@ async fn an_upgrade_that_the_app_declines_opens_no_tunnel() {
     client.say(&preview.head("GET /../x", "")).await;
     client.message().await.assert_page(400, "bad-path");
 }
+
+#[tokio::test]
+async fn a_call_into_vites_server_ends_the_socket_before_it_arrives() {
+    let fixture = Fixture::start(|_| {}).await;
+    let (preview, sandbox) = fixture.running().await;
+    let (mut browser, mut app) = open(&preview, &sandbox).await;
+    let frame = |text: &str| format!("\x01{}{text}", char::from(text.len() as u8));
+    browser.say(&frame(r#"{"event":"vite:invalidate"}"#)).await;
+    app.expect("}").await;
+    browser.say(&frame(r#"{"event":"vite:invoke"}"#)).await;
+    assert!(!app.rest().await.contains("invoke\""));
+}
