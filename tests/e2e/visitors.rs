@@ -59,7 +59,7 @@ fn no_spelling_gets_a_secret_file_from_vite_and_the_owner_is_told_of_an_import()
     let manifest =
         json!({"type": "module", "scripts": {"dev": "vite"}, "devDependencies": {"vite": "^8"}});
     let config = "export default {
-        resolve: { alias: { '@keys': '/src/secrets.ts' } },
+        resolve: { alias: { '@keys': '/server/credentials.ts' } },
         plugins: [{ name: 'api', configureServer: (server) => void server.middlewares.use('/api/credentials',
             async (_, response) => response.end(`${(await server.ssrLoadModule('@keys')).password.length} letters`)) }],
     };";
@@ -79,6 +79,7 @@ fn no_spelling_gets_a_secret_file_from_vite_and_the_owner_is_told_of_an_import()
     plant(&redstone, BY_NAME);
     let module = format!("export const password: string = '{SECRET}';");
     redstone.put("app", "src/secrets.ts", &module);
+    redstone.put("app", "server/credentials.ts", &module);
     let url = redstone.preview("app");
     let get = |target: &str| http::get(&format!("{url}{target}"));
     keeps_each_secret(&url, &format!("{BY_NAME} src/secrets.ts"));
@@ -162,7 +163,7 @@ impl Visitor {
     }
 
     #[track_caller]
-    fn is_put_out(mut self) {
+    fn loses_access(mut self) {
         wait_until("the visitor to be refused", || self.get().status != 200);
         for stream in &mut self.streams {
             let end = stream.read_to_end(&mut Vec::new()).map_err(|cause| cause.kind());
@@ -193,11 +194,11 @@ fn revoking_a_link_or_a_token_or_disabling_a_user_ends_the_visits_that_it_opened
     let owner = Visitor::follows(&link_for(&bob));
 
     bob.send("DELETE", &format!("{site}/shares/{}", share["id"].as_str().unwrap()), "").ok();
-    guest.is_put_out();
+    guest.loses_access();
     assert_eq!(script.get().status, 200);
     redstone.ok(&["token", "revoke", token["id"].as_str().unwrap()]);
-    script.is_put_out();
+    script.loses_access();
     assert_eq!(owner.get().status, 200);
     redstone.ok(&["user", "set", "bob", "--disabled", "true"]);
-    owner.is_put_out();
+    owner.loses_access();
 }
