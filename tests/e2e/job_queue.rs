@@ -29,7 +29,9 @@ fn jobs_wait_their_turn_and_one_project_cannot_fill_the_queue() {
 
 #[test]
 fn one_user_never_holds_every_slot_nor_one_project_all_of_its_owners() {
-    let redstone = Redstone::start();
+    let registry = Registry::start();
+    registry.publish(&Package::new("leaf", "1.0.0"));
+    let redstone = Redstone::prepare().registry(&registry).started();
     let endless = r#"{"scripts": {"test": "echo begun && exec sleep 600"}}"#;
     for name in ["first", "second"] {
         redstone.import(name, &[("package.json", endless)]);
@@ -43,11 +45,17 @@ fn one_user_never_holds_every_slot_nor_one_project_all_of_its_owners() {
     let tests = ["first", "first", "first", "second", "second"].map(run);
     assert_eq!(tests.each_ref().map(|(has_begun, _)| *has_begun), [true, true, false, true, false]);
 
+    // Nor does an install that waits in its owner's queue hold up another user's of the same layer.
+    let manifest = r#"{"scripts": {"build": "echo built"}, "dependencies": {"leaf": "1.0.0"}}"#;
+    redstone.import("third", &[("package.json", manifest)]);
+    let mut install = redstone.spawn(&["run", "third", "install"]);
+    wait_until("the install to queue", || install.stderr().contains("Waiting for other"));
+
     let member = Api::member(&redstone, "ada");
     let project = member.new_site("hers");
-    let manifest = r#"{"scripts": {"build": "echo built"}}"#;
     member.send("PUT", &format!("{project}/files/package.json"), manifest).ok();
     let events = member.post(&format!("{project}/run"), json!({"operation": "build"})).text();
     assert!(events.contains("passed") && !events.contains("Waiting"), "{events}");
     tests.into_iter().for_each(|(_, mut test)| test.signal(SIGTERM));
+    assert_eq!(install.finish().succeeded().json()["installed"], false);
 }

@@ -186,21 +186,33 @@ impl Installer<'_> {
         let parent = parent.map(|layer| layer.lease);
         let key = inputs.shared_key(parent.as_deref());
 
-        // Of projects that want the same layer at once, one installs it.
+        let keys = [inputs.own_key(project), inputs.shared_key(None), key.clone()];
+        let warnings = self.reading.survey.warnings.clone();
+        let at_hand = Outcome { notices: warnings, ..at_hand };
+        if let Some(layer) = self.reusable(&keys, reuse).await? {
+            return Ok((at_hand, Some(layer)));
+        }
+        // Of projects that want the same layer at once, one installs it. The slot comes first, so
+        // that the others never wait behind the backlog of that one's owner.
+        let _slot = self.services.jobs.enter(project, self.progress).await?;
         let _lock = self.services.new_layers.enter(&key).await;
-        for known in [inputs.own_key(project), inputs.shared_key(None), key.clone()] {
-            if reuse == Reuse::Allowed
-                && let Some(layer) = self.reading.find_layer(self.services, &known).await?
-            {
-                return Ok((
-                    Outcome { notices: self.reading.survey.warnings.clone(), ..at_hand },
-                    Some(layer),
-                ));
-            }
+        if let Some(layer) = self.reusable(&keys, reuse).await? {
+            return Ok((at_hand, Some(layer)));
         }
         let (mut outcome, layer) = self.fetch(inputs, parent.as_ref(), key).await?;
         outcome.notices.splice(0..0, inputs.notices.iter().cloned());
         Ok((outcome, layer))
+    }
+
+    async fn reusable(&self, keys: &[LayerKey], reuse: Reuse) -> Result<Option<Layer>> {
+        for key in keys {
+            if reuse == Reuse::Allowed
+                && let Some(layer) = self.reading.find_layer(self.services, key).await?
+            {
+                return Ok(Some(layer));
+            }
+        }
+        Ok(None)
     }
 
     /// Installs, and tries again without whichever of two assumptions has failed.
@@ -242,6 +254,7 @@ impl Installer<'_> {
         if known.is_some() && occasion != Occasion::Asked {
             return Ok((None, known));
         }
+        let _slot = self.services.jobs.enter(self.project.id(), self.progress).await?;
         let (outcome, layer) = self.install(Given::Source, parent.as_ref()).run(key).await?;
         if let (Some(replaced), Some(_)) = (known, &layer) {
             self.services.layers.forget(&replaced.lease).await?;

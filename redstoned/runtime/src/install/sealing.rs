@@ -35,10 +35,10 @@ pub struct Install<'a> {
 }
 
 impl Install<'_> {
-    /// There is a layer, recorded under `key`, if and only if the outcome is a pass.
+    /// There is a layer, recorded under `key`, if and only if the outcome is a pass. The caller
+    /// holds a slot of the job queue.
     pub async fn run(&self, key: LayerKey) -> Result<(Outcome, Option<Layer>)> {
         let (services, project) = (self.services, self.project.id());
-        let _slot = services.jobs.enter(project, self.progress).await?;
         let (kind, owner, step): (fn(_) -> _, _, _) = match self.given {
             Given::Manifests(_) => (Kind::Install, None, "Installing packages"),
             Given::Source => {
