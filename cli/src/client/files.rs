@@ -112,6 +112,11 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 true => "is secret: the app's server gets it, but no visitor, model or export",
                 false => "is not secret: visitors, the model and exports can get it",
             };
+            if file.secret {
+                out.warn(
+                    "whoever has already seen it still knows it; replace any key that it holds",
+                );
+            }
             out.result(&file, format!("{} {meaning}", file.path))
         }
         Command::Versions { project, path } => {

@@ -38,6 +38,9 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let (user, valid_seconds) = (user.unwrap_or_default(), valid.unwrap_or(0));
             let request = v1::CreateTokenRequest { name, user, valid_seconds };
             let made = answer(accounts.create_token(request)).await?;
+            if valid.is_none() && !made.expires_at.is_empty() {
+                out.warn("it expires with the token in REDSTONE_TOKEN, which it cannot outlive");
+            }
             out.result(&made, &made.token)
         }
         Command::Ls { user } => {

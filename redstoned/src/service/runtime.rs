@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use redstone_agent::{Package, PackageName};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, holding};
 use redstone_proto::v1::{self, preview_event, run_event};
 use redstone_runtime::{Event, Job, Outcome, PreviewStatus, Progress, Secrets, Status};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Service;
-use crate::access::Authorized;
+use crate::access::{Authorized, Queue};
 use crate::catalog::Project;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
@@ -108,9 +108,10 @@ impl Service {
             if request.follow {
                 return Err(Error::invalid("a masked log cannot be followed"));
             }
+            let turn = self.queues.enter(Queue::Disk, &project.caller.user.id).await;
             let masking = project
                 .with_files(move |files| Ok(mask_output(&files.masker()?, &whole_text(backlog))));
-            let event = Some(v1::progress::Event::Stdout(masking.await?));
+            let event = Some(v1::progress::Event::Stdout(holding(Some(turn), masking).await?));
             return Ok(stream::iter([Ok(v1::Progress { event })]).boxed());
         }
         Ok(produce(|to| async move {
