@@ -1,7 +1,7 @@
 //! What a task can overwrite, reveal, store and hold up.
 
 use redstone_model_server::{Gate, ModelServer, Protocol, Step};
-use redstone_tests::{Api, Redstone, Value, json, wait_until};
+use redstone_tests::{Api, Package, Redstone, Registry, Value, json, wait_until};
 
 use crate::projects::each;
 use crate::tasks::{KEY, with_model, write};
@@ -61,12 +61,46 @@ fn the_agent_discards_nothing_that_it_has_not_seen() {
     for text in ["never read", "still never read"] {
         redstone.put("app", "new.txt", "saved");
         assert!(replace(text).contains("Wrote"));
+        let version = redstone.ok(&["versions", "app", "new.txt"])[0]["id"].take();
+        let kept = redstone.ok(&["cat", "app", "new.txt", "--at", version.as_str().unwrap()]);
+        assert_eq!(kept["content"], "saved");
     }
     tool(&api, "read_file", json!({"path": "new.txt"}));
     redstone.put("app", "new.txt", "saved after the read");
     assert!(replace("stale").contains("CONFLICT"));
     tool(&api, "read_file", json!({"path": "new.txt"}));
     assert!(replace("fresh").contains("Wrote"));
+}
+
+#[test]
+fn a_lockfile_that_the_tasks_own_install_wrote_is_no_persons_save() {
+    let (registry, model) = (Registry::start(), ModelServer::start(Protocol::Chat, KEY));
+    registry.publish(&Package::new("paint", "1.2.0"));
+    let redstone = with_model(Redstone::prepare().registry(&registry), &model);
+    redstone.import("app", &[("package.json", "{}"), ("index.js", "")]);
+    model.script([
+        Step::call("add_packages", json!({"packages": ["paint"]})),
+        Step::call("delete_file", json!({"path": "package-lock.json"})),
+        Step::say("Done."),
+    ]);
+    redstone.ok(&["ask", "app", "start afresh"]);
+    let results = model.last_transcript().results;
+    assert!(results[1].contains("Deleted package-lock.json"), "{results:#?}");
+}
+
+#[test]
+fn a_log_that_stops_in_the_middle_of_a_secret_does_not_show_its_start() {
+    let redstone = Redstone::start();
+    let server = "process.stdout.write('first line\\nthe key is FRONTHALFxq7Zw');
+        require('http').createServer((_, response) => response.end()).listen(process.env.PORT);";
+    redstone.import("app", &[("package.json", "{}"), ("index.js", server)]);
+    redstone.put("app", ".env", "API_KEY=FRONTHALFxq7Zw-BACKHALFk3Vm9t\n");
+    redstone.preview("app");
+    let api = Api::admin(&redstone);
+    let log = |query| api.get(&format!("/projects/app/logs{query}")).text();
+    wait_until("the output", || log("").contains("FRONTHALF"));
+    let masked = log("?masked=true");
+    assert!(masked.contains("left out") && !masked.contains("FRONTHALF"), "{masked}");
 }
 
 #[test]

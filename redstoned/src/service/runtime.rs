@@ -14,7 +14,7 @@ use crate::access::{Authorized, Queue};
 use crate::catalog::Project;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
-use crate::tasks::{for_runtime, mask_output};
+use crate::tasks::{for_runtime, mask_output, unfinished};
 use crate::tickets::Visit;
 
 /// How long a ticket lets its bearer use a private preview.
@@ -167,7 +167,7 @@ fn whole_text(log: Vec<Event>) -> String {
         Event::Stdout(bytes) | Event::Stderr(bytes) => bytes,
         Event::Step(line) | Event::Notice(line) => format!("[redstone] {line}\n").into_bytes(),
     });
-    String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
+    unfinished(String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned())
 }
 
 fn run_events<Work: Future<Output = Result<Outcome>> + Send>(

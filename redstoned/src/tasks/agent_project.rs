@@ -14,7 +14,7 @@ use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_runtime::{Job, Outcome, Package, Progress, Runtime, Secrets, Status};
 use redstone_workspace::{Edit, Expect, Hash, Masker, Project, ProjectPath, Reason, Tree};
 
-use super::masking::{END_CUT, mask_browser_error, mask_output};
+use super::masking::{mask_browser_error, mask_output, unfinished};
 use super::meter::StorageMeter;
 use super::preview_check;
 use super::records::Records;
@@ -22,6 +22,7 @@ use super::stored::Receipt;
 use crate::accounts::Quotas;
 
 const FILE_BYTES: usize = 2 << 20;
+const LOCKFILES: [&str; 2] = ["package-lock.json", "pnpm-lock.yaml"];
 const SEARCH_HITS: usize = 200;
 /// How a shell reports SIGKILL.
 const KILLED: i32 = 137;
@@ -50,6 +51,8 @@ pub struct Facts {
     masked_files: BTreeSet<String>,
     /// The files that each check's latest run was given.
     checked: HashMap<Check, Arc<Tree>>,
+    /// Each lockfile as the task's own installs left it.
+    lockfiles: HashMap<ProjectPath, Option<Hash>>,
 }
 
 impl AgentProject {
@@ -76,6 +79,30 @@ impl AgentProject {
         blocking(move || work(&project)).await.map_err(refusal)
     }
 
+    fn changed_during_task(&self, path: &ProjectPath, now: Option<Hash>) -> bool {
+        let own = lock(&self.facts).lockfiles.get(path).copied();
+        self.at_start.as_ref().is_some_and(|then| own.unwrap_or(hash_in(then, path)) != now)
+    }
+
+    /// Runs a job that may install, so that the lockfile it writes is not taken for a person's save.
+    async fn installing<T>(&self, job: impl Future<Output = T>) -> T {
+        let before = self.with(Project::tree).await;
+        let done = job.await;
+        if let (Ok(before), Ok(after)) = (before, self.with(Project::tree).await) {
+            for path in LOCKFILES.into_iter().filter_map(|name| name.parse().ok()) {
+                if !self.changed_during_task(&path, hash_in(&before, &path)) {
+                    lock(&self.facts).lockfiles.insert(path.clone(), hash_in(&after, &path));
+                }
+            }
+        }
+        done
+    }
+
+    /// A task's undo point holds what it may discard. A single call may have none.
+    fn apply(&self) -> fn(&Project, Vec<Edit>) -> Result<()> {
+        if self.at_start.is_some() { Project::apply } else { Project::apply_keeping_versions }
+    }
+
     /// Output that cannot be masked is withheld.
     async fn mask_by(&self, mask: fn(&Masker, &str) -> String, output: String) -> String {
         let masked = self.with(move |project| Ok(mask(&project.masker()?, &output)));
@@ -99,10 +126,8 @@ impl AgentProject {
                 facts.hosts_allowed.extend(outcome.hosts_allowed);
                 facts.hosts_denied.extend(outcome.hosts_denied);
                 let was_killed = outcome.timed_out || outcome.exit_code == Some(KILLED);
-                let streams = [outcome.stdout, outcome.stderr].map(|stream| {
-                    let mid_line = !stream.is_empty() && !stream.ends_with('\n');
-                    stream + if was_killed && mid_line { END_CUT } else { "" }
-                });
+                let streams = [outcome.stdout, outcome.stderr]
+                    .map(|stream| if was_killed { unfinished(stream) } else { stream });
                 (ending, streams.join("\n"), outcome.notices)
             }
         };
@@ -119,8 +144,10 @@ impl AgentProject {
         add: Vec<Package>,
         remove: Vec<String>,
     ) -> Answer<PackageReport> {
-        let ran =
-            self.runtime.change_packages(self.project.id(), add, remove, &Progress::none()).await;
+        let quiet = Progress::none();
+        let ran = self
+            .installing(self.runtime.change_packages(self.project.id(), add, remove, &quiet))
+            .await;
         let code = ran.as_ref().err().map_or(Code::InstallFailed, |error| error.code);
         let CheckReport { ending, output, notices } = self.report(ran).await;
         match ending.verdict() {
@@ -155,9 +182,8 @@ impl agent::ProjectAccess for AgentProject {
 
     async fn file_state(&self, path: &str) -> Answer<FileState> {
         let path: ProjectPath = path.parse().map_err(refusal)?;
-        let hash_in = |tree: &Tree| tree.get(&path).map(|entry| entry.hash);
-        let now = hash_in(&*self.with(Project::tree).await?);
-        let changed_during_task = self.at_start.as_ref().is_some_and(|then| hash_in(then) != now);
+        let now = hash_in(&*self.with(Project::tree).await?, &path);
+        let changed_during_task = self.changed_during_task(&path, now);
         Ok(FileState { version: now.map(version), changed_during_task })
     }
 
@@ -180,10 +206,10 @@ impl agent::ProjectAccess for AgentProject {
         expected: Option<&Version>,
     ) -> Answer<Version> {
         let (path, text) = (path.parse().map_err(refusal)?, content.to_owned());
-        let (quotas, expected) = (self.quotas.clone(), expected.cloned());
+        let (quotas, expected, apply) = (self.quotas.clone(), expected.cloned(), self.apply());
         self.with(move |project| {
             let (edit, hash, bytes) = plan_write(project, &path, &text, expected.as_ref())?;
-            quotas.write(project, &path, bytes, || project.apply(vec![edit]))?;
+            quotas.write(project, &path, bytes, || apply(project, vec![edit]))?;
             Ok(version(hash))
         })
         .await
@@ -191,9 +217,10 @@ impl agent::ProjectAccess for AgentProject {
 
     async fn delete(&self, path: &str, expected: Option<&Version>) -> Answer<()> {
         let (path, expected) = (path.parse().map_err(refusal)?, expected.cloned());
+        let apply = self.apply();
         self.with(move |project| {
             let expect = expectation(project, &path, expected.as_ref())?;
-            project.apply(vec![Edit::Delete { path, expect }])
+            apply(project, vec![Edit::Delete { path, expect }])
         })
         .await
     }
@@ -220,8 +247,10 @@ impl agent::ProjectAccess for AgentProject {
             Check::Build => Job::Build,
             Check::Test => Job::Test,
         };
-        let ran =
-            self.runtime.run(self.project.id(), job, Secrets::Placeholder, &Progress::none()).await;
+        let quiet = Progress::none();
+        let ran = self
+            .installing(self.runtime.run(self.project.id(), job, Secrets::Placeholder, &quiet))
+            .await;
         match ran.as_ref().ok().and_then(|outcome| outcome.tree.clone()) {
             Some(tree) => lock(&self.facts).checked.insert(check, tree),
             None => lock(&self.facts).checked.remove(&check),
@@ -305,6 +334,10 @@ fn read_text(project: &Project, path: &ProjectPath) -> Result<String> {
     text.ok_or_else(|| Error::invalid(format!("{path} is not a UTF-8 text file")))
 }
 
+fn hash_in(tree: &Tree, path: &ProjectPath) -> Option<Hash> {
+    tree.get(path).map(|entry| entry.hash)
+}
+
 fn version(hash: Hash) -> Version {
     Version(hash.to_string())
 }
@@ -316,7 +349,7 @@ fn expectation(
     expected: Option<&Version>,
 ) -> Result<Expect> {
     let Some(expected) = expected else { return Ok(Expect::Absent) };
-    let now = project.tree()?.get(path).map(|entry| entry.hash);
+    let now = hash_in(&*project.tree()?, path);
     now.filter(|hash| version(*hash) == *expected).map(Expect::Hash).ok_or_else(|| {
         let message = format!("{path} changed during this edit, so it is untouched; read it again");
         Error::new(Code::Conflict, message)

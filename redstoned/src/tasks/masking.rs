@@ -37,6 +37,11 @@ pub fn mask_output(masker: &Masker, output: &str) -> String {
     masked + &mask_piece(masker, &output[from..], starts_cut, false)
 }
 
+/// Output that may go on, or was broken off. If it stops in mid-line, that is marked as a cut.
+pub fn unfinished(output: String) -> String {
+    if output.is_empty() || output.ends_with('\n') { output } else { output + END_CUT }
+}
+
 pub fn mask_browser_error(masker: &Masker, error: &str) -> String {
     let mark = if error.len() > SURELY_WHOLE_ERROR_BYTES { END_CUT } else { "" };
     mask_output(masker, &format!("{error}{mark}"))

@@ -16,7 +16,7 @@ use redstone_runtime::{Event, Progress, Runtime};
 use regex::Regex;
 use url::Url;
 
-use super::masking::{END_CUT, START_CUT, pattern};
+use super::masking::{END_CUT, START_CUT, pattern, unfinished};
 use crate::accounts::Quotas;
 
 const MAX_ADDRESS: usize = 1024;
@@ -61,7 +61,8 @@ pub async fn run(
             log.extend(output(&event).unwrap_or_default());
         }
         let start = if mid_line && !log.is_empty() { START_CUT } else { "" };
-        let log = format!("{start}{}", shortened(&String::from_utf8_lossy(&log)));
+        let log =
+            format!("{start}{}", shortened(&unfinished(String::from_utf8_lossy(&log).into())));
         Ok(loaded.report(path, log.trim()))
     };
     loading.await.unwrap_or_else(|error: redstone_common::Error| {
