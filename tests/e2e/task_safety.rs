@@ -91,7 +91,8 @@ fn a_lockfile_that_the_tasks_own_install_wrote_is_no_persons_save() {
 #[test]
 fn a_log_that_stops_in_the_middle_of_a_secret_does_not_show_its_start() {
     let redstone = Redstone::start();
-    let server = "process.stdout.write('first line\\nthe key is FRONTHALFxq7Zw');
+    // The engine passes a line on unfinished once it has 16 KiB of it.
+    let server = "process.stdout.write('FRONTHALFxq7Zw'.padStart(16384) + '-BACK');
         require('http').createServer((_, response) => response.end()).listen(process.env.PORT);";
     redstone.import("app", &[("package.json", "{}"), ("index.js", server)]);
     redstone.put("app", ".env", "API_KEY=FRONTHALFxq7Zw-BACKHALFk3Vm9t\n");
@@ -100,7 +101,7 @@ fn a_log_that_stops_in_the_middle_of_a_secret_does_not_show_its_start() {
     let log = |query| api.get(&format!("/projects/app/logs{query}")).text();
     wait_until("the output", || log("").contains("FRONTHALF"));
     let masked = log("?masked=true");
-    assert!(masked.contains("left out") && !masked.contains("FRONTHALF"), "{masked}");
+    assert!(masked.contains("left out") && !masked.contains("FRONTHALF"));
 }
 
 #[test]

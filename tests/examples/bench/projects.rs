@@ -1,6 +1,5 @@
 //! Import, export and snapshots at 2,000 and 20,000 files, with git on the same tree as the yardstick.
 
-use std::fs;
 use std::path::Path;
 
 use redstone_tests::{Redstone, Run, host};
