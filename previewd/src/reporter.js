@@ -52,7 +52,7 @@ function watchForSecretFiles(storedPrefix, warn) {
     const isOwnChunk = /\/_next\/static\/chunks\/(?!.*node_modules).*\.js$/.test(pathname);
     if (!isOwnChunk || entry.initiatorType === "fetch") return;
     const chunk = await (await fetch(entry.name, { cache: "force-cache" })).text();
-    const modules = chunk.matchAll(/"(?:\[project\]|\([a-z-]+\)\/\.)\/(?!node_modules)([^"\\]+?)(?: [[(]|")/g);
+    const modules = chunk.matchAll(/"(?:\[project\]|\([a-z-]+\)\/\.)\/(?!node_modules)([^"\\]+?)(?:\.\[json\]| [[(]|")/g);
     const paths = new Set(Array.from(modules, ([, path]) => path));
     return warnOfAny([...paths], "but browser code imports it, so every visitor gets a copy");
   };
