@@ -30,7 +30,7 @@ impl Gateway {
             site: Site::new(settings)?,
             limits: Limits::from(&settings.preview),
             tls: tls::acceptor(settings)?,
-            signer: settings.preview.is_private().then_some(Signer { key: settings.pass_key }),
+            signer: settings.preview.is_private().then_some(Signer { key: settings.visitor_key }),
             credentials: Credentials::new(owner.clone()),
             routes: Routes::default(),
             owner,

@@ -6,7 +6,6 @@
 
 use redstone_common::ids::{ProjectId, UserId};
 use redstone_common::{Code, Error, Result};
-use redstone_proto::v1;
 use redstone_store::Db;
 use redstone_workspace::Workspaces;
 use rusqlite::{Connection, OptionalExtension, params};
@@ -242,12 +241,6 @@ fn taken(name: &Name) -> Error {
 
 fn or_taken(name: &Name) -> impl Fn(Error) -> Error {
     move |error| if error.code == Code::AlreadyExists { taken(name) } else { error }
-}
-
-impl From<Project> for v1::Project {
-    fn from(Project { id, name, created_at, .. }: Project) -> Self {
-        Self { id: id.to_string(), name, created_at: crate::wire::time(created_at) }
-    }
 }
 
 #[cfg(test)]

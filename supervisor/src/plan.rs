@@ -78,7 +78,7 @@ impl Plan {
             preview: config.preview.clone(),
             origins: origins.clone(),
             tls: tls("preview", &config.preview.cert_file, &config.preview.key_file)?,
-            pass_key: *VISITOR_KEY,
+            visitor_key: *VISITOR_KEY,
         };
         let log = log(&config);
         Ok(Self { config, origins, warnings, log, redstoned, sandboxd, egressd, previewd })

@@ -38,7 +38,7 @@ pub struct PreviewdSettings {
     pub origins: Origins,
     pub tls: Option<TlsPem>,
     /// Signs the passes of private previews. The supervisor draws it once, so they outlive previewd.
-    pub pass_key: [u8; 32],
+    pub visitor_key: [u8; 32],
 }
 
 /// The contents of a listener's `cert_file` and `key_file`.

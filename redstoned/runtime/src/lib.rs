@@ -22,6 +22,7 @@ mod runtime;
 mod sandboxes;
 mod services;
 
+pub use crate::doctor::Finding;
 pub use crate::install::Package;
 pub use crate::instance::{InstanceState as PreviewState, PreviewStatus};
 pub use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets, Status};

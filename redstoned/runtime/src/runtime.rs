@@ -7,13 +7,13 @@ use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{PreviewId, ProjectId};
 use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::previewd::{FetchResponse, RouteTable};
-use redstone_proto::v1::Finding;
 use redstone_store::Db;
 use redstone_workspace::{ProjectPath, Workspaces};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::checks::Check;
+use crate::doctor::Finding;
 use crate::install::{self, Package};
 use crate::instance::{InstanceState, Instances, PreviewStatus};
 use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets};

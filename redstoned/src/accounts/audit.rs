@@ -2,12 +2,10 @@
 
 use redstone_common::Result;
 use redstone_common::ids::{CredentialId, ProjectId};
-use redstone_proto::v1;
 use redstone_store::Db;
 use rusqlite::{Connection, Row, params};
 
 use super::{User, Via};
-use crate::wire;
 
 const DAY_MS: i64 = 24 * 60 * 60 * 1000;
 
@@ -18,6 +16,16 @@ pub enum Target<'a> {
     Project(&'a ProjectId),
     Credential(&'a CredentialId),
     User(&'a User),
+}
+
+pub struct Entry {
+    /// Rises with each new entry.
+    pub number: i64,
+    pub at: i64,
+    pub user: String,
+    pub action: String,
+    pub target: String,
+    pub via: String,
 }
 
 #[derive(Clone)]
@@ -51,12 +59,8 @@ impl Audit {
         }
     }
 
-    /// Newest first, each with its sort key.
-    pub async fn list(
-        &self,
-        before: Option<i64>,
-        most: usize,
-    ) -> Result<Vec<(i64, v1::AuditEntry)>> {
+    /// Newest first.
+    pub async fn list(&self, before: Option<i64>, most: usize) -> Result<Vec<Entry>> {
         let sql = "SELECT number, at, user, action, target, via FROM audit WHERE number < ?1
             ORDER BY number DESC LIMIT ?2";
         let (before, most) = (before.unwrap_or(i64::MAX), most as i64);
@@ -66,15 +70,7 @@ impl Audit {
     }
 }
 
-fn read(row: &Row) -> rusqlite::Result<(i64, v1::AuditEntry)> {
-    let number: i64 = row.get(0)?;
-    let entry = v1::AuditEntry {
-        id: number.to_string(),
-        at: wire::time(row.get(1)?),
-        user: row.get(2)?,
-        action: row.get(3)?,
-        target: row.get(4)?,
-        via: row.get(5)?,
-    };
-    Ok((number, entry))
+fn read(row: &Row) -> rusqlite::Result<Entry> {
+    let (number, at, user, action, target, via) = row.try_into()?;
+    Ok(Entry { number, at, user, action, target, via })
 }

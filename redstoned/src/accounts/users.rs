@@ -3,7 +3,6 @@
 use redstone_common::config::Quota;
 use redstone_common::ids::{ProjectId, UserId};
 use redstone_common::{Code, Error, Result};
-use redstone_proto::v1;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use crate::rows::id_at;
@@ -29,6 +28,15 @@ pub struct User {
 /// `None` is no limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Allowance {
+    pub projects: Option<u32>,
+    pub storage_mb: Option<u32>,
+    pub previews: Option<u32>,
+}
+
+/// `None` leaves a field as it is. A quota of 0 brings back the default.
+pub struct Changes {
+    pub admin: Option<bool>,
+    pub disabled: Option<bool>,
     pub projects: Option<u32>,
     pub storage_mb: Option<u32>,
     pub previews: Option<u32>,
@@ -86,13 +94,13 @@ pub fn add(db: &Connection, name: &str, admin: bool) -> rusqlite::Result<UserId>
     db.execute(sql, params![id.as_str(), name, admin, redstone_store::now()]).map(|_| id)
 }
 
-pub fn update(db: &Connection, id: &UserId, to: &v1::UpdateUserRequest) -> rusqlite::Result<()> {
+pub fn update(db: &Connection, id: &UserId, to: &Changes) -> rusqlite::Result<()> {
     let sql = "UPDATE users SET admin = coalesce(?2, admin), disabled = coalesce(?3, disabled),
         quota_projects = nullif(coalesce(?4, quota_projects), 0),
         quota_storage_mb = nullif(coalesce(?5, quota_storage_mb), 0),
         quota_previews = nullif(coalesce(?6, quota_previews), 0) WHERE id = ?1";
-    let v1::QuotaChanges { projects, storage_mb, previews } = to.quotas.unwrap_or_default();
-    let values = params![id.as_str(), to.admin, to.disabled, projects, storage_mb, previews];
+    let values =
+        params![id.as_str(), to.admin, to.disabled, to.projects, to.storage_mb, to.previews];
     db.execute(sql, values).map(drop)
 }
 

@@ -8,6 +8,7 @@ use redstone_common::{Daemon, Result, health, rpc};
 use redstone_proto::health::monitor_client::MonitorClient;
 use redstone_proto::health::{Observation, ObserveRequest, Sample};
 use redstone_proto::v1;
+use redstone_runtime::Finding;
 use redstone_runtime::PreviewState::{Asleep, Failed, Frozen, Running, Starting};
 
 use super::Service;
@@ -76,7 +77,15 @@ impl Service {
         _: v1::ProbeSandboxesRequest,
     ) -> Result<v1::Findings> {
         if self.is_isolated() {
-            return Ok(v1::Findings { checks: self.runtime.probe_sandboxes().await? });
+            let describe = |Finding { name, ok, detail, control, advice }| v1::Finding {
+                name,
+                ok,
+                detail,
+                control,
+                advice,
+            };
+            let found = self.runtime.probe_sandboxes().await?;
+            return Ok(v1::Findings { checks: found.into_iter().map(describe).collect() });
         }
         let unisolated = v1::Finding {
             name: "sandboxes".into(),

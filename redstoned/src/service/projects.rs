@@ -11,7 +11,7 @@ use crate::accounts::audit::Target;
 use crate::catalog::{Naming, Project};
 use crate::names::Name;
 use crate::paging::Page;
-use crate::starters;
+use crate::{starters, wire};
 
 impl Service {
     pub async fn list_starters(
@@ -132,5 +132,11 @@ impl Service {
         self.runtime.forget(&id).await;
         let catalog = self.catalog.clone();
         blocking(move || catalog.remove(&id)).await
+    }
+}
+
+impl From<Project> for v1::Project {
+    fn from(Project { id, name, created_at, .. }: Project) -> Self {
+        Self { id: id.to_string(), name, created_at: wire::time(created_at) }
     }
 }

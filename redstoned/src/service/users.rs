@@ -8,9 +8,9 @@ use redstone_proto::v1;
 
 use super::Service;
 use crate::access::{Admission, Caller, RECHECK};
-use crate::accounts::audit::Target;
+use crate::accounts::audit::{Entry, Target};
 use crate::accounts::credentials::{self, Kind};
-use crate::accounts::users::{self, User};
+use crate::accounts::users::{self, Changes, User};
 use crate::names::quoted;
 use crate::paging::Page;
 use crate::{catalog, wire};
@@ -67,17 +67,20 @@ impl Service {
         if request.admin == Some(false) || request.disabled == Some(true) {
             spare_first_admin(&user)?;
         }
-        let (id, change) = (user.id.clone(), request.clone());
+        let v1::UpdateUserRequest { admin, disabled, reset, quotas, .. } = request;
+        let v1::QuotaChanges { projects, storage_mb, previews } = quotas.unwrap_or_default();
+        let (id, changes) =
+            (user.id.clone(), Changes { admin, disabled, projects, storage_mb, previews });
         // Also on enabling, for the sessions of a user whom an earlier release disabled.
         let signs_out = request.disabled.is_some_and(|disabled| disabled || user.disabled);
         let loses_rights = signs_out || request.admin == Some(false);
         let admission = Admission::of_admin(&self.db, caller)?;
         let updating = admission.write(move |db| {
-            users::update(db, &id, &change)?;
+            users::update(db, &id, &changes)?;
             if signs_out {
                 credentials::revoke_all(db, Kind::Session, &id, None)?;
             }
-            if signs_out || change.reset {
+            if signs_out || reset {
                 credentials::revoke_all(db, Kind::Invite, &id, None)?;
             }
             if loses_rights {
@@ -148,7 +151,9 @@ impl Service {
         request: v1::ListAuditRequest,
     ) -> Result<v1::AuditList> {
         let page = Page::of("entries", "the audit log", request.page_size, &request.page_token)?;
-        let (entries, next_page_token) = page.cut(self.log.list(page.after, page.size + 1).await?);
+        let found = self.log.list(page.after, page.size + 1).await?;
+        let (entries, next_page_token) =
+            page.cut(found.into_iter().map(|one| (one.number, describe_entry(one))));
         Ok(v1::AuditList { entries, next_page_token })
     }
 
@@ -178,6 +183,10 @@ impl Service {
             invite_url: String::new(),
         }
     }
+}
+
+fn describe_entry(Entry { number, at, user, action, target, via }: Entry) -> v1::AuditEntry {
+    v1::AuditEntry { id: number.to_string(), at: wire::time(at), user, action, target, via }
 }
 
 fn spare_first_admin(user: &User) -> Result<()> {

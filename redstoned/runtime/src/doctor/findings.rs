@@ -1,7 +1,6 @@
 //! Judges what the probes printed. A control holds only if it was seen to hold.
 
 use redstone_frameworks::probe::{MEMORY_MB, PIDS, STORAGE_MB, UNLISTED_HOST};
-use redstone_proto::v1::Finding;
 
 use crate::Outcome;
 
@@ -15,6 +14,18 @@ const CGROUPS: &str = "give the engine this cgroup controller: see the warnings 
 const IMAGE: &str = "run `redstone image update`, and then `redstone reload`";
 const PROXY: &str = "take that name out of egress.allow and run `redstone reload`; if it is not \
     there, the service's log says what egressd did";
+
+#[derive(Debug)]
+pub struct Finding {
+    pub name: String,
+    pub ok: bool,
+    /// What was observed.
+    pub detail: String,
+    /// The promise that it concerns, such as `S1`.
+    pub control: String,
+    /// Empty if there is nothing to mend.
+    pub advice: String,
+}
 
 /// The last value that a probe printed under `name`.
 fn fact<'a>(probe: &'a Outcome, name: &str) -> Option<&'a str> {

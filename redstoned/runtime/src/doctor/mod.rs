@@ -6,8 +6,8 @@ use redstone_common::Result;
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::Probe;
 use redstone_proto::sandboxd::sandbox_config::Kind;
-use redstone_proto::v1::Finding;
 
+pub use self::findings::Finding;
 use crate::files_door::FilesDoor;
 use crate::install::grant::Grant;
 use crate::services::Services;
