@@ -11,6 +11,10 @@ const STEPS: &[&str] = &[
     include_str!("../migrations/004_issuers.sql"),
     include_str!("../migrations/005_tasks.sql"),
     include_str!("../migrations/006_layers.sql"),
+    include_str!("../migrations/007_volumes.sql"),
+    include_str!("../migrations/008_data_snapshots.sql"),
+    include_str!("../migrations/009_releases.sql"),
+    include_str!("../migrations/010_domains.sql"),
 ];
 
 /// The newest format that this build can read.

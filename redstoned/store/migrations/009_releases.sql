@@ -1,0 +1,1 @@
+-- Published apps and their releases.
