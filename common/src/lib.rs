@@ -14,6 +14,7 @@ pub mod ids;
 pub mod launch;
 pub mod logging;
 pub mod metrics;
+pub mod open_path;
 pub mod relay;
 pub mod request_id;
 pub mod rpc;

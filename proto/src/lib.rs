@@ -9,6 +9,9 @@ pub const INTERNAL_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("int
 /// The schema of the public API, as a `FileDescriptorSet`.
 pub const V1_DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("v1");
 
+/// The upper bounds of `previewd::Traffic::latency_buckets`.
+pub const LATENCY_BOUNDS_MS: [u32; 11] = [5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000];
+
 include!(concat!(env!("OUT_DIR"), "/endpoints.rs"));
 
 pub mod v1 {

@@ -37,6 +37,15 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("previewd.PreviewOwner/Wake", Caller::Daemon(Previewd)),
     ("previewd.PreviewOwner/CheckTicket", Caller::Daemon(Previewd)),
     ("previewd.PreviewOwner/CheckCredentials", Caller::Daemon(Previewd)),
+    ("previewd.Apps/Drain", Caller::Daemon(Redstoned)),
+    ("previewd.Apps/LoadSite", Caller::Daemon(Redstoned)),
+    ("previewd.Apps/TakeTraffic", Caller::Daemon(Redstoned)),
+    ("previewd.Apps/SetDomains", Caller::Daemon(Redstoned)),
+    ("previewd.AppOwner/CheckAppTicket", Caller::Daemon(Previewd)),
+    ("previewd.AppOwner/CheckVisitors", Caller::Daemon(Previewd)),
+    ("previewd.AppOwner/ReadSite", Caller::Daemon(Previewd)),
+    ("previewd.DomainOwner/GetDomains", Caller::Daemon(Previewd)),
+    ("egressd.Lookups/LookUp", Caller::Daemon(Redstoned)),
 ];
 
 impl Caller {

@@ -26,7 +26,9 @@ fn every_internal_rpc_has_one_caller_and_refuses_all_others() {
             let expected = match service.name() {
                 "Health" => vec![0],
                 "Control" => vec![0, 1000],
-                "PreviewOwner" => vec![accounts.of(Daemon::Previewd).uid],
+                "PreviewOwner" | "AppOwner" | "DomainOwner" => {
+                    vec![accounts.of(Daemon::Previewd).uid]
+                }
                 _ => vec![accounts.of(Daemon::Redstoned).uid],
             };
             for method in &service.method {

@@ -92,6 +92,7 @@ impl Routes {
                 secret_files,
                 source_files,
                 namesakes,
+                published: None,
             }
         };
         let table = lock(&self.table);
