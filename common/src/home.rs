@@ -26,6 +26,9 @@ pub const LOCK: &str = "run/lock";
 pub const API_SOCKET: &str = "run/api.sock";
 pub const CONTROL_SOCKET: &str = "run/control.sock";
 pub const MODELS_SOCKET: &str = "run/models.sock";
+pub const ACME_SOCKET: &str = "run/acme.sock";
+/// previewd's copies of static releases. They have no names, and so go with its process.
+pub const SITES: &str = "run/sites";
 
 const SYSTEM_HOME: &str = "/var/lib/redstone";
 pub(crate) const SYSTEM_CONFIG: &str = "/etc/redstone/redstone.toml";

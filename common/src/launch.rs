@@ -76,6 +76,10 @@ pub enum Listener {
     Models,
     /// previewd's port.
     PreviewTcp,
+    /// previewd's port for plain HTTP, if `preview.http_port` is set.
+    PlainHttp,
+    /// Where redstoned asks egressd to CONNECT to the certificate authority.
+    Acme,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -146,6 +146,7 @@ mod tests {
             egress: Default::default(),
             registry: Default::default(),
             ai: Default::default(),
+            acme: Default::default(),
         };
         settings.registry.url = "https://Registry.example/npm/".into();
         settings.registry.scopes.insert("@acme".into(), "https://acme.example:8443".into());

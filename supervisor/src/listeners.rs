@@ -26,21 +26,27 @@ pub struct Listeners {
 
 impl Listeners {
     pub fn bind(config: &Config, accounts: &Accounts) -> Result<Self> {
-        let (api, api_port) = bind_tcp("api", config.api.listen, config.api.port)?;
+        let (api, api_port) = bind_tcp("api.port", config.api.listen, config.api.port)?;
         let (preview, preview_port) =
-            bind_tcp("preview", config.preview.listen, config.preview.port)?;
+            bind_tcp("preview.port", config.preview.listen, config.preview.port)?;
         let mut sockets = vec![
             (Redstoned, Listener::ApiTcp, api.into()),
             (Previewd, Listener::PreviewTcp, preview.into()),
         ];
+        if config.preview.http_port != 0 {
+            let (plain, _) =
+                bind_tcp("preview.http_port", config.preview.listen, config.preview.http_port)?;
+            sockets.push((Previewd, Listener::PlainHttp, plain.into()));
+        }
         // Each socket file belongs to its one caller. The daemon checks that caller again.
-        let unix: [(_, _, PathBuf, _); 6] = [
+        let unix: [(_, _, PathBuf, _); 7] = [
             (Redstoned, Listener::ApiSocket, home::API_SOCKET.into(), accounts.operator),
             (Redstoned, Listener::Rpc, Redstoned.socket(), accounts.of(Previewd)),
             (Sandboxd, Listener::Rpc, Sandboxd.socket(), accounts.of(Redstoned)),
             (Previewd, Listener::Rpc, Previewd.socket(), accounts.of(Redstoned)),
             (Egressd, Listener::Rpc, Egressd.socket(), accounts.of(Redstoned)),
             (Egressd, Listener::Models, home::MODELS_SOCKET.into(), accounts.of(Redstoned)),
+            (Egressd, Listener::Acme, home::ACME_SOCKET.into(), accounts.of(Redstoned)),
         ];
         for (daemon, listener, path, caller) in unix {
             sockets.push((daemon, listener, bind_unix(&path, caller)?.into()));
@@ -80,13 +86,14 @@ pub fn bind_unix(path: &Path, caller: Account) -> Result<UnixListener> {
 
 /// Removes the socket files, for a home that archives and copies cleanly.
 pub fn remove_files() {
-    let others = [home::API_SOCKET, home::MODELS_SOCKET, home::CONTROL_SOCKET].map(PathBuf::from);
+    let others = [home::API_SOCKET, home::MODELS_SOCKET, home::ACME_SOCKET, home::CONTROL_SOCKET]
+        .map(PathBuf::from);
     for path in Daemon::ALL.map(Daemon::socket).into_iter().chain(others) {
         let _ = fs::remove_file(path);
     }
 }
 
-fn bind_tcp(section: &str, address: IpAddr, port: u16) -> Result<(TcpListener, u16)> {
+fn bind_tcp(setting: &str, address: IpAddr, port: u16) -> Result<(TcpListener, u16)> {
     let address = SocketAddr::new(address, port);
     let bind = || {
         let listener = TcpListener::bind(address)?;
@@ -97,11 +104,15 @@ fn bind_tcp(section: &str, address: IpAddr, port: u16) -> Result<(TcpListener, u
         Ok((listener, port))
     };
     bind().map_err(|cause: io::Error| {
+        let section = setting.split('.').next().unwrap_or(setting);
         let advice = match cause.kind() {
             ErrorKind::AddrNotAvailable => {
                 format!("set {section}.listen to an address of this host")
             }
-            _ => format!("set {section}.port to another port, or to 0 for any free one"),
+            _ if setting.ends_with("http_port") => {
+                format!("set {setting} to another port, or to 0 for none")
+            }
+            _ => format!("set {setting} to another port, or to 0 for any free one"),
         };
         misconfigured(format!("cannot listen on {address}: {cause}; {advice}"))
     })
@@ -116,8 +127,8 @@ mod tests {
     #[test]
     fn a_taken_port_names_its_setting_and_waiting_callers_can_be_turned_away() {
         let loopback = IpAddr::from([127, 0, 0, 1]);
-        let (listener, port) = bind_tcp("api", loopback, 0).unwrap();
-        assert!(bind_tcp("api", loopback, port).unwrap_err().message.contains("api.port"));
+        let (listener, port) = bind_tcp("api.port", loopback, 0).unwrap();
+        assert!(bind_tcp("api.port", loopback, port).unwrap_err().message.contains("api.port"));
 
         let mut caller = std::net::TcpStream::connect((loopback, port)).unwrap();
         let sockets = vec![(Redstoned, Listener::ApiTcp, listener.into())];

@@ -56,6 +56,7 @@ impl Plan {
             registry: config.registry.clone(),
             ai: config.ai.clone(),
             agent: config.agent.clone(),
+            acme: config.acme.clone(),
             api_key,
             ca_pem: trust::authorities(&config.egress.ca_file, &mut warnings)?,
         };
@@ -73,6 +74,7 @@ impl Plan {
             egress: config.egress.clone(),
             registry: config.registry.clone(),
             ai: config.ai.clone(),
+            acme: config.acme.clone(),
         };
         let previewd = PreviewdSettings {
             preview: config.preview.clone(),
@@ -150,7 +152,7 @@ pub fn keep_fixed_settings(running: &Config, loaded: &mut Loaded) {
             }
         )*};
     }
-    keep!(api.listen, api.port, preview.listen, preview.port, sandbox.provider);
+    keep!(api.listen, api.port, preview.listen, preview.port, preview.http_port, sandbox.provider);
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accounts, Agent, Ai, Api, Egress, History, Preview, Project, Quota, Registry, Sandbox, Timeout,
+    Accounts, Acme, Agent, Ai, Api, Egress, History, Preview, Project, Quota, Registry, Sandbox,
+    Timeout,
 };
 use crate::ids::{InstanceId, PreviewId};
 
@@ -30,6 +31,7 @@ pub struct EgressdSettings {
     pub egress: Egress,
     pub registry: Registry,
     pub ai: Ai,
+    pub acme: Acme,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +71,7 @@ pub struct RedstonedSettings {
     pub registry: Registry,
     pub ai: Ai,
     pub agent: Agent,
+    pub acme: Acme,
     /// The operator's provider key.
     pub api_key: Option<PipedSecret>,
     /// The certificate authorities to trust, as PEM.

@@ -136,6 +136,10 @@ sections! {
         /// The port that browsers use, behind a proxy. 0 means the usual port of `public_scheme` if
         /// that is set, and otherwise the listener's.
         public_port: u16 = 0;
+        /// A second port, for plain HTTP, that redirects to HTTPS: usually 80. 0 means none.
+        http_port: u16 = 0;
+        /// Proxies whose `X-Forwarded-For` is believed, as addresses or as ranges such as `10.0.0.0/8`.
+        trusted_proxies: Vec<String> = Vec::new() => critical;
         /// Origins that may show a preview in a frame, besides the console.
         frame_ancestors: Vec<String> = Vec::new() => critical;
         /// Previews that have a sandbox at one time. Past this, the least recently used one sleeps.
@@ -170,6 +174,20 @@ sections! {
         websocket_idle_s: u32 = 1800, 1..=86400;
         /// Connections from browsers, to all previews together.
         max_connections: u32 = 8192, 16..=262144;
+        /// Connections from one address, up to a quarter of `max_connections`. `127.0.0.1`, `::1` and
+        /// trusted proxies have no such limit.
+        client_connections: u32 = 512, 1..=65536;
+        /// Requests a second from one address, which may save up ten seconds' worth. `127.0.0.1` and
+        /// `::1` have no such limit.
+        client_rate: u32 = 500, 1..=1000000;
+    }
+
+    acme: Acme {
+        /// The directory of an ACME certificate authority. Setting it turns on certificates for custom
+        /// domains, and accepts that authority's terms.
+        directory: String = String::new() => critical;
+        /// Where the authority may write about the certificates.
+        email: String = String::new();
     }
 
     sandbox: Sandbox {
@@ -266,6 +284,9 @@ sections! {
         proxy: String = String::new() => critical;
         /// A PEM file of certificate authorities to trust besides the host's.
         ca_file: String = String::new() => critical;
+        /// The name servers that are asked about custom domains, as `address` or `address:port`. Empty
+        /// means those in `/etc/resolv.conf`.
+        name_servers: Vec<String> = Vec::new() => critical;
         /// Tunnels that one install has open at a time. More wait their turn.
         max_tunnels: u32 = 64, 1..=1024;
         /// All that one install may send and receive.

@@ -17,6 +17,9 @@ fn rights(purpose: Use) -> BitFlags<AccessFs> {
         Use::ReadWrite => make_bitflags!(AccessFs::{
             ReadFile | ReadDir | WriteFile | Truncate | MakeReg | MakeDir | RemoveFile | RemoveDir | Refer
         }),
+        Use::TemporaryFiles => {
+            make_bitflags!(AccessFs::{ReadFile | WriteFile | MakeReg | RemoveFile})
+        }
         Use::BindSockets => make_bitflags!(AccessFs::{ReadDir | MakeSock | RemoveFile}),
         Use::ManageFolders => {
             make_bitflags!(AccessFs::{ReadDir | MakeDir | RemoveDir | RemoveFile})

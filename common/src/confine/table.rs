@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use self::Use::{BindSockets, Connect, Everything, ManageFolders, Read, ReadAndRun, ReadWrite};
+use self::Use::{
+    BindSockets, Connect, Everything, ManageFolders, Read, ReadAndRun, ReadWrite, TemporaryFiles,
+};
 use crate::Daemon::{self, Egressd, Previewd, Redstoned, Sandboxd};
 use crate::doors::Door;
 use crate::home;
@@ -14,6 +16,8 @@ pub enum Use {
     Read,
     /// Regular files and folders, but no links, devices or sockets.
     ReadWrite,
+    /// Make, write, read and remove regular files, but move none.
+    TemporaryFiles,
     BindSockets,
     /// Make and remove folders, and remove what is in them.
     ManageFolders,
@@ -45,12 +49,17 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
                 (Connect, Egressd.socket()),
                 (Connect, Previewd.socket()),
                 (Connect, home::MODELS_SOCKET.into()),
+                (Connect, home::ACME_SOCKET.into()),
             ],
             chroot: true,
             ..base
         },
         (Previewd, _) => Profile {
-            paths: vec![(BindSockets, Door::Preview.root()), (Connect, Redstoned.socket())],
+            paths: vec![
+                (BindSockets, Door::Preview.root()),
+                (TemporaryFiles, home::SITES.into()),
+                (Connect, Redstoned.socket()),
+            ],
             chroot: true,
             ..base
         },

@@ -68,7 +68,7 @@ impl Fixture {
         // Doors are relative to the working directory. Each has a random name, so tests can share it.
         std::env::set_current_dir(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (egress, registry, ai) = Default::default();
-        let mut settings = EgressdSettings { egress, registry, ai };
+        let mut settings = EgressdSettings { egress, registry, ai, acme: Default::default() };
         settings.registry.url = "https://registry.test/".into();
         adjust(&mut settings);
         let network = Arc::new(Recorder {

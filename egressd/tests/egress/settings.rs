@@ -6,7 +6,7 @@ use redstone_egressd::check;
 
 fn settings() -> EgressdSettings {
     let (egress, registry, ai) = Default::default();
-    let mut settings = EgressdSettings { egress, registry, ai };
+    let mut settings = EgressdSettings { egress, registry, ai, acme: Default::default() };
     settings.registry.url = "https://registry.example/".into();
     settings
 }
