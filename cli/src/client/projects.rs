@@ -13,7 +13,7 @@ pub enum Command {
     /// Make a project from a starter
     New {
         name: String,
-        /// react, vue, svelte, next or static
+        /// react, fullstack (React with a server and a database), vue, svelte, next or static
         #[arg(long, default_value = "react")]
         starter: String,
     },

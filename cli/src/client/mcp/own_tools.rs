@@ -42,7 +42,8 @@ macro_rules! own_tools {
 own_tools! {
     list_projects(), read_only: true, "List the latest projects, newest first.";
     create_project("name", "starter?"), read_only: false,
-        "Make a project from a starter: react (the default), vue, svelte, next or static.";
+        "Make a project from a starter: react (the default), vue, svelte, next, static, or \
+         fullstack, which is React with a server and a database, for an app that keeps data.";
     preview("project"), read_only: false,
         "Install packages if need be, start the dev server, and give the URL at which the user \
          sees the app. Later edits show there by themselves.";
