@@ -20,6 +20,8 @@ pub const CALL: u8 = b'>';
 pub const ASK_REVISION: u8 = b'?';
 /// The shim's own folder in the project, through which every file passes.
 pub const PRIVATE_FOLDER: &str = ".redstone";
+/// The folder in `DATA_DIR` that holds the kept paths of the project.
+pub const KEPT_FOLDER: &str = ".kept";
 /// What a bundler tries when an import names no extension.
 pub const MODULE_EXTENSIONS: [&str; 9] =
     ["cjs", "cts", "js", "json", "jsx", "mjs", "mts", "ts", "tsx"];
@@ -64,6 +66,7 @@ pub fn chunks(path: &str, content: &[u8], executable: bool) -> impl Iterator<Ite
         executable,
         last: index + 1 == count,
         secret: false,
+        link: false,
     })
 }
 

@@ -60,6 +60,7 @@ impl Check<'_> {
             app_dir: survey.app_folder.clone(),
             collect_output: self.output.is_some(),
             at_root: entry.at_root,
+            ..Commit::default()
         };
         let mut outcome = self.attempt(kind(copies_layer), layer, commit.clone()).await?;
         let wrote = [&outcome.stdout, &outcome.stderr]

@@ -15,6 +15,7 @@ pub mod backup;
 mod crash_points;
 mod draft;
 mod edit;
+mod environment;
 #[cfg(test)]
 mod faults;
 mod folder;
@@ -41,6 +42,7 @@ mod workspaces;
 mod zip_writer;
 
 pub use edit::{Edit, Expect};
+pub use environment::Environment;
 pub use generated::is_generated_folder;
 pub use hash::Hash;
 pub use history::{Reason, Snapshot};

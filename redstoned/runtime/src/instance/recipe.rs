@@ -48,7 +48,7 @@ impl Recipe {
     }
 
     pub fn commit(&self) -> Commit {
-        Commit { app_dir: self.app_folder.clone(), at_root: self.at_root, collect_output: false }
+        Commit { app_dir: self.app_folder.clone(), at_root: self.at_root, ..Commit::default() }
     }
 }
 

@@ -11,6 +11,7 @@ use redstone_common::ids::random_hex;
 use redstone_common::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::environment::Environment;
 use crate::folder::{Folder, is_executable, optional};
 use crate::moves::FormerPaths;
 use crate::source::{self, cannot, failed};
@@ -49,13 +50,6 @@ struct Secret {
 #[serde(rename_all = "snake_case")]
 enum Name {
     File(ProjectPath),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Environment {
-    Preview,
-    Published,
 }
 
 impl Secret {
