@@ -43,7 +43,7 @@ engine_supervise() {
     # dockerd would take a killed predecessor's containerd, while that is a zombie, for a live one.
     rm -f "$run/pid" "$run/exec/containerd/containerd.pid"
     if has runsc; then
-        runtimes="\"runsc\": {\"path\": \"$(command -v runsc)\", \"runtimeArgs\": [\"--network=none\", \"--host-uds=open\"]}"
+        runtimes="\"runsc\": {\"path\": \"$(command -v runsc)\", \"runtimeArgs\": [\"--network=none\", \"--host-uds=all\"]}"
     fi
     echo "{\"runtimes\": {$runtimes}}" >"$run/daemon.json"
     decoy=$(decoy_name "$folder")

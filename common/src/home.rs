@@ -11,12 +11,20 @@ use crate::{Code, Error, Result};
 pub const DATA: &str = "data";
 pub const DATABASE: &str = "data/redstone.db";
 pub const WORKSPACES: &str = "data/workspaces";
+pub const RELEASES: &str = "data/releases";
 /// redstoned's `TMPDIR`, emptied at each start of the service.
 pub const SCRATCH: &str = "data/tmp";
 pub const DOORS: &str = "doors";
+/// Apps' data, which is sandboxd's alone.
+pub const VOLUMES: &str = "volumes";
 /// What `redstone setup` prepares for sandboxes.
 pub const TOOLS: &str = "tools";
+pub const IMAGE_PINS: &str = "tools/images";
 pub const RUN: &str = "run";
+/// The supervisor's: a link to the loop device of each attached volume, and the template.
+pub const DISKS: &str = "run/disks";
+/// The image of an empty volume. It is missing where the kernel cannot cap volumes.
+pub const VOLUME_TEMPLATE: &str = "run/disks/template";
 /// The shim, its libraries and the trust store, as every sandbox sees them.
 pub const SUPPORT_FILES: &str = "run/kit";
 /// Where the `local` provider works.
@@ -25,6 +33,8 @@ pub const LOCAL: &str = "run/local";
 pub const LOCK: &str = "run/lock";
 pub const API_SOCKET: &str = "run/api.sock";
 pub const CONTROL_SOCKET: &str = "run/control.sock";
+pub const DISKS_SOCKET: &str = "run/disks.sock";
+pub const IMAGES_SOCKET: &str = "run/images.sock";
 pub const MODELS_SOCKET: &str = "run/models.sock";
 pub const ACME_SOCKET: &str = "run/acme.sock";
 /// previewd's copies of static releases. They have no names, and so go with its process.

@@ -73,6 +73,10 @@ ids! {
     SandboxId: "a sandbox", "sb", 8;
     /// One sealed set of dependencies.
     LayerId: "a layer", "ly", 8;
+    /// The data of one app: its files and its database.
+    VolumeId: "a volume", "vo", 8;
+    DataSnapshotId: "a data snapshot", "ds", 6;
+    ReleaseId: "a release", "rl", 6;
     /// The first label of a preview's host name. Unguessable.
     PreviewId: "a preview", "pv", 16;
     /// Follows one request through every process that works on it.

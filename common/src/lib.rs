@@ -11,6 +11,7 @@ pub mod fair_queue;
 pub mod health;
 pub mod home;
 pub mod ids;
+pub mod images;
 pub mod launch;
 pub mod logging;
 pub mod metrics;
@@ -19,8 +20,10 @@ pub mod relay;
 pub mod request_id;
 pub mod rpc;
 mod sys;
+pub mod volume_paths;
 
 pub use blocking::{Held, blocking, held, holding, lock};
 pub use error::{Code, Error, Result};
 pub use home::Home;
 pub use launch::{Daemon, Listener};
+pub use sys::disk_calls;

@@ -39,6 +39,9 @@ metrics! {
     Tasks: counter tasks_total {status} "Agent tasks that have ended.";
     Sandboxes: counter sandboxes_total {operation} "Sandboxes that the engine was asked for.";
     Jobs: counter sandbox_exits_total {outcome} "Ended jobs: passed, failed, timed_out or out_of_memory.";
+    Volumes: gauge volumes_attached "Data volumes that sandboxes have.";
+    DataSnapshots: counter data_snapshots_total "Snapshots that were taken of data volumes.";
+    WritersStopped: counter data_writers_stopped_total {reason} "Sandboxes that were stopped for volume_full or disk_full.";
     Tunnels: counter egress_tunnels_total {decision} "Outbound connections, allowed or denied.";
     EgressBytes: counter egress_bytes_total "Bytes that those connections carried.";
     Connections: gauge preview_connections "HTTP connections that browsers have open.";

@@ -1,5 +1,7 @@
-//! The only `unsafe` in Redstone: three things for which `nix` has no safe wrapper.
+//! The only `unsafe` in Redstone: system calls for which `nix` has no safe wrapper.
 #![allow(unsafe_code)]
+
+pub mod disk_calls;
 
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 

@@ -18,6 +18,12 @@ pub enum Step {
     Probe,
     /// Reach its limit on memory.
     FillMemory,
+    /// Run the project's migrations.
+    Migrate,
+    /// Run PostgreSQL.
+    Database,
+    /// Answer requests about an app's data.
+    DataTool,
 }
 
 const NODE_VERSION: Argv = &["node", "--print", "`node ${process.versions.node}`"];
@@ -56,7 +62,7 @@ pub fn steps(
         Step::Run([[program, "run"].as_slice(), &options, &[name]].concat())
     };
     Some(match operation {
-        Operation::Unspecified => return None,
+        Operation::Unspecified | Operation::Serve => return None,
         Operation::Seal => vec![Step::Seal],
         Operation::Install => vec![run(fetch), Step::HandOverLockfile, run(scripts)],
         Operation::ProjectScripts => {
@@ -72,6 +78,9 @@ pub fn steps(
         Operation::Test => check(script("test")),
         Operation::Probe => vec![Step::Try(NODE_VERSION.to_vec()), Step::Probe],
         Operation::ProbeMemory => vec![Step::FillMemory],
+        Operation::Migrate => vec![Step::Migrate],
+        Operation::Database => vec![Step::Database],
+        Operation::DataTool => vec![Step::DataTool],
     })
 }
 

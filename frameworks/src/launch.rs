@@ -18,6 +18,8 @@ pub struct Launch {
     /// The most that a sealer copies.
     pub max_layer_bytes: u64,
     pub max_layer_files: u64,
+    /// `data.size_mb`.
+    pub max_data_bytes: u64,
     /// The shim ends itself after this, in case no daemon is left to do it.
     pub lifetime_s: u32,
 }
@@ -45,4 +47,10 @@ pub struct Places {
     pub files_door: PathBuf,
     pub egress_door: PathBuf,
     pub preview_door: PathBuf,
+    /// `DATA_DIR`.
+    pub data: Option<PathBuf>,
+    /// For the database alone: the folder in which it makes its cluster.
+    pub database: Option<PathBuf>,
+    /// The folder of the database's socket, to which only the database can write.
+    pub database_socket: Option<PathBuf>,
 }

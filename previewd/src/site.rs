@@ -134,7 +134,13 @@ pub mod tests {
             preview_scheme: scheme.into(),
             preview_authority: preview.authority(8701),
         };
-        PreviewdSettings { preview, origins, tls: None, visitor_key: [0; 32] }
+        PreviewdSettings {
+            apps: Default::default(),
+            preview,
+            origins,
+            tls: None,
+            visitor_key: [0; 32],
+        }
     }
 
     /// Previews under `apps.example`, on the scheme's own port.

@@ -2,16 +2,18 @@
 
 use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
+use redstone_common::images::ImageRole;
 use redstone_frameworks::{Framework, Operation, probe};
 
 const MIB: u64 = 1024 * 1024;
 /// How long a sealer outlives its install's limit, to make its copy.
 const SEALING_S: u32 = 120;
+const NO_TIME_LIMIT: u32 = u32::MAX;
 
 #[derive(Debug)]
 pub struct Kind {
     pub operations: &'static [Operation],
-    pub image: fn(&SandboxdSettings) -> &str,
+    pub image: ImageRole,
     pub doors: &'static [Door],
     pub mounts: Mounts,
     pub limits: fn(&SandboxdSettings, &Framework) -> Limits,
@@ -63,7 +65,7 @@ pub enum Lifetime {
 
 pub const SEALER: Kind = Kind {
     operations: &[Operation::Seal],
-    image: node_image,
+    image: ImageRole::Node,
     doors: &[Door::Files],
     mounts: Mounts {
         project: ProjectMount::OwnScratch,
@@ -78,7 +80,7 @@ pub const SEALER: Kind = Kind {
 
 pub const INSTALL: Kind = Kind {
     operations: &[Operation::Install],
-    image: node_image,
+    image: ImageRole::Node,
     doors: &[Door::Files, Door::Egress],
     mounts: SCRATCH,
     limits: install_limits,
@@ -92,13 +94,53 @@ pub const PROJECT_SCRIPTS: Kind =
 
 pub const DEV_SERVER: Kind = Kind {
     operations: &[Operation::Dev, Operation::DevScript, Operation::StartScript],
-    image: node_image,
+    image: ImageRole::Node,
     doors: &[Door::Files, Door::Preview],
     mounts: PRIVATE,
     limits: usual_limits,
     lifetime: Lifetime::Service,
     time_limit_s: |settings, _| settings.preview_lifetime_s,
 };
+
+pub const RELEASE_SERVER: Kind = Kind {
+    operations: &[Operation::Serve, Operation::StartScript],
+    time_limit_s: |_, _| NO_TIME_LIMIT,
+    ..DEV_SERVER
+};
+
+pub const MIGRATION: Kind = Kind {
+    operations: &[Operation::Migrate],
+    time_limit_s: |settings, _| settings.timeout.build_s,
+    ..CHECK
+};
+
+/// It gets the database's folder of its volume, where every other kind gets the files.
+pub const DATABASE: Kind = Kind {
+    operations: &[Operation::Database],
+    image: ImageRole::Postgres,
+    doors: &[Door::Files],
+    mounts: ONLY_TEMP,
+    limits: |settings, _| Limits {
+        storage_bytes: 8 * MIB,
+        memory_bytes: u64::from(settings.sandbox.memory_mb).max(384) * MIB,
+        pids: settings.sandbox.pids.max(128),
+    },
+    lifetime: Lifetime::Service,
+    time_limit_s: |_, _| NO_TIME_LIMIT,
+};
+
+/// Its `/tmp` can hold a copy of the largest file.
+pub const DATA_TOOL: Kind = Kind {
+    operations: &[Operation::DataTool],
+    image: ImageRole::Node,
+    doors: &[Door::Files],
+    mounts: ONLY_TEMP,
+    limits: |settings, framework| limits(settings, framework, settings.data.size_mb.into()),
+    lifetime: Lifetime::Job,
+    time_limit_s: |_, _| 3600,
+};
+
+pub const POSTGRES_TOOL: Kind = Kind { image: ImageRole::Postgres, ..DATA_TOOL };
 
 pub const CHECK: Kind = Kind {
     operations: &[
@@ -108,7 +150,7 @@ pub const CHECK: Kind = Kind {
         Operation::Build,
         Operation::Test,
     ],
-    image: node_image,
+    image: ImageRole::Node,
     doors: &[Door::Files],
     mounts: PRIVATE,
     limits: usual_limits,
@@ -124,7 +166,7 @@ pub const CHECK: Kind = Kind {
 /// It has the egress door to be refused there.
 pub const PROBE: Kind = Kind {
     operations: &[Operation::Probe],
-    image: node_image,
+    image: ImageRole::Node,
     doors: &[Door::Files, Door::Egress],
     mounts: PRIVATE,
     limits: |_, _| Limits {
@@ -146,6 +188,8 @@ const PRIVATE: Mounts = Mounts {
     layer: LayerMount::Sealed,
 };
 
+const ONLY_TEMP: Mounts = Mounts { project_eighths: 0, temp_eighths: 8, ..PRIVATE };
+
 const SCRATCH: Mounts = Mounts {
     project: ProjectMount::SealersScratch,
     project_eighths: 6,
@@ -156,11 +200,9 @@ const SCRATCH: Mounts = Mounts {
 /// Twice what the settings call for, since sandboxes that await their removal count too.
 pub fn max_sandboxes(settings: &SandboxdSettings) -> usize {
     let (jobs_and_sealers, probes) = (2 * settings.sandbox.max_jobs, 2);
-    2 * (settings.max_dev_servers + jobs_and_sealers + probes) as usize
-}
-
-fn node_image(settings: &SandboxdSettings) -> &str {
-    &settings.sandbox.image
+    // Each app may have a database, and a migration or a data tool.
+    let for_apps = 3 * (settings.max_dev_servers + settings.max_release_servers);
+    2 * (for_apps + jobs_and_sealers + probes) as usize
 }
 
 fn usual_limits(settings: &SandboxdSettings, framework: &Framework) -> Limits {

@@ -80,6 +80,9 @@ impl LocalProvider {
             files_door: Door::Files.folder(&sandbox.id),
             egress_door: Door::Egress.folder(&sandbox.id),
             preview_door: Door::Preview.folder(&sandbox.id),
+            data: None,
+            database: None,
+            database_socket: None,
         };
         let mut launch = sandbox.launch(&self.settings, places);
         // Nothing here is read-only, so a tool would write through a link into the layer.

@@ -1,6 +1,7 @@
 //! What sandboxd needs of whatever really runs sandboxes.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -10,6 +11,8 @@ use redstone_common::{Error, Result};
 use redstone_proto::sandboxd::Exit;
 
 use crate::sandbox_spec::SandboxSpec;
+
+const STOPPING: Duration = Duration::from_secs(10);
 
 /// Opaque bytes from a sandbox. The stream ends when the sandbox does.
 pub type OutputStream = BoxStream<'static, Result<Output>>;
@@ -37,9 +40,23 @@ pub trait SandboxProvider: Send + Sync {
     /// The recent and the coming output of a dev server.
     async fn logs(&self, id: &SandboxId) -> Result<OutputStream>;
     async fn wait(&self, id: &SandboxId) -> Result<Exit>;
+    /// Sends the shim SIGTERM.
+    async fn terminate(&self, id: &SandboxId) -> Result<()> {
+        self.kill(id).await
+    }
     /// Ends every process in the sandbox. This and all below are idempotent.
     async fn kill(&self, id: &SandboxId) -> Result<()>;
     async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()>;
+    /// Lets the sandbox end by itself if it does so in time, and returns once it has ended.
+    async fn stop(&self, id: &SandboxId) -> Result<()> {
+        // This fails if it has ended already.
+        let _ = self.set_frozen(id, false).await;
+        self.terminate(id).await?;
+        if tokio::time::timeout(STOPPING, self.wait(id)).await.is_err() {
+            self.kill(id).await?;
+        }
+        Ok(())
+    }
     /// Returns only once the provider has stopped answering, which a stream that waits cannot tell.
     async fn lost(&self) -> Error {
         std::future::pending().await

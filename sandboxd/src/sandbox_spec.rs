@@ -1,13 +1,13 @@
 //! A `SandboxConfig` that has passed its checks, with its row in the table of kinds.
 
 use redstone_common::config::SandboxdSettings;
-use redstone_common::ids::{LayerId, ProjectId, SandboxId};
+use redstone_common::ids::{LayerId, ProjectId, SandboxId, VolumeId};
 use redstone_common::{Code, Error, Result};
 use redstone_frameworks::{
     Dependencies, Framework, Launch, NODE, Operation, PackageManager, Places, steps,
 };
 use redstone_proto::sandboxd::sandbox_config::Kind as Requested;
-use redstone_proto::sandboxd::{Install, Packages, SandboxConfig, Toolchain};
+use redstone_proto::sandboxd::{AppData, Install, Packages, SandboxConfig, Toolchain};
 
 use crate::kinds::{self, Kind, Limits};
 
@@ -28,6 +28,15 @@ pub struct SandboxSpec {
     pub folder_owner: SandboxId,
     pub layer: Option<LayerId>,
     pub dependencies: Dependencies,
+    pub data: Option<DataMount>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DataMount {
+    pub volume: VolumeId,
+    pub read_only: bool,
+    /// Whether it gets the folder of the database's socket.
+    pub socket: bool,
 }
 
 impl TryFrom<SandboxConfig> for SandboxSpec {
@@ -49,7 +58,28 @@ impl TryFrom<SandboxConfig> for SandboxSpec {
                 new(&kinds::PROJECT_SCRIPTS, Operation::ProjectScripts).for_install(install)?
             }
             Requested::DevServer(server) => new(&kinds::DEV_SERVER, server.operation())
-                .for_project(server.project_id, server.toolchain, server.packages)?,
+                .for_project(server.project_id, server.toolchain, server.packages)?
+                .with_data(server.data, false)?,
+            Requested::ReleaseServer(server) => new(&kinds::RELEASE_SERVER, server.operation())
+                .for_project(Some(server.project_id), server.toolchain, server.packages)?
+                .with_data(server.data, false)?,
+            Requested::Migration(job) => new(&kinds::MIGRATION, Operation::Migrate)
+                .for_project(job.project_id, job.toolchain, job.packages)?
+                .with_data(Some(job.data.ok_or_else(unsupported)?), false)?,
+            Requested::Database(database) => Self {
+                project: Some(database.project_id.try_into()?),
+                ..new(&kinds::DATABASE, Operation::Database)
+            }
+            .with_data(Some(AppData { volume_id: database.volume_id, database: true }), false)?,
+            Requested::DataTool(tool) => {
+                let data = tool.data.ok_or_else(unsupported)?;
+                let kind = if data.database { &kinds::POSTGRES_TOOL } else { &kinds::DATA_TOOL };
+                Self {
+                    project: Some(tool.project_id.try_into()?),
+                    ..new(kind, Operation::DataTool)
+                }
+                .with_data(Some(data), tool.read_only)?
+            }
             Requested::Check(check) => new(&kinds::CHECK, check.operation()).for_project(
                 Some(check.project_id),
                 check.toolchain,
@@ -81,7 +111,18 @@ impl SandboxSpec {
             manager: PackageManager::Npm,
             layer: None,
             dependencies: Dependencies::None,
+            data: None,
         }
+    }
+
+    fn with_data(self, data: Option<AppData>, read_only: bool) -> Result<Self> {
+        let Some(AppData { volume_id, database }) = data else { return Ok(self) };
+        let data = DataMount { volume: volume_id.try_into()?, read_only, socket: database };
+        Ok(Self { data: Some(data), ..self })
+    }
+
+    pub fn is_database(&self) -> bool {
+        self.operation == Operation::Database
     }
 
     fn for_install(self, install: Install) -> Result<Self> {
@@ -138,7 +179,8 @@ impl SandboxSpec {
             threads: settings.sandbox.cpus.ceil() as u32,
             max_layer_bytes: self.project_bytes(settings),
             max_layer_files: self.project_bytes(settings) / BYTES_PER_FILE,
-            lifetime_s: self.time_limit_s(settings) + GRACE_S,
+            max_data_bytes: u64::from(settings.data.size_mb) << 20,
+            lifetime_s: self.time_limit_s(settings).saturating_add(GRACE_S),
         }
     }
 }

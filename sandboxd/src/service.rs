@@ -182,6 +182,11 @@ impl Sandboxes for Service {
         Ok(Response::new(Done {}))
     }
 
+    async fn stop(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        let (id, provider) = (id_in(request)?, self.provider.clone());
+        finish(async move { provider.stop(&id).await }).await
+    }
+
     async fn destroy(&self, request: Request<SandboxRef>) -> Reply<Done> {
         let (id, this) = (id_in(request)?, self.clone());
         finish(async move { this.remove(&id).await }).await

@@ -42,6 +42,9 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
             }
             Step::Probe => probe::report_isolation(places),
             Step::FillMemory => probe::fill_memory(),
+            Step::Migrate | Step::Database | Step::DataTool => {
+                return Err(io::Error::other("this step is not part of a job"));
+            }
             Step::Seal => {
                 await_proceed(&mut door).await?;
                 artefacts::end(layer::seal(&plan.launch)?, &mut door).await?;

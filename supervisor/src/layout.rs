@@ -6,7 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::Path;
 
 use redstone_common::doors::Door;
-use redstone_common::home::{DATA, DOORS, LOCAL, RUN, SCRATCH, SITES, SUPPORT_FILES, WORKSPACES};
+use redstone_common::home::{
+    DATA, DOORS, LOCAL, RELEASES, RUN, SCRATCH, SITES, SUPPORT_FILES, WORKSPACES,
+};
 use redstone_common::ids::InstanceId;
 use redstone_common::launch::{Account, Accounts};
 use redstone_common::{Daemon, Error, Home, Result};
@@ -46,7 +48,7 @@ pub fn prepare(home: &Home, accounts: &Accounts) -> Result<()> {
     folder(SUPPORT_FILES, accounts.supervisor, 0o755)?;
     folder(LOCAL, sandboxd, 0o700)?;
     folder(SITES, accounts.of(Daemon::Previewd), 0o700)?;
-    for path in [DATA, WORKSPACES, SCRATCH] {
+    for path in [DATA, WORKSPACES, RELEASES, SCRATCH] {
         folder(path, redstoned, 0o700)?;
     }
     // A file that an operator copied in, such as a database from a backup.

@@ -24,14 +24,18 @@ pub fn origins(config: &Config, ports: Ports) -> Result<Origins> {
     let console = Url::parse(&console).ok().filter(is_bare_origin).ok_or_else(|| {
         misconfigured("api.public_url must be like https://redstone.example.com, without a path")
     })?;
-    let domain = config.preview.domain.to_ascii_lowercase();
-    if let Some(console) = console.domain()
-        && share_a_site(console.trim_end_matches('.'), domain.trim_end_matches('.'))
-    {
-        return Err(misconfigured(format!(
-            "the console ({console}) and the previews (*.{domain}) are on one site, where a preview \
-             could set the console's cookies; give preview.domain a registered domain of its own"
-        )));
+    let domains =
+        [("preview", "previews", &config.preview.domain), ("apps", "apps", &config.apps.domain)];
+    for (section, what, domain) in domains {
+        let domain = domain.to_ascii_lowercase();
+        if let Some(console) = console.domain()
+            && share_a_site(console.trim_end_matches('.'), domain.trim_end_matches('.'))
+        {
+            return Err(misconfigured(format!(
+                "the console ({console}) and the {what} (*.{domain}) are on one site, where an app \
+                 could set the console's cookies; give {section}.domain a registered domain of its own"
+            )));
+        }
     }
     Ok(Origins {
         api: console.origin().ascii_serialization(),

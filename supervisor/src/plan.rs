@@ -49,6 +49,8 @@ impl Plan {
             quota: config.quota.clone(),
             origins: origins.clone(),
             preview: config.preview.clone(),
+            apps: config.apps.clone(),
+            data: config.data.clone(),
             sandbox: config.sandbox.clone(),
             timeout: config.timeout.clone(),
             project: config.project.clone(),
@@ -69,6 +71,8 @@ impl Plan {
             registry_url: config.registry.url.clone(),
             preview_lifetime_s: config.preview.lifetime_s,
             max_dev_servers: config.preview.max_live + config.preview.warm_pool,
+            max_release_servers: config.apps.max_awake,
+            data: config.data.clone(),
         };
         let egressd = EgressdSettings {
             egress: config.egress.clone(),
@@ -77,6 +81,7 @@ impl Plan {
             acme: config.acme.clone(),
         };
         let previewd = PreviewdSettings {
+            apps: config.apps.clone(),
             preview: config.preview.clone(),
             origins: origins.clone(),
             tls: tls("preview", &config.preview.cert_file, &config.preview.key_file)?,

@@ -6,8 +6,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accounts, Acme, Agent, Ai, Api, Egress, History, Preview, Project, Quota, Registry, Sandbox,
-    Timeout,
+    Accounts, Acme, Agent, Ai, Api, Apps, Data, Egress, History, Preview, Project, Quota, Registry,
+    Sandbox, Timeout,
 };
 use crate::ids::{InstanceId, PreviewId};
 
@@ -24,6 +24,8 @@ pub struct SandboxdSettings {
     pub preview_lifetime_s: u32,
     /// Dev servers that may run at one time, spares included.
     pub max_dev_servers: u32,
+    pub max_release_servers: u32,
+    pub data: Data,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +38,7 @@ pub struct EgressdSettings {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PreviewdSettings {
+    pub apps: Apps,
     pub preview: Preview,
     pub origins: Origins,
     pub tls: Option<TlsPem>,
@@ -64,6 +67,8 @@ pub struct RedstonedSettings {
     pub quota: Quota,
     pub origins: Origins,
     pub preview: Preview,
+    pub apps: Apps,
+    pub data: Data,
     pub sandbox: Sandbox,
     pub timeout: Timeout,
     pub project: Project,
@@ -106,6 +111,19 @@ pub struct Origins {
 }
 
 impl Origins {
+    /// The domain of published apps, with the port of previews.
+    pub fn apps_authority(&self, apps: &Apps) -> String {
+        let port = self.preview_authority.find(':').map_or("", |at| &self.preview_authority[at..]);
+        match apps.domain.as_str() {
+            "" => self.preview_authority.clone(),
+            domain => format!("{}{port}", domain.to_ascii_lowercase()),
+        }
+    }
+
+    pub fn app_url(&self, apps: &Apps, name: &str) -> String {
+        format!("{}://{name}.{}/", self.preview_scheme, self.apps_authority(apps))
+    }
+
     pub fn preview_url(&self, id: &PreviewId) -> String {
         format!("{}://{id}.{}/", self.preview_scheme, self.preview_authority)
     }

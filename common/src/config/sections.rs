@@ -190,6 +190,28 @@ sections! {
         email: String = String::new();
     }
 
+    apps: Apps {
+        /// Each published app is served at a subdomain of this. Empty means `preview.domain`.
+        domain: String = String::new() => critical;
+        /// A published app gives up its sandbox after this long without a request.
+        sleep_after_s: u32 = 900, 1..=604800;
+        /// Published apps that have a sandbox at one time.
+        max_awake: u32 = 32, 1..=1024;
+        /// Releases that are kept of one app.
+        releases: u32 = 10, 2..=1000;
+    }
+
+    data: Data {
+        /// One app's data, database included. Raising it grows each volume at its app's next start.
+        size_mb: u32 = 1024, 16..=1048576;
+        /// Snapshots of one app's data. Past this, the oldest automatic one goes.
+        snapshots: u32 = 20, 4..=1000;
+        /// Disk for the snapshots of one app's data.
+        snapshots_mb: u32 = 4096, 1..=4194304;
+        /// When the home's disk has less free than this, apps that go on writing data are stopped.
+        disk_reserve_mb: u32 = 256, 16..=4194304;
+    }
+
     sandbox: Sandbox {
         /// `docker`, or `local`, which does not isolate and is only for developing Redstone.
         provider: String = "docker".into() => critical;
@@ -203,6 +225,8 @@ sections! {
         image_source: String = "auto".into();
         /// What set-up pulls from a container registry.
         image_name: String = "node:24-slim".into();
+        /// What set-up pulls when an app first needs PostgreSQL.
+        postgres_image_name: String = "postgres:17-bookworm".into();
         /// CPUs for one sandbox.
         cpus: f64 = 2.0, 0.1..=64;
         /// Memory for one sandbox, on top of its storage. Next gets three times as much.

@@ -27,7 +27,7 @@ const ALWAYS: &[c_long] = &[
     SYS_openat, SYS_openat2, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_fstatfs,
     SYS_faccessat, SYS_faccessat2, SYS_readlinkat, SYS_getdents64, SYS_mkdirat, SYS_unlinkat,
     SYS_renameat2, SYS_linkat, SYS_fchmod, SYS_fchmodat, SYS_utimensat, SYS_ftruncate,
-    SYS_fallocate, SYS_flock, SYS_fsync, SYS_fdatasync, SYS_syncfs,
+    SYS_fallocate, SYS_flock, SYS_fsync, SYS_fdatasync, SYS_syncfs, SYS_fadvise64,
     // Sockets that it has
     SYS_bind, SYS_listen, SYS_accept4, SYS_connect, SYS_shutdown, SYS_recvfrom, SYS_recvmsg,
     SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt,

@@ -1,6 +1,6 @@
 //! The one table of who may call which internal RPC. What it does not list is refused.
 
-use crate::Daemon::{self, Previewd, Redstoned};
+use crate::Daemon::{self, Previewd, Redstoned, Sandboxd};
 use crate::launch::Accounts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,16 +19,28 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("supervisor.Control/Restart", Caller::Operator),
     ("supervisor.Control/Reload", Caller::Operator),
     ("supervisor.Control/Stop", Caller::Operator),
+    ("supervisor.Disks/Attach", Caller::Daemon(Sandboxd)),
+    ("supervisor.Disks/Detach", Caller::Daemon(Sandboxd)),
+    ("supervisor.Disks/Freeze", Caller::Daemon(Sandboxd)),
+    ("supervisor.Disks/Trim", Caller::Daemon(Sandboxd)),
     ("sandboxd.Sandboxes/Create", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Run", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Start", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Follow", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Freeze", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Thaw", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Stop", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Destroy", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/RemoveLayer", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/TakeInventory", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/GetMemory", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/TakeSnapshot", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/Copy", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/Reset", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/RemoveSnapshot", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/Remove", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/GetUsage", Caller::Daemon(Redstoned)),
+    ("sandboxd.Volumes/List", Caller::Daemon(Redstoned)),
     ("egressd.Egress/Grant", Caller::Daemon(Redstoned)),
     ("previewd.Previews/SetRoutes", Caller::Daemon(Redstoned)),
     ("previewd.Previews/GetActivity", Caller::Daemon(Redstoned)),

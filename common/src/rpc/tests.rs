@@ -26,6 +26,7 @@ fn every_internal_rpc_has_one_caller_and_refuses_all_others() {
             let expected = match service.name() {
                 "Health" => vec![0],
                 "Control" => vec![0, 1000],
+                "Disks" => vec![accounts.of(Daemon::Sandboxd).uid],
                 "PreviewOwner" | "AppOwner" | "DomainOwner" => {
                     vec![accounts.of(Daemon::Previewd).uid]
                 }

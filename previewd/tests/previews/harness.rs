@@ -190,7 +190,13 @@ pub fn settings() -> PreviewdSettings {
         preview_scheme: "http".into(),
         preview_authority: "localhost".into(),
     };
-    PreviewdSettings { preview: Default::default(), origins, tls: None, visitor_key: [7; 32] }
+    PreviewdSettings {
+        apps: Default::default(),
+        preview: Default::default(),
+        origins,
+        tls: None,
+        visitor_key: [7; 32],
+    }
 }
 
 fn launch(

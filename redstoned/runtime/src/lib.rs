@@ -21,6 +21,7 @@ mod routes;
 mod runtime;
 mod sandboxes;
 mod services;
+mod volumes;
 
 pub use crate::doctor::Finding;
 pub use crate::install::Package;

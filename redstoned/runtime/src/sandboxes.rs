@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redstone_common::Daemon::Sandboxd;
-use redstone_common::ids::{LayerId, SandboxId};
+use redstone_common::ids::{LayerId, SandboxId, VolumeId};
 use redstone_common::rpc::{self, reply};
 use redstone_common::{Error, Result, lock, request_id};
 use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_proto::sandboxd::sandboxes_client::SandboxesClient;
 use redstone_proto::sandboxd::{
-    Inventory, InventoryRequest, LayerRef, MemoryRequest, Packages, SandboxConfig, SandboxEvent,
-    SandboxRef, Toolchain,
+    AppData, Inventory, InventoryRequest, LayerRef, MemoryRequest, Packages, SandboxConfig,
+    SandboxEvent, SandboxRef, Toolchain,
 };
 use tokio::sync::Notify;
 use tonic::{Request, Status, Streaming};
@@ -53,6 +53,11 @@ pub fn toolchain(survey: &Survey) -> Toolchain {
 
 pub fn packages(layer: Option<&LayerId>, copy: bool) -> Option<Packages> {
     layer.map(|layer| Packages { layer_id: layer.to_string(), copy })
+}
+
+/// With `database`, the sandbox also gets the folder of the database's socket.
+pub fn app_data(volume: &VolumeId, database: bool) -> Option<AppData> {
+    Some(AppData { volume_id: volume.to_string(), database })
 }
 
 impl Sandboxes {
@@ -129,6 +134,12 @@ impl SandboxHandle {
             if frozen { client.freeze(request).await } else { client.thaw(request).await },
         )
         .map(drop)
+    }
+
+    /// Sends SIGTERM, and returns once the sandbox has ended, or has been killed ten seconds later.
+    pub async fn stop(&self) -> Result<()> {
+        let (mut client, request) = self.call();
+        reply(Sandboxd, client.stop(request).await).map(drop)
     }
 
     /// If this fails, it is tried again when the handle is dropped, and then by the reaper.

@@ -16,11 +16,13 @@ use crate::layers::{LayerKey, Layers};
 use crate::project::Survey;
 use crate::routes::Routes;
 use crate::sandboxes::{SandboxHandle, Sandboxes};
+use crate::volumes::Volumes;
 
 pub struct Services {
     pub settings: Arc<RedstonedSettings>,
     pub db: Db,
     pub sandboxes: Sandboxes,
+    pub volumes: Volumes,
     pub egressd: rpc::Channel,
     pub layers: Layers,
     pub routes: Routes,
@@ -35,6 +37,7 @@ impl Services {
     pub fn new(db: Db, workspaces: Workspaces, settings: RedstonedSettings) -> Self {
         Self {
             sandboxes: Sandboxes::new(rpc::connect(Daemon::Sandboxd)),
+            volumes: Volumes::new(rpc::connect(Daemon::Sandboxd)),
             egressd: rpc::connect(Daemon::Egressd),
             layers: Layers::new(db.clone()),
             routes: Routes::new(rpc::connect(Daemon::Previewd)),

@@ -16,8 +16,8 @@ use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
 use bollard::models::{ImageConfig, VolumeCreateRequest};
 use bollard::query_parameters::{
-    AttachContainerOptions, CreateContainerOptions, ListContainersOptions, ListVolumesOptions,
-    LogsOptions, RemoveContainerOptions, RemoveVolumeOptions,
+    AttachContainerOptions, CreateContainerOptions, KillContainerOptions, ListContainersOptions,
+    ListVolumesOptions, LogsOptions, RemoveContainerOptions, RemoveVolumeOptions,
 };
 use futures_util::{Stream, StreamExt};
 use redstone_common::config::SandboxdSettings;
@@ -264,14 +264,20 @@ impl SandboxProvider for DockerProvider {
         match (state.running, state.exit_code) {
             (Some(false), Some(code)) => Ok(Exit {
                 code: code as i32,
-                timed_out: false,
                 out_of_memory: state.oom_killed == Some(true),
+                ..Exit::default()
             }),
             _ => Err(Error::new(
                 Code::Unavailable,
                 "the Docker engine stopped reporting on a sandbox",
             )),
         }
+    }
+
+    async fn terminate(&self, id: &SandboxId) -> Result<()> {
+        let options = KillContainerOptions { signal: "SIGTERM".into() };
+        let sent = self.docker().await?.kill_container(&self.name(id), Some(options)).await;
+        unless(&[404, 409], "stop a sandbox", sent)
     }
 
     async fn kill(&self, id: &SandboxId) -> Result<()> {

@@ -80,7 +80,7 @@ pub fn container(
     let no =
         |name: &str| ResourcesUlimits { name: Some(name.into()), soft: Some(0), hard: Some(0) };
     Ok(ContainerCreateBody {
-        image: Some((sandbox.kind.image)(settings).into()),
+        image: Some(settings.sandbox.image.clone()),
         entrypoint: Some(vec![loader, "--library-path".into(), SUPPORT_FILES.into(), shim]),
         cmd: Some(vec![launch]),
         user: Some(format!("{uid}:{SHARED_ID}")),
@@ -138,6 +138,9 @@ fn places(sandbox: &SandboxSpec) -> Places {
         files_door: door_target(Door::Files).into(),
         egress_door: door_target(Door::Egress).into(),
         preview_door: door_target(Door::Preview).into(),
+        data: None,
+        database: None,
+        database_socket: None,
     }
 }
 

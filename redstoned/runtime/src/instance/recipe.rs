@@ -44,6 +44,7 @@ impl Recipe {
             toolchain: Some(Toolchain { framework, package_manager }),
             operation: self.operation.into(),
             packages: sandboxes::packages(self.layer.as_ref(), self.copy_layer),
+            data: None,
         })
     }
 

@@ -25,6 +25,8 @@ fn settings() -> SandboxdSettings {
         registry_url: "https://registry.example/".into(),
         preview_lifetime_s: 60,
         max_dev_servers: 1,
+        max_release_servers: 1,
+        data: Default::default(),
     }
 }
 
@@ -53,7 +55,7 @@ prop_compose! {
             Kind::Sealer(Sealer { project_id: project_id.clone(), new_layer_id: layer_id.unwrap_or_default() }),
             Kind::Install(install.clone()),
             Kind::ProjectScripts(install),
-            Kind::DevServer(DevServer { project_id: Some(project_id), toolchain, operation, packages }),
+            Kind::DevServer(DevServer { project_id: Some(project_id), toolchain, operation, packages, data: None }),
             Kind::Check(check),
             Kind::Probe(Probe {}),
             Kind::MemoryProbe(Probe {}),

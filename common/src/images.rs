@@ -1,0 +1,27 @@
+//! The roles of the images that sandboxes run in.
+
+use std::path::{Path, PathBuf};
+
+use crate::home::IMAGE_PINS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageRole {
+    Node,
+    Postgres,
+}
+
+impl ImageRole {
+    pub const ALL: [ImageRole; 2] = [Self::Node, Self::Postgres];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Node => "node",
+            Self::Postgres => "postgres",
+        }
+    }
+
+    /// The file, relative to the home, whose first line pins the image. Node's pin is a setting.
+    pub fn pin_file(self) -> PathBuf {
+        Path::new(IMAGE_PINS).join(self.name())
+    }
+}
