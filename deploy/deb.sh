@@ -30,7 +30,7 @@ done
 mkdir "$root/usr/bin"
 ln -s ../lib/redstone/redstone "$root/usr/bin/redstone"
 
-for unit in deploy/systemd/*.service; do put "$unit" "usr/lib/systemd/system/${unit##*/}"; done
+for unit in deploy/systemd/*.{service,socket}; do put "$unit" "usr/lib/systemd/system/${unit##*/}"; done
 put deploy/systemd/sysusers.conf usr/lib/sysusers.d/redstone.conf
 put deploy/systemd/tmpfiles.conf usr/lib/tmpfiles.d/redstone.conf
 

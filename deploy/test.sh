@@ -38,6 +38,7 @@ tools() {
     need_engine_programs
     need_packages git:git openssl:openssl runsc:runsc shellcheck:shellcheck
     need_packages mmdebstrap:mmdebstrap systemd-nspawn:systemd-container
+    compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || need_packages pg_ctlcluster:postgresql
     # Newer Debian packages the client apart from the engine.
     need_packages docker:docker-cli
     has chromium-browser || has google-chrome || need_packages chromium:chromium

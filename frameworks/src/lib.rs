@@ -5,6 +5,7 @@
 
 mod commands;
 mod launch;
+pub mod postgres;
 pub mod probe;
 mod table;
 

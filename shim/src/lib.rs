@@ -7,6 +7,7 @@ mod app_port;
 mod artefacts;
 mod bridge;
 mod children;
+mod database;
 mod dev_server;
 mod environment;
 mod job;
@@ -23,7 +24,7 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use redstone_frameworks::serves;
+use redstone_frameworks::{Operation, serves};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::plan::Plan;
@@ -60,6 +61,9 @@ fn run(plan: &Plan) -> io::Result<u8> {
     let lifetime = Duration::from_secs(plan.launch.lifetime_s.into());
     // One thread, so that the shim still works when the project has used up the pids.
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        if plan.operation == Operation::Database {
+            return database::run(&plan.launch).await;
+        }
         // PID 1 ignores a signal that it does not handle, which would hold up an engine that stops.
         let mut terminate = signal(SignalKind::terminate())?;
         tokio::select! {

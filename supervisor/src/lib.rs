@@ -7,6 +7,7 @@ mod accounts;
 mod control;
 mod engine;
 mod error;
+mod images;
 mod launcher;
 mod layout;
 mod lifecycle;
@@ -36,12 +37,12 @@ pub use trust::authorities;
 
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let json = arguments == ["--json"];
-    if !json && !arguments.is_empty() {
-        eprintln!("usage: redstone-supervisor [--json]\nIt is usually started by `redstone up`.");
+    let [json, images] = ["--json", "--images"].map(|flag| arguments.iter().any(|one| one == flag));
+    if arguments.len() != usize::from(json) + usize::from(images) {
+        eprintln!("usage: redstone-supervisor [--json] [--images]\n`redstone up` starts it.");
         return ExitCode::from(2);
     }
-    let Err(error) = run(json) else { return ExitCode::SUCCESS };
+    let Err(error) = run(json, images) else { return ExitCode::SUCCESS };
     if json {
         print(error.to_json());
     } else {
@@ -50,10 +51,10 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(json: bool) -> Result<()> {
+fn run(json: bool, images: bool) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::io("start the runtime", cause))?;
-    runtime.block_on(lifecycle::run(Home::locate()?, |status| announce(status, json)))
+    runtime.block_on(lifecycle::run(Home::locate()?, images, |status| announce(status, json)))
 }
 
 fn announce(status: &ServiceStatus, json: bool) {

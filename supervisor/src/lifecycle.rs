@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
 use crate::control::ControlSocket;
+use crate::images::ImageSocket;
 use crate::launcher::{self, Launcher};
 use crate::listeners::{self, Listeners};
 use crate::origins::Ports;
@@ -33,7 +34,8 @@ pub async fn check_settings(home: &Home) -> Result<Vec<String>> {
 }
 
 /// Runs the service until it is told to stop. `announce` is called once every daemon is ready.
-pub async fn run(home: Home, announce: impl FnOnce(&ServiceStatus)) -> Result<()> {
+/// Without `images`, requests for images are left to systemd.
+pub async fn run(home: Home, images: bool, announce: impl FnOnce(&ServiceStatus)) -> Result<()> {
     let listen = |kind| signal(kind).map_err(|cause| Error::io("watch signals", cause));
     let (mut interrupt, mut terminate) =
         (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
@@ -49,6 +51,7 @@ pub async fn run(home: Home, announce: impl FnOnce(&ServiceStatus)) -> Result<()
     let Some(prepared) = stop.run_until_cancelled(prepare(&home)).await else { return Ok(()) };
     let (launcher, instance) = prepared?;
     let accounts = launcher.accounts;
+    let images = images.then(|| ImageSocket::open(&home, &accounts)).transpose()?;
     let control = listeners::bind_unix(Path::new(home::CONTROL_SOCKET), accounts.operator)?;
     let control = tokio::net::UnixListener::from_std(control);
     let control = control.map_err(|cause| Error::io("listen for operators", cause))?;
@@ -69,6 +72,7 @@ pub async fn run(home: Home, announce: impl FnOnce(&ServiceStatus)) -> Result<()
         Ok(())
     };
     let outcome = service.stop.run_until_cancelled(serve).await.unwrap_or(Ok(()));
+    drop(images);
     service.drain().await;
     listeners::remove_files();
     all_stopped.cancel();

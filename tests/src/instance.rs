@@ -326,8 +326,10 @@ static SET_UP: LazyLock<PathBuf> = LazyLock::new(|| {
     if config.metadata().is_ok_and(|config| config.modified().unwrap() < built) {
         fs::remove_file(config).unwrap();
     }
-    let mut command = host::command(binary);
-    command.env("REDSTONE_HOME", &home).env("DOCKER_HOST", Engine::shared().host());
-    Run::of(command.envs(ENVIRONMENT).arg("setup")).succeeded();
+    for arguments in [&["setup"][..], &["image", "update", "postgres"]] {
+        let mut command = host::command(&binary);
+        command.env("REDSTONE_HOME", &home).env("DOCKER_HOST", Engine::shared().host());
+        Run::of(command.envs(ENVIRONMENT).args(arguments)).succeeded();
+    }
     home
 });

@@ -91,7 +91,8 @@ fn up(home: &Home, out: &Output) -> Result<Exit> {
     let supervisor = redstone_supervisor::program("redstone-supervisor")?;
     crate::setup::ensure(home, out)?;
     out.rest();
-    let cause = std::process::Command::new(supervisor).args(out.json.then_some("--json")).exec();
+    let flags = ["--images"].into_iter().chain(out.json.then_some("--json"));
+    let cause = std::process::Command::new(supervisor).args(flags).exec();
     Err(Error::io("run redstone-supervisor", cause))
 }
 

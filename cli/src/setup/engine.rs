@@ -13,35 +13,46 @@ use crate::output::{Exit, Output};
 pub struct Engine<'a> {
     pub socket: &'a str,
     pub out: &'a Output,
+    /// Shows a line of the engine's progress.
+    pub report: fn(&Output, &str),
 }
 
 impl Engine<'_> {
     /// The pin of the image that a pin or a tag names, if the engine has it.
     pub fn find(&self, image: &str) -> Result<Option<String>> {
-        match self.run("check", image, None) {
+        match self.call("check", &[image], None) {
             Err(error) if error.code == Code::InvalidConfig => Ok(None),
             other => other.map(Some),
         }
     }
 
     pub fn pull(&self, reference: &str) -> Result<String> {
-        self.run("pull", reference, None)
+        self.call("pull", &[reference], None)
     }
 
     pub fn import(&self, tag: &str, root: &Rootfs) -> Result<String> {
-        self.run("import", tag, Some(root))
+        self.call("import", &[tag], Some(root))
     }
 
-    /// The registry that the image's own npm would use.
-    pub fn default_registry(&self, pin: &str) -> Result<String> {
-        self.run("registry", pin, None)
+    /// Runs a shell script in `base`, and makes an image of the files as it leaves them.
+    pub fn prepare(&self, base: &str, script: &str, tag: &str) -> Result<String> {
+        self.call("prepare", &[base, script, tag], None)
     }
 
-    fn run(&self, action: &str, image: &str, input: Option<&Rootfs>) -> Result<String> {
+    /// What a command prints in the image.
+    pub fn output_of(&self, image: &str, command: &[&str]) -> Result<String> {
+        self.call("run", &[&[image], command].concat(), None)
+    }
+
+    pub fn remove(&self, image: &str) -> Result<()> {
+        self.call("remove", &[image], None).map(drop)
+    }
+
+    fn call(&self, action: &str, arguments: &[&str], input: Option<&Rootfs>) -> Result<String> {
         let program = redstone_supervisor::program("sandboxd")?;
         let failed = |cause| Error::io(&format!("run {}", program.display()), cause);
         let mut command = Command::new(&program);
-        command.args(["image", action, self.socket, image]);
+        command.args(["image", action, self.socket]).args(arguments);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(failed)?;
         let (stdin, stderr) = (child.stdin.take(), child.stderr.take());
@@ -50,7 +61,7 @@ impl Engine<'_> {
             scope.spawn(|| {
                 let lines = stderr.into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
                 for line in lines.map_while(std::io::Result::ok) {
-                    self.out.tick(&line);
+                    (self.report)(self.out, &line);
                     last_words = line;
                 }
             });

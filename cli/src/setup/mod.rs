@@ -1,23 +1,30 @@
-//! `redstone setup` and `redstone image update`: pin the image and the registry, and fetch pnpm.
+//! `redstone setup` and `redstone image`: pin the images and the registry, and fetch pnpm.
 //!
 //! Decisions read the settings in force, the environment's included. The file receives only what
 //! set-up itself found out, and only where the operator has written nothing.
 
 mod config_file;
+mod debian_packages;
 mod engine;
-mod host_image;
+mod host_files;
+mod host_node;
+mod host_postgres;
 mod image;
 mod mirror;
 mod npm_settings;
+mod on_demand;
 mod pnpm;
 mod programs;
+mod roles;
 mod rootfs;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use redstone_common::config::{self, Config};
+use redstone_common::images::ImageRole;
 use redstone_common::{Code, Error, Home, Result, home};
 use serde_json::json;
 use url::Url;
@@ -25,21 +32,28 @@ use url::Url;
 use crate::output::{Exit, Output};
 use config_file::ConfigFile;
 use engine::Engine;
+use image::Wanted;
 use npm_settings::NpmSettings;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Write the settings, and pin the image and the npm registry. Your own edits stay
     Setup,
-    /// Manage the image that sandboxes run
+    /// Manage the images that sandboxes run
     #[command(subcommand)]
     Image(ImageCommand),
 }
 
 #[derive(clap::Subcommand)]
 pub enum ImageCommand {
-    /// Pull or assemble the image anew, and pin it
-    Update,
+    /// Pull or assemble an image anew, and pin it
+    Update {
+        #[arg(default_value = "node", value_parser = PossibleValuesParser::new(ImageRole::ALL.map(ImageRole::name)))]
+        role: String,
+    },
+    /// Answer one request of the service's for an image, on standard input and output
+    #[command(hide = true)]
+    Serve,
 }
 
 pub fn run(command: Command, out: &Output) -> Result<Exit> {
@@ -62,17 +76,29 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             });
             Ok(out.result(&value, text))
         }
-        Command::Image(ImageCommand::Update) => {
-            let previous = setup.config.sandbox.image.clone();
-            setup.pin_image(&setup.config.sandbox.image_name.clone())?;
-            let image = &setup.config.sandbox.image;
-            let text = match *image == previous {
-                true => format!("The image is still {image}."),
-                false => format!(
-                    "Pinned {image}. Sandboxes use it after `redstone reload`, or from the next start."
-                ),
+        Command::Image(ImageCommand::Update { role }) => {
+            let (previous, image, takes_effect) = match roles::named(&role)? {
+                ImageRole::Node => {
+                    let previous = setup.config.sandbox.image.clone();
+                    setup.pin_image(&setup.node_image_name())?;
+                    let when = "after `redstone reload`, or from the next start";
+                    (previous, setup.config.sandbox.image, when)
+                }
+                role => {
+                    let (engine, settings) = (setup.engine(), &setup.config.sandbox);
+                    let (previous, image) = on_demand::update(&home, &engine, settings, role)?;
+                    (previous, image, "from their next start")
+                }
             };
-            Ok(out.result(&json!({"image": image, "changed": *image != previous}), text))
+            let text = match image == previous {
+                true => format!("The image is still {image}."),
+                false => format!("Pinned {image}. Sandboxes use it {takes_effect}."),
+            };
+            Ok(out.result(&json!({"image": image, "changed": image != previous}), text))
+        }
+        Command::Image(ImageCommand::Serve) => {
+            let engine = Engine { report: |out, line| out.note(line), ..setup.engine() };
+            Ok(on_demand::serve(&home, &engine, &setup.config.sandbox))
         }
     }
 }
@@ -121,11 +147,16 @@ impl<'a> Setup<'a> {
     }
 
     fn engine(&self) -> Engine<'_> {
-        Engine { socket: &self.config.sandbox.docker_socket, out: self.out }
+        let socket = &self.config.sandbox.docker_socket;
+        Engine { socket, out: self.out, report: |out, line| out.tick(line) }
     }
 
     fn tools(&self) -> PathBuf {
         self.home.path().join(home::TOOLS)
+    }
+
+    fn node_image_name(&self) -> String {
+        (roles::recipe(ImageRole::Node).image_name)(&self.config.sandbox).to_owned()
     }
 
     /// Sees to it that an image is pinned and that the engine has it.
@@ -137,7 +168,7 @@ impl<'a> Setup<'a> {
         if !pin.is_empty() {
             self.out.note(format!("The engine lacks the pinned image {pin}."));
         }
-        let name = self.config.sandbox.image_name.clone();
+        let name = self.node_image_name();
         self.pin_image(if image::is_digest(&pin) { &pin } else { &name })
     }
 
@@ -147,8 +178,10 @@ impl<'a> Setup<'a> {
             let message = "REDSTONE_SANDBOX_IMAGE names the image; unset it to let set-up pin one";
             return Err(Error::new(Code::InvalidConfig, message));
         }
-        let pin = image::obtain(&self.engine(), settings, reference)?;
-        self.file.set(&["sandbox", "image"], pin)?;
+        let wanted =
+            Wanted { reference, was_pulled: image::is_digest(&settings.image), format: None };
+        let obtained = image::obtain(&self.engine(), settings, ImageRole::Node, &wanted)?;
+        self.file.set(&["sandbox", "image"], obtained.pin)?;
         self.save()
     }
 
@@ -171,7 +204,8 @@ impl<'a> Setup<'a> {
             npm =
                 NpmSettings::of_host().map_err(|cause| Error::io("read npm's settings", cause))?;
         } else if self.uses_engine() {
-            npm.registry = Some(self.engine().default_registry(&self.config.sandbox.image)?);
+            let ask = ["npm", "config", "get", "registry"];
+            npm.registry = Some(self.engine().output_of(&self.config.sandbox.image, &ask)?);
         }
         npm.warnings.iter().for_each(|warning| self.out.warn(warning));
         let Some(registry) = npm.registry else {

@@ -7,6 +7,7 @@ mod checks;
 mod diagnosis;
 mod doctor;
 mod files_door;
+mod images;
 mod install;
 mod instance;
 mod job;

@@ -1,0 +1,115 @@
+//! Chooses the host's files for the `node` image: Node, npm, and what native packages load.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use redstone_common::{Code, Error, Result};
+
+use super::host_files::{HostFiles, Libraries};
+use super::programs::{on_path, stdout_of};
+use super::rootfs::{Entry, Rootfs};
+use crate::output::Output;
+
+/// Prebuilt native packages load these whether or not Node does.
+const LIBRARIES: &str = "libanl.so.1 libatomic.so.1 libcrypt.so.1 libdl.so.2 libgcc_s.so.1 \
+    libm.so.6 libmvec.so.1 libnss_files.so.2 libpthread.so.0 libresolv.so.2 librt.so.1 \
+    libstdc++.so.6 libutil.so.1 libz.so.1";
+
+/// Debian's Node keeps parts of itself here, and Debian's npm all of its dependencies.
+const DEBIAN_MODULES: &str = "/usr/share/nodejs";
+
+pub fn files(out: &Output) -> Result<HostFiles> {
+    let node = HostNode::find()?;
+    let (version, too_old_for) = (&node.version, outgrown_by(&node.version).join(", "));
+    if !too_old_for.is_empty() {
+        let advice = "put Node 24 first on PATH and run `redstone image update`";
+        out.warn(format!("Node {version} is too old for the newest {too_old_for}; {advice}"));
+    }
+    // A Node outside /usr, such as conda's, brings libraries that it seeks in ../lib.
+    let prefix = node.program.ancestors().nth(2).filter(|prefix| *prefix != Path::new("/usr"));
+    let libraries = Libraries { also: LIBRARIES, prefix, ..Libraries::default() };
+    let programs = vec![node.program.clone()];
+    let mut files = HostFiles::new(format!("this host's Node {version}"), programs, &libraries)?;
+    node.add_node(&mut files.root).map_err(|cause| Error::io("read the host's npm", cause))?;
+    Ok(files)
+}
+
+struct HostNode {
+    version: String,
+    program: PathBuf,
+    /// The folder of npm's package.
+    npm: PathBuf,
+}
+
+impl HostNode {
+    fn find() -> Result<Self> {
+        let missing = |name: &str| {
+            let advice = "install Node 24 with npm, or let the engine reach a container registry";
+            Error::new(Code::InvalidConfig, format!("no working {name} is on PATH; {advice}"))
+        };
+        // What is on PATH may be a version manager's wrapper, so Node is asked where it is.
+        let script = "process.versions.node + ' ' + process.execPath";
+        let said = stdout_of(Command::new("node").args(["-p", script]));
+        let said = said.map_err(|_| missing("node"))?;
+        let (version, program) = said.trim_end().split_once(' ').ok_or_else(|| missing("node"))?;
+        let program = PathBuf::from(program);
+        let npm = [on_path("npm"), Some(program.with_file_name("npm"))]
+            .into_iter()
+            .filter_map(|link| Some(link?.canonicalize().ok()?.parent()?.parent()?.to_owned()))
+            .find(|folder| folder.join("bin/npm-cli.js").is_file())
+            .ok_or_else(|| missing("npm"))?;
+        Ok(Self { version: version.into(), program, npm })
+    }
+
+    fn add_node(&self, root: &mut Rootfs) -> std::io::Result<()> {
+        let mut npm = Path::new("/usr/local/lib/node_modules/npm");
+        if self.program.starts_with("/usr/bin") {
+            // A distribution's Node finds its modules relative to itself.
+            root.add(&self.program, Entry::File(self.program.clone()));
+            root.add("/usr/local/bin/node", Entry::Link(self.program.clone()));
+        } else {
+            root.add("/usr/local/bin/node", Entry::File(self.program.clone()));
+        }
+        let debians_npm = self.npm.starts_with(DEBIAN_MODULES);
+        if debians_npm || self.program.starts_with("/usr/bin") && Path::new(DEBIAN_MODULES).is_dir()
+        {
+            root.add_tree(Path::new(DEBIAN_MODULES), Path::new(DEBIAN_MODULES))?;
+            root.add("/usr/share/node_modules", Entry::Link("nodejs".into()));
+        }
+        if debians_npm {
+            npm = &self.npm;
+        } else {
+            root.add_tree(npm, &self.npm)?;
+        }
+        for name in ["npm", "npx"] {
+            let script = npm.join(format!("bin/{name}-cli.js"));
+            root.add(format!("/usr/local/bin/{name}"), Entry::Link(script));
+        }
+        Ok(())
+    }
+}
+
+/// The frameworks whose current releases do not run on this version of Node.
+fn outgrown_by(version: &str) -> Vec<&'static str> {
+    let mut numbers = version.split('.').map(|number| number.parse::<u32>().unwrap_or(0));
+    let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+    let modern = version >= (22, 12);
+    let vite = modern || ((20, 19)..(21, 0)).contains(&version);
+    [("Vite", vite), ("SvelteKit", vite), ("Next", version >= (20, 9)), ("Astro", modern)]
+        .into_iter()
+        .filter_map(|(framework, runs)| (!runs).then_some(framework))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_node_names_the_frameworks_that_it_cannot_run() {
+        assert_eq!(outgrown_by("18.19.1"), ["Vite", "SvelteKit", "Next", "Astro"]);
+        assert_eq!(outgrown_by("20.20.2"), ["Astro"]);
+        assert_eq!(outgrown_by("22.11.0"), ["Vite", "SvelteKit", "Astro"]);
+        assert!(outgrown_by("24.0.0").is_empty());
+    }
+}

@@ -1,0 +1,46 @@
+//! The table of image roles. A row says where a role's image comes from, and what is done to it.
+
+use redstone_common::config::Sandbox;
+use redstone_common::images::ImageRole;
+use redstone_common::{Error, Result};
+
+use super::host_files::HostFiles;
+use super::{host_node, host_postgres};
+use crate::output::Output;
+
+pub struct Recipe {
+    /// What people call the software in it.
+    pub title: &'static str,
+    /// Its makers' own image, unless the operator names another.
+    pub image_name: fn(&Sandbox) -> &str,
+    /// Its files where no container registry answers, for the stored format if one is given.
+    pub from_host: fn(&Output, Option<&str>) -> Result<HostFiles>,
+    /// A shell script that finishes either kind of image.
+    pub prepare: Option<&'static str>,
+    /// A command that prints the version of the data that it stores, which no new pin may change.
+    pub print_format: Option<&'static [&'static str]>,
+}
+
+pub fn recipe(role: ImageRole) -> Recipe {
+    match role {
+        ImageRole::Node => Recipe {
+            title: "Node",
+            image_name: |settings| &settings.image_name,
+            from_host: |out, _| host_node::files(out),
+            prepare: None,
+            print_format: None,
+        },
+        ImageRole::Postgres => Recipe {
+            title: "PostgreSQL",
+            image_name: |settings| &settings.postgres_image_name,
+            from_host: host_postgres::files,
+            prepare: Some(include_str!("postgres.sh")),
+            print_format: Some(&["cat", "/var/tmp/postgres/cluster/PG_VERSION"]),
+        },
+    }
+}
+
+pub fn named(name: &str) -> Result<ImageRole> {
+    let role = ImageRole::ALL.into_iter().find(|role| role.name() == name);
+    role.ok_or_else(|| Error::invalid("there is no image role of that name"))
+}
