@@ -9,12 +9,13 @@ use prost::Message;
 use tonic_prost_build::Builder;
 
 /// Messages with a key or a password. `src/lib.rs` gives each a `Debug` that shows no field.
-const HOLD_SECRETS: [&str; 5] = [
+const HOLD_SECRETS: [&str; 6] = [
     "ModelChoice",
     "SignInRequest",
     "AcceptInviteRequest",
     "ChangePasswordRequest",
     "CreateUserRequest",
+    "SetSecretRequest",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

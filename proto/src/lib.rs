@@ -32,7 +32,8 @@ pub mod v1 {
         SignInRequest,
         AcceptInviteRequest,
         ChangePasswordRequest,
-        CreateUserRequest
+        CreateUserRequest,
+        SetSecretRequest
     );
 }
 

@@ -79,6 +79,7 @@ fn furnish(owner: &Api, model: &ModelServer) -> Value {
         "task": task["id"],
         "version": version,
         "secret": false,
+        "value": "a value",
         "snapshot": owner.post(&format!("{project}/snapshots"), json!({})).ok()["id"],
         "share": owner.post(&format!("{project}/shares"), json!({})).ok()["id"],
         "id": owner.post("/tokens", json!({})).ok()["id"],

@@ -10,6 +10,7 @@ mod mcp;
 mod projects;
 mod receipt;
 mod runtime;
+mod secrets;
 mod shares;
 mod show;
 mod tasks;
@@ -36,6 +37,9 @@ pub enum Command {
     History(history::Command),
     #[command(flatten)]
     Archives(archives::Command),
+    /// Set, list and remove what an app can read and the model cannot
+    #[command(subcommand)]
+    Secret(secrets::Command),
     /// Let someone without an account open a project's preview
     #[command(subcommand)]
     Share(shares::Command),
@@ -58,6 +62,7 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Files(command) => files::run(command, &api, out).await,
             Command::History(command) => history::run(command, &api, out).await,
             Command::Archives(command) => archives::run(command, &api, out).await,
+            Command::Secret(command) => secrets::run(command, &api, out).await,
             Command::Share(command) => shares::run(command, &api, out).await,
             Command::Accounts(command) => accounts::run(command, &api, out).await,
             Command::Token(command) => tokens::run(command, &api, out).await,

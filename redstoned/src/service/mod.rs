@@ -10,6 +10,7 @@ mod issuing;
 mod monitoring;
 mod projects;
 mod runtime;
+mod secrets;
 mod server;
 mod sessions;
 mod shares;

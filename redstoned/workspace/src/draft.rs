@@ -7,11 +7,11 @@ use std::io::{self, ErrorKind, Read};
 use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result};
 
-use crate::ProjectPath;
 use crate::folder::{Flush, Folder};
-use crate::secrets::store::SecretStore;
+use crate::secrets::store::{SecretName, SecretStore};
 use crate::source::{FILES, PRIVATE, cannot};
 use crate::staging::{Staging, Temporary};
+use crate::{Environment, ProjectPath};
 
 pub(crate) struct Draft {
     home: Temporary,
@@ -61,6 +61,11 @@ impl Draft {
             }
         }
         Ok(size)
+    }
+
+    pub fn add_variable(&mut self, name: &str, value: impl Read) -> io::Result<u64> {
+        let name = SecretName::Variable(name.to_owned());
+        self.secrets.set(&self.private, Environment::Preview, name, false, value)
     }
 
     /// Makes it the project `id` in the folder of all projects.

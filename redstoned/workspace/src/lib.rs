@@ -50,7 +50,7 @@ pub use import::Imported;
 pub use limits::Limits;
 pub use path::ProjectPath;
 pub use project::{Diff, Hit, Project, Restored, Search, Upload, Usage};
-pub use secrets::{Masked, Masker, Overrides};
+pub use secrets::{Masked, Masker, Overrides, SECRET_VALUE_BYTES, SecretName};
 pub use tree::{Change, ChangeKind, Entry, Tree, changeset};
 pub use versions::{Cause, Version};
 pub use workspaces::Workspaces;

@@ -9,6 +9,7 @@ use redstone_common::{Result, lock};
 
 use crate::draft::Draft;
 use crate::edit::{Origin, Plan};
+
 use crate::folder::{Folder, optional};
 use crate::holds::{Deleted, Holds};
 use crate::limits::Totals;
@@ -17,7 +18,7 @@ use crate::scan::Contents;
 use crate::secrets::store::{self, SecretStore};
 use crate::source::{self, FILES, PRIVATE, cannot, failed};
 use crate::staging::Staging;
-use crate::{Edit, Expect, Limits, Project, ProjectPath, format, upgrade};
+use crate::{Edit, Environment, Expect, Limits, Project, ProjectPath, format, upgrade};
 
 /// How many projects that nobody holds keep their cache, so that memory does not grow with the
 /// number stored.
@@ -93,6 +94,14 @@ impl Workspaces {
             };
             file.and_then(|file| draft.add(path, entry.executable, file))
                 .map_err(failed("copy", path))?;
+        }
+        for (name, entry) in contents.secrets.of(Environment::Preview) {
+            if let Some(name) = name.variable() {
+                let value = store::open_value(original.private, entry.hash);
+                value
+                    .and_then(|value| draft.add_variable(name, value))
+                    .map_err(cannot("copy a secret"))?;
+            }
         }
         drop(original);
         self.publish(draft, to)

@@ -9,6 +9,7 @@ mod search;
 mod secrets;
 mod upload;
 mod usage;
+mod variables;
 mod versions;
 pub(crate) mod view;
 

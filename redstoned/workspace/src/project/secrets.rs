@@ -7,11 +7,13 @@ use redstone_common::{Code, Error, Result};
 use super::{Locked, Project};
 use crate::edit::{Origin, Plan};
 use crate::journal::Transaction;
-use crate::secrets::store::{Past, SecretStore, open_value};
+use crate::secrets::store::{Past, SecretName, SecretStore, open_value};
 use crate::secrets::values;
 use crate::source::{cannot, failed};
 use crate::tree::inside;
-use crate::{Edit, Expect, Hash, Masker, Overrides, ProjectPath, ZipBuilder, moves};
+use crate::{
+    Edit, Entry, Environment, Expect, Hash, Masker, Overrides, ProjectPath, ZipBuilder, moves,
+};
 
 impl Project {
     /// Whether the file at `path` is secret, or would be if it were written.
@@ -71,23 +73,23 @@ impl Project {
 
     /// The secret files with their real content, for a dev server or a build.
     pub fn secret_files(&self) -> Result<Vec<(ProjectPath, Vec<u8>)>> {
-        let project = self.lock()?;
-        let files = project.state.contents.secrets.files().iter().map(|(path, entry)| {
-            project.limits.check_size(path, entry.size)?;
-            let mut content = Vec::new();
-            open_value(project.private, entry.hash)
-                .and_then(|file| entry.hash.copy_checked(file, &mut content))
-                .map_err(failed("read", path))?;
-            Ok((path.clone(), content))
-        });
-        files.collect()
+        self.lock()?.read_secrets(Environment::Preview, SecretName::file)
     }
 
-    /// The values in the secret files that are worth hiding, longest first.
+    /// The values that are worth hiding, the published app's too, longest first.
     pub fn secret_values(&self) -> Result<Vec<String>> {
-        let files = self.secret_files()?;
-        let mut all: Vec<_> =
-            files.iter().flat_map(|(path, file)| values::of(path, file)).collect();
+        let (project, mut all) = (self.lock()?, Vec::new());
+        for environment in Environment::ALL {
+            for (name, entry) in project.state.contents.secrets.of(environment) {
+                let value = project.read_secret(name, entry)?;
+                all.extend(match name {
+                    SecretName::File(path) => values::of(path, &value),
+                    SecretName::Variable(_) => {
+                        values::of_variable(&String::from_utf8_lossy(&value))
+                    }
+                });
+            }
+        }
         all.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         all.dedup();
         Ok(all)
@@ -117,6 +119,29 @@ impl Project {
 }
 
 impl Locked<'_> {
+    /// What a sandbox gets of the secrets whose names `pick` takes.
+    pub(super) fn read_secrets<T: Clone>(
+        &self,
+        environment: Environment,
+        pick: fn(&SecretName) -> Option<&T>,
+    ) -> Result<Vec<(T, Vec<u8>)>> {
+        let mut all: Vec<_> = self.state.contents.secrets.unbound(environment).collect();
+        all.sort_by_key(|(name, _)| name.as_str());
+        let picked = all.into_iter().filter_map(|(name, entry)| Some((pick(name)?, name, entry)));
+        picked
+            .map(|(picked, name, entry)| Ok((picked.clone(), self.read_secret(name, entry)?)))
+            .collect()
+    }
+
+    fn read_secret(&self, name: &SecretName, entry: Entry) -> Result<Vec<u8>> {
+        name.file().map_or(Ok(()), |path| self.limits.check_size(path, entry.size))?;
+        let mut content = Vec::new();
+        open_value(self.private, entry.hash)
+            .and_then(|file| entry.hash.copy_checked(file, &mut content))
+            .map_err(|cause| Error::io(&format!("read {}", name.as_str()), cause))?;
+        Ok(content)
+    }
+
     pub(super) fn set_secret_file(
         &mut self,
         path: &ProjectPath,

@@ -40,6 +40,8 @@ impl Project {
             measure(project.root, MAX_DEPTH, &mut totals).map_err(unmeasured)?;
             measure_inside(project.private, VALUES, &mut totals).map_err(unmeasured)?;
         }
+        totals.bytes +=
+            project.state.contents.secrets.beside_the_files().map(|one| one.size).sum::<u64>();
         let mut versions = Totals::default();
         match &project.state.versions {
             Some(known) => versions.bytes = known.bytes(),

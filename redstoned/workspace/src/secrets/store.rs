@@ -24,6 +24,9 @@ const VERSION: u32 = 1;
 
 /// The gateway gets them all with each route.
 const MAX_OVERRIDES: usize = 200;
+/// For each environment. The kernel takes no more than 2 MiB with a command.
+const MAX_VARIABLES: usize = 200;
+const VARIABLES_BYTES: u64 = 512 << 10;
 
 /// The folders whose files a build copies to the root of its output.
 const COPIED_TO_OUTPUT: [&str; 3] = ["", "public/", "static/"];
@@ -37,7 +40,7 @@ pub struct Overrides {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Secret {
-    name: Name,
+    name: SecretName,
     environment: Environment,
     /// If there are any, the value is for these hosts alone, and no sandbox gets it.
     hosts: Vec<String>,
@@ -46,17 +49,36 @@ struct Secret {
     executable: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Name {
+pub enum SecretName {
     File(ProjectPath),
+    Variable(String),
+}
+
+impl SecretName {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::File(path) => path.as_str(),
+            Self::Variable(name) => name,
+        }
+    }
+
+    pub fn file(&self) -> Option<&ProjectPath> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    pub fn variable(&self) -> Option<&String> {
+        if let Self::Variable(name) = self { Some(name) } else { None }
+    }
 }
 
 impl Secret {
     /// Where a preview's or a build's sandbox gets it, if it does.
     fn path(&self) -> Option<&ProjectPath> {
-        let Name::File(path) = &self.name;
-        (self.environment == Environment::Preview && self.hosts.is_empty()).then_some(path)
+        self.name
+            .file()
+            .filter(|_| self.environment == Environment::Preview && self.hosts.is_empty())
     }
 
     fn entry(&self) -> Entry {
@@ -121,9 +143,22 @@ impl SecretStore {
         write().map_err(cannot("save the secrets"))
     }
 
-    /// The same list under another key. The values have yet to be copied.
+    /// The preview's list under another key. The values have yet to be copied.
     pub fn for_fork(&self) -> Self {
-        Self { mask_key: random_hex(32), ..self.clone() }
+        let mut fork = Self { mask_key: random_hex(32), ..self.clone() };
+        fork.secrets.retain(|secret| secret.environment == Environment::Preview);
+        fork
+    }
+
+    pub fn of(&self, environment: Environment) -> impl Iterator<Item = (&SecretName, Entry)> {
+        let own = self.secrets.iter().filter(move |secret| secret.environment == environment);
+        own.map(|secret| (&secret.name, secret.entry()))
+    }
+
+    /// Those whose values a sandbox may have.
+    pub fn unbound(&self, environment: Environment) -> impl Iterator<Item = (&SecretName, Entry)> {
+        let own = self.secrets.iter().filter(move |secret| secret.environment == environment);
+        own.filter(|secret| secret.hosts.is_empty()).map(|secret| (&secret.name, secret.entry()))
     }
 
     pub fn mask_key(&self) -> &str {
@@ -141,8 +176,9 @@ impl SecretStore {
 
     /// Whether a file that a build wrote is a secret one, a copy of one, or stands where one would.
     pub fn is_secret_output(&self, path: &ProjectPath, content: &[u8]) -> bool {
-        let mut alike = self.files.values().filter(|file| file.size == content.len() as u64);
-        let is_copy = !content.is_empty() && alike.any(|file| file.hash == Hash::of(content));
+        let files = self.secrets.iter().filter(|secret| secret.name.file().is_some());
+        let mut alike = files.filter(|file| file.size == content.len() as u64);
+        let is_copy = !content.is_empty() && alike.any(|file| file.value == Hash::of(content));
         let origins = COPIED_TO_OUTPUT.iter().map(|folder| format!("{folder}{path}"));
         let overruled = origins.filter_map(|origin| self.overruled(&origin)).max();
         is_copy || overruled.unwrap_or_else(|| has_secret_name(path))
@@ -188,6 +224,29 @@ impl SecretStore {
     }
 
     /// Stores a value, which counts once the list is written. Returns its size.
+    pub fn set(
+        &mut self,
+        private: &Folder,
+        environment: Environment,
+        name: SecretName,
+        executable: bool,
+        content: impl Read,
+    ) -> io::Result<u64> {
+        let (value, size) = write_value(private, content).inspect_err(|_| {
+            private.remove_file(INCOMING).ok();
+        })?;
+        self.remove(environment, &name);
+        let secret = Secret { name, environment, hosts: Vec::new(), value, size, executable };
+        if let Some(path) = secret.path() {
+            if !has_secret_name(path) {
+                self.marked_secret.entry(path.clone()).or_default();
+            }
+            self.files.insert(path.clone(), secret.entry());
+        }
+        self.secrets.push(secret);
+        Ok(size)
+    }
+
     pub fn set_file(
         &mut self,
         private: &Folder,
@@ -195,18 +254,7 @@ impl SecretStore {
         executable: bool,
         content: impl Read,
     ) -> io::Result<u64> {
-        let (value, size) = write_value(private, content).inspect_err(|_| {
-            private.remove_file(INCOMING).ok();
-        })?;
-        self.remove_file(path);
-        if !has_secret_name(path) {
-            self.marked_secret.entry(path.clone()).or_default();
-        }
-        let (name, environment) = (Name::File(path.clone()), Environment::Preview);
-        let secret = Secret { name, environment, hosts: Vec::new(), value, size, executable };
-        self.files.insert(path.clone(), secret.entry());
-        self.secrets.push(secret);
-        Ok(size)
+        self.set(private, Environment::Preview, SecretName::File(path.clone()), executable, content)
     }
 
     /// Like [`Self::set_file`], for a file that lies in the project's folder.
@@ -217,9 +265,42 @@ impl SecretStore {
     }
 
     pub fn remove_file(&mut self, path: &ProjectPath) {
-        if self.files.remove(path).is_some() {
-            self.secrets.retain(|secret| secret.path() != Some(path));
+        self.remove(Environment::Preview, &SecretName::File(path.clone()));
+    }
+
+    pub fn remove(&mut self, environment: Environment, name: &SecretName) {
+        let is_it = |secret: &mut Secret| (secret.environment, &secret.name) == (environment, name);
+        for gone in self.secrets.extract_if(.., is_it) {
+            gone.path().and_then(|path| self.files.remove(path));
         }
+    }
+
+    /// Copies those that the published app lacks, and counts them.
+    pub fn copy_to_published(&mut self) -> usize {
+        let environment = Environment::Published;
+        let is_lacking = |one: &&Secret| self.of(environment).all(|(name, _)| *name != one.name);
+        let lacking = self.secrets.iter().filter(is_lacking);
+        let copies: Vec<_> = lacking.map(|one| Secret { environment, ..one.clone() }).collect();
+        self.secrets.extend_from_slice(&copies);
+        copies.len()
+    }
+
+    pub fn check_variables(&self, environment: Environment) -> Result<()> {
+        let variables = self.of(environment).filter(|(name, _)| name.variable().is_some());
+        let sizes: Vec<_> = variables.map(|(_, entry)| entry.size).collect();
+        if sizes.len() > MAX_VARIABLES || sizes.iter().sum::<u64>() > VARIABLES_BYTES {
+            let message = format!(
+                "an app can have {MAX_VARIABLES} secret variables, of {} KiB together; remove some",
+                VARIABLES_BYTES >> 10
+            );
+            return Err(Error::new(Code::LimitExceeded, message));
+        }
+        Ok(())
+    }
+
+    /// The secrets that are not among the project's files.
+    pub fn beside_the_files(&self) -> impl Iterator<Item = Entry> {
+        self.secrets.iter().filter(|secret| secret.path().is_none()).map(Secret::entry)
     }
 
     /// Removes the values that neither the list nor the caller needs.

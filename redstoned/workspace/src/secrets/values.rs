@@ -62,7 +62,7 @@ fn format_of(path: &ProjectPath, text: &str) -> Format {
 pub(crate) fn of(path: &ProjectPath, content: &[u8]) -> Vec<String> {
     let text = dotenv::decode(content);
     let assigned = || dotenv::parse(&text).into_iter().flat_map(|variable| variable.readings);
-    let mut values: Vec<String> = match format_of(path, &text) {
+    let values: Vec<String> = match format_of(path, &text) {
         Format::Env => assigned().collect(),
         Format::Npmrc => npm_credentials(&text).collect(),
         Format::Json(mut json) => {
@@ -73,10 +73,18 @@ pub(crate) fn of(path: &ProjectPath, content: &[u8]) -> Vec<String> {
         Format::Script => words(&text).collect(),
         Format::Other => assigned().chain(words(&text)).collect(),
     };
+    with_parts(values, &text)
+}
+
+pub(crate) fn of_variable(value: &str) -> Vec<String> {
+    with_parts(vec![value.to_owned()], value)
+}
+
+fn with_parts(mut values: Vec<String>, text: &str) -> Vec<String> {
     // A program may print only a part: one line of a key, or the password from a URL.
     let lines =
         values.iter().flat_map(|value| value.lines()).filter(|line| !line.starts_with("-----"));
-    let passwords = URL_PASSWORD.captures_iter(&text).map(|found| found[1].to_owned());
+    let passwords = URL_PASSWORD.captures_iter(text).map(|found| found[1].to_owned());
     let parts: Vec<_> = lines.map(|line| line.trim().to_owned()).chain(passwords).collect();
     values.extend(parts);
     values.retain(|value| value.len() >= MIN_LENGTH && !is_plain(value));
@@ -115,7 +123,7 @@ fn is_plain(value: &str) -> bool {
 }
 
 /// A value of the same sort, so that an app which validates its settings still starts.
-fn stand_in(value: &str) -> String {
+pub(crate) fn stand_in(value: &str) -> String {
     match value.split_once("://") {
         _ if is_plain(value) => value.to_owned(),
         _ if value.parse::<f64>().is_ok() => "1".to_owned(),

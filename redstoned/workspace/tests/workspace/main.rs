@@ -19,4 +19,5 @@ mod secrets;
 mod streams;
 mod support;
 mod upgrade;
+mod variables;
 mod versions;
