@@ -40,6 +40,29 @@ const PNPM_FETCH: Argv = &[
 const PNPM_SCRIPTS: Argv =
     &["pnpm", "rebuild", "--recursive", "--pending", "--reporter=append-only"];
 
+/// A project's migration script is the first of these that it has.
+pub const MIGRATION_SCRIPTS: &[&str] = &[
+    "db:migrate:deploy",
+    "migrate:deploy",
+    "prisma:deploy",
+    "db:deploy",
+    "db:migrate",
+    "migrate",
+    "migrate:latest",
+    "migrate:up",
+    "migration:run",
+    "migrations:run",
+    "prisma:migrate",
+    "db:push",
+    "prisma:push",
+];
+
+/// The command of [`Step::Migrate`], or `None` for a script that is not in the table.
+pub fn migration(manager: PackageManager, script: &str) -> Option<[&'static str; 3]> {
+    let program = if manager == PackageManager::Pnpm { "pnpm" } else { "npm" };
+    Some([program, "run", MIGRATION_SCRIPTS.iter().find(|known| **known == script)?])
+}
+
 /// What a sandbox does, or `None` for a combination that is not supported.
 pub fn steps(
     framework: &Framework,

@@ -9,7 +9,7 @@ pub mod postgres;
 pub mod probe;
 mod table;
 
-pub use commands::{Step, steps};
+pub use commands::{MIGRATION_SCRIPTS, Step, migration, steps};
 pub use launch::{Dependencies, Launch, Places};
 pub use redstone_proto::sandboxd::{Operation, PackageManager};
 pub use table::{FRAMEWORKS, Framework, NODE, OnEdit, STATIC};

@@ -5,15 +5,20 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
+/// How long an app has to end after SIGTERM. sandboxd waits twice as long for the shim.
+const GRACE: Duration = Duration::from_secs(5);
+
 /// A command and its descendants, which are killed when this is dropped.
 pub struct Child {
     pid: Pid,
+    is_package_manager: bool,
     exits: tokio::signal::unix::Signal,
 }
 
@@ -27,7 +32,8 @@ impl Child {
                 _ => format!("cannot run {program}: {cause}"),
             })
         })?;
-        Ok(Self { pid: Pid::from_raw(child.id() as i32), exits })
+        let is_package_manager = command.get_program() == "npm" || command.get_program() == "pnpm";
+        Ok(Self { pid: Pid::from_raw(child.id() as i32), is_package_manager, exits })
     }
 
     /// The exit status, as a shell would give it. Cancel-safe.
@@ -49,17 +55,36 @@ impl Child {
         let _ = kill(self.pid, signal);
     }
 
+    /// Sends SIGTERM to the command and its descendants, and kills those that outlast the grace.
+    pub async fn terminate(mut self) -> io::Result<()> {
+        // It would pass the signal on, and many apps take a second one as an order to end at once.
+        if self.is_package_manager {
+            self.signal(Signal::SIGKILL);
+        }
+        let _ = killpg(self.pid, Signal::SIGTERM);
+        if timeout(GRACE, self.all_ended()).await.is_err() {
+            eprintln!("redstone: the app did not end within {} s of SIGTERM", GRACE.as_secs());
+        }
+        self.kill().await
+    }
+
     /// Kills the command and its descendants, and waits until their ports are free.
     pub async fn kill(mut self) -> io::Result<()> {
-        killpg(self.pid, Signal::SIGKILL)?;
-        self.wait().await?;
+        match killpg(self.pid, Signal::SIGKILL) {
+            Ok(()) => self.all_ended().await,
+            Err(Errno::ESRCH) => {}
+            Err(cause) => return Err(cause.into()),
+        }
+        Ok(())
+    }
+
+    async fn all_ended(&mut self) {
         while killpg(self.pid, None).is_ok() {
             if waitpid(None, Some(WaitPidFlag::WNOHANG)).ok().and_then(|end| end.pid()).is_none() {
                 // No signal comes for one whose parent has left the group, and reaps it.
                 let _ = timeout(Duration::from_millis(50), self.exits.recv()).await;
             }
         }
-        Ok(())
     }
 }
 

@@ -1,71 +1,65 @@
-//! Runs a dev server, and keeps its files current across edits and restarts of redstoned.
+//! Runs an app's server, restarts it when an edit calls for that, and ends it gracefully.
 
+use std::cell::RefCell;
 use std::io;
+use std::pin::pin;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use redstone_frameworks::{OnEdit, Operation, Step};
-use redstone_proto::door::from_shim::Message;
-use redstone_proto::door::{self, APP_PORT, Applied, ENDED_FROM_OUTSIDE, FromShim};
-use tokio::io::BufReader;
+use redstone_proto::door::{APP_PORT, ENDED_FROM_OUTSIDE};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::sleep;
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use crate::children::Child;
+use crate::follower::{Edit, Follower};
+use crate::kept::Kept;
 use crate::missed_edits::MissedEdits;
 use crate::plan::Plan;
 use crate::revision::Revision;
-use crate::source::{Batch, Source};
-use crate::{app_port, bridge, environment, layer};
+use crate::{app_data, app_port, bridge, environment, layer};
 
-/// A batch that is on disk, and the way to say that the server has taken it in.
-type Edit = (Batch, oneshot::Sender<()>);
+const SAVE_EVERY: Duration = Duration::from_millis(500);
+/// redstoned may be away.
+const LAST_REPORT: Duration = Duration::from_millis(200);
 
-pub async fn run(plan: &Plan) -> io::Result<u8> {
-    let (sender, edits) = mpsc::channel(1);
+/// `ended` gives the status to exit with, when the server is to stop.
+pub async fn run(plan: &Plan, ended: impl Future<Output = u8>) -> io::Result<u8> {
+    let ((sender, edits), (look, last_look)) = (mpsc::channel(1), mpsc::channel(1));
+    let kept = RefCell::new(Kept::new(&plan.launch.places.project, None));
+    let served = async {
+        let status = serve(plan, &kept, edits, ended).await;
+        kept.borrow_mut().save_replacements();
+        let (asked, reported) = oneshot::channel();
+        let _ = look.try_send(asked);
+        let _ = timeout(LAST_REPORT, reported).await;
+        status
+    };
     tokio::select! {
-        status = serve(plan, edits) => status,
-        failed = follow_source(plan, sender) => failed,
+        status = served => status,
+        failed = Follower::new(plan, &kept).run(sender, last_look) => failed,
     }
 }
 
-async fn follow_source(plan: &Plan, edits: mpsc::Sender<Edit>) -> io::Result<u8> {
-    let places = &plan.launch.places;
-    let mut source = Source::new(&places.project);
-    source.hides_secret_modules = plan.framework.runs_vite;
-    loop {
-        let mut door = BufReader::new(bridge::dial(&places.files_door).await);
-        let mut whole = true;
-        loop {
-            let batch = match source.receive(&mut door, whole).await {
-                Ok(batch) => batch,
-                Err(cause) if hung_up(&cause) => break,
-                Err(cause) => return Err(cause),
-            };
-            whole = false;
-            let (done, taken_in) = oneshot::channel();
-            let _ = edits.send((batch, done)).await;
-            let _ = taken_in.await;
-            let _ = door::send(&mut door, &FromShim::from(Message::Applied(Applied {}))).await;
-        }
-        if whole {
-            sleep(Duration::from_millis(50)).await;
-        }
-    }
-}
-
-fn hung_up(cause: &io::Error) -> bool {
-    matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)
-}
-
-async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
-    let (Some((first, done)), [Step::Run(argv)]) = (edits.recv().await, plan.steps.as_slice())
-    else {
+async fn serve(
+    plan: &Plan,
+    kept: &RefCell<Kept>,
+    mut edits: mpsc::Receiver<Edit>,
+    ended: impl Future<Output = u8>,
+) -> io::Result<u8> {
+    let mut ended = pin!(ended);
+    let first = tokio::select! {
+        first = edits.recv() => first,
+        status = &mut ended => return Ok(status),
+    };
+    let (Some((first, done)), [Step::Run(argv)]) = (first, plan.steps.as_slice()) else {
         return Err(io::Error::other("there is no dev server to start"));
     };
     let places = &plan.launch.places;
     let app = places.project.join(if first.commit.at_root { "" } else { &first.commit.app_dir });
     layer::place(plan)?;
+    kept.replace(app_data::prepare(plan, &first.commit).await?);
+    plan.variables.replace(first.variables);
     let node_options = app_port::node_options(&places.temp)?;
     let start = || {
         let mut command = environment::command(plan, argv, &app);
@@ -80,10 +74,25 @@ async fn serve(plan: &Plan, mut edits: mpsc::Receiver<Edit>) -> io::Result<u8> {
     let announced = (on_edit == OnEdit::HotReload).then(|| revision.clone());
     tokio::spawn(bridge::offer_connections(places.preview_door.clone(), port, announced));
 
+    let mut saves = interval(SAVE_EVERY);
+    saves.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
+        let keeps_paths = !kept.borrow().places().is_empty();
         tokio::select! {
             status = server.wait() => return status.map(as_a_crash),
+            status = &mut ended => return server.terminate().await.map(|()| status),
+            _ = saves.tick(), if keeps_paths => kept.borrow_mut().save_replacements(),
             Some((batch, _done)) = edits.recv() => {
+                let due = kept.borrow_mut().due(&batch.commit.kept);
+                if !due.is_empty() || *plan.variables.borrow() != batch.variables {
+                    server.terminate().await?;
+                    kept.borrow_mut().link(due, true);
+                    plan.variables.replace(batch.variables);
+                    revision.advance();
+                    missed = MissedEdits::new()?;
+                    server = start()?;
+                    continue;
+                }
                 if batch.changed.is_empty() {
                     continue;
                 }

@@ -1,9 +1,9 @@
 //! The whole environment of every command that a sandbox runs. Nothing is inherited.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use redstone_frameworks::{Operation, PackageManager};
+use redstone_frameworks::{Operation, PackageManager, Places};
 use redstone_proto::door::{APP_PORT, PRIVATE_FOLDER};
 
 use crate::plan::Plan;
@@ -55,7 +55,13 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
     let places = &plan.launch.places;
     let installing = plan.operation == Operation::Install;
     let mut command = Command::new(argv[0]);
-    command.args(&argv[1..]).current_dir(app).env_clear().envs(FIXED.iter().copied());
+    command.args(&argv[1..]).current_dir(app).env_clear();
+    // First, so that none of them takes the place of one of Redstone's own.
+    command.envs(plan.variables.borrow().iter().cloned());
+    command.envs(plan.database_variables.borrow().iter().cloned()).envs(FIXED.iter().copied());
+    if !installing {
+        command.env("DATA_DIR", data_folder(places));
+    }
 
     // A package in the previous layer must not stand in for npm while the lockfile is made.
     let packages = [app, &places.project].map(|folder| folder.join("node_modules/.bin"));
@@ -90,6 +96,15 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
         command.env("npm_config_registry", &plan.launch.registry_url);
     }
     command
+}
+
+/// A build or a test gets no data, but must not fail for want of the folder.
+fn data_folder(places: &Places) -> PathBuf {
+    places.data.clone().unwrap_or_else(|| {
+        let empty = places.temp.join("data");
+        let _ = std::fs::create_dir(&empty);
+        empty
+    })
 }
 
 /// The major and minor version of the image's npm.

@@ -1,18 +1,19 @@
-//! Runs an operation that ends: an install, a check or a sealing.
+//! Runs an operation that ends: an install, a check, a migration or a sealing.
 
 use std::io;
 use std::path::Path;
 
-use redstone_frameworks::{Operation, Step, installs};
+use redstone_frameworks::{Operation, Step, installs, migration};
 use redstone_proto::door::to_shim::Message;
-use redstone_proto::door::{self, Proceed, ToShim};
+use redstone_proto::door::{self, FromShim, Proceed, ToShim, from_shim};
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 
 use crate::children::Child;
 use crate::plan::Plan;
-use crate::source::Source;
-use crate::{artefacts, bridge, environment, layer, probe};
+use crate::source::{Batch, Source};
+use crate::writes::Writes;
+use crate::{app_data, artefacts, bridge, environment, layer, probe};
 
 type FilesDoor = BufReader<UnixStream>;
 
@@ -20,7 +21,8 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
     let places = &plan.launch.places;
     let mut door = BufReader::new(bridge::dial(&places.files_door).await);
     let mut source = Source::new(&places.project);
-    let commit = source.receive(&mut door, true).await?.commit;
+    let Batch { commit, variables, changed, .. } = source.receive(&mut door, true).await?;
+    plan.variables.replace(variables);
     let app = places.project.join(&commit.app_dir);
     let folder = if commit.at_root { &places.project } else { &app };
     layer::place(plan)?;
@@ -42,7 +44,22 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
             }
             Step::Probe => probe::report_isolation(places),
             Step::FillMemory => probe::fill_memory(),
-            Step::Migrate | Step::Database | Step::DataTool => {
+            Step::Migrate => {
+                let argv = migration(plan.manager, &commit.migration_script)
+                    .ok_or_else(|| io::Error::other("the table has no such migration script"))?;
+                let mut kept = app_data::prepare(plan, &commit).await?;
+                let mut writes = Writes::new(&places.project);
+                writes.note_source(&changed);
+                match execute(plan, &argv, folder, &mut door).await? {
+                    0 => kept.save_replacements(),
+                    failed => return Ok(failed),
+                }
+                source.kept = kept.places();
+                let seen = app_data::observation(places, &kept, writes.unkept(&source));
+                door::send(&mut door, &FromShim::from(from_shim::Message::Observation(seen)))
+                    .await?;
+            }
+            Step::Database | Step::DataTool => {
                 return Err(io::Error::other("this step is not part of a job"));
             }
             Step::Seal => {

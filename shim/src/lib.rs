@@ -3,6 +3,7 @@
 //! Nothing trusts the shim. It runs as the project's own user, and the daemons treat whatever comes
 //! through a door as the project's own words.
 
+mod app_data;
 mod app_port;
 mod artefacts;
 mod bridge;
@@ -10,7 +11,9 @@ mod children;
 mod database;
 mod dev_server;
 mod environment;
+mod follower;
 mod job;
+mod kept;
 mod layer;
 mod limits;
 mod missed_edits;
@@ -19,6 +22,7 @@ mod probe;
 mod revision;
 mod source;
 mod tree_copy;
+mod writes;
 
 use std::io;
 use std::process::ExitCode;
@@ -52,12 +56,6 @@ pub fn main() -> ExitCode {
 fn run(plan: &Plan) -> io::Result<u8> {
     // The project's processes share this uid. This keeps them from tracing the shim.
     nix::sys::prctl::set_dumpable(false)?;
-    let work = async {
-        match serves(plan.operation) {
-            true => dev_server::run(plan).await,
-            false => job::run(plan).await,
-        }
-    };
     let lifetime = Duration::from_secs(plan.launch.lifetime_s.into());
     // One thread, so that the shim still works when the project has used up the pids.
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -66,10 +64,16 @@ fn run(plan: &Plan) -> io::Result<u8> {
         }
         // PID 1 ignores a signal that it does not handle, which would hold up an engine that stops.
         let mut terminate = signal(SignalKind::terminate())?;
+        let ended = async {
+            let _ = tokio::time::timeout(lifetime, terminate.recv()).await;
+            ENDED
+        };
+        if serves(plan.operation) {
+            return dev_server::run(plan, ended).await;
+        }
         tokio::select! {
-            status = work => status,
-            _ = terminate.recv() => Ok(ENDED),
-            () = tokio::time::sleep(lifetime) => Ok(ENDED),
+            status = job::run(plan) => status,
+            status = ended => Ok(status),
         }
     })
 }

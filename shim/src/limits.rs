@@ -3,6 +3,8 @@
 use nix::sys::statvfs::{FsFlags, statvfs};
 use redstone_frameworks::Places;
 
+use crate::app_data;
+
 /// Where cgroup v2 and v1 count the forks that they refused.
 const PID_EVENTS: &[&str] = &["/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events"];
 
@@ -15,6 +17,9 @@ pub fn report(places: &Places) {
         full && !fs.flags().contains(FsFlags::ST_RDONLY)
     }) {
         eprintln!("redstone: the sandbox reached its storage limit (sandbox.storage_mb)");
+    }
+    if app_data::is_full(places) {
+        eprintln!("{}", app_data::FULL);
     }
     let mut events = PID_EVENTS.iter().filter_map(|file| std::fs::read_to_string(file).ok());
     if events.any(|counts| counts.trim() != "max 0") {

@@ -1,6 +1,6 @@
 //! What this sandbox is to do.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use redstone_frameworks::{Framework, Launch, Operation, PackageManager, Step, steps};
 
@@ -13,6 +13,10 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// Set once an install's bridge to the egress door listens.
     pub proxy_port: Cell<Option<u16>>,
+    /// The owner's, as the files door last gave them.
+    pub variables: RefCell<Vec<(String, String)>>,
+    /// Set once PostgreSQL's port listens.
+    pub database_variables: RefCell<Vec<(&'static str, String)>>,
 }
 
 impl Plan {
@@ -22,6 +26,16 @@ impl Plan {
         let manager = launch.package_manager.try_into().ok()?;
         let framework = Framework::by_id(&launch.framework)?;
         let steps = steps(framework, manager, operation)?;
-        Some(Self { launch, operation, manager, framework, steps, proxy_port: Cell::default() })
+        let (proxy_port, variables, database_variables) = Default::default();
+        Some(Self {
+            launch,
+            operation,
+            manager,
+            framework,
+            steps,
+            proxy_port,
+            variables,
+            database_variables,
+        })
     }
 }

@@ -19,6 +19,8 @@ pub struct Source {
     /// Makes each secret module a link to a name on Vite's own deny list. Vite applies that list
     /// to the real path, after aliases and extensions, and not to what the server's code imports.
     pub hides_secret_modules: bool,
+    /// These are the app's data now, which no edit may replace.
+    pub kept: Vec<PathBuf>,
     root: PathBuf,
     /// Files wait here until their batch is whole, so that no reader ever sees half of one.
     staging: PathBuf,
@@ -27,6 +29,7 @@ pub struct Source {
 
 pub struct Batch {
     pub commit: Commit,
+    pub variables: Vec<(String, String)>,
     /// What the batch wrote or removed.
     pub changed: BTreeSet<PathBuf>,
     /// A module has been hidden, or brought out of hiding.
@@ -39,6 +42,7 @@ impl Source {
         let staging = root.join(PRIVATE_FOLDER).join("node_modules");
         Self {
             hides_secret_modules: false,
+            kept: Vec::new(),
             root: root.to_owned(),
             staging,
             received: HashSet::new(),
@@ -52,7 +56,7 @@ impl Source {
         whole: bool,
     ) -> io::Result<Batch> {
         let mut removed = if whole { self.received.clone() } else { HashSet::new() };
-        let mut staged = Vec::new();
+        let (mut staged, mut variables) = (Vec::new(), Vec::new());
         let (mut open, mut moved_a_module) = (None, false);
         let commit = loop {
             match door::receive::<ToShim>(door).await?.message {
@@ -71,8 +75,15 @@ impl Source {
                         let is_new = self.received.insert(chunk.path);
                         let moves = !is_new && hidden.is_some() != self.is_hidden(&target);
                         moved_a_module |= moves;
+                        let is_kept = self.is_kept(&target);
+                        if is_kept && !whole {
+                            let path = target.strip_prefix(&self.root).unwrap_or(&target).display();
+                            eprintln!(
+                                "redstone: {path} is kept, so an edit to it does not reach the app"
+                            );
+                        }
                         // Rewriting an equal file after a redial would reload the page for nothing.
-                        if is_new || moves || !same(&staging, &target) {
+                        if !is_kept && (is_new || moves || !same(&staging, &target)) {
                             staged.push((staging, target, hidden));
                         } else {
                             fs::remove_file(staging)?;
@@ -80,10 +91,12 @@ impl Source {
                     }
                 }
                 Some(Message::Remove(path)) => drop(removed.insert(path)),
+                Some(Message::Variable(it)) => variables.push((it.name, it.value)),
                 Some(Message::Commit(commit)) => break commit,
                 _ => return Err(io::Error::other("the files door sent something unexpected")),
             }
         };
+        removed.retain(|path| !self.is_kept(&self.root.join(path)));
         let mut changed: BTreeSet<_> = removed.iter().map(|path| self.remove(path)).collect();
         for (staging, target, hidden) in staged {
             match hidden {
@@ -95,7 +108,7 @@ impl Source {
             }
             changed.insert(target);
         }
-        Ok(Batch { commit, changed, moved_a_module })
+        Ok(Batch { commit, variables, changed, moved_a_module })
     }
 
     /// Where `file` goes if it is secret: beside itself, so that its own imports still hold.
@@ -125,6 +138,14 @@ impl Source {
     pub fn has(&self, path: &Path) -> bool {
         let relative = path.strip_prefix(&self.root).ok().and_then(Path::to_str);
         relative.is_some_and(|relative| self.received.contains(relative))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.received.iter().map(String::as_str)
+    }
+
+    pub fn is_kept(&self, path: &Path) -> bool {
+        self.kept.iter().any(|kept| path.starts_with(kept))
     }
 
     fn begin(&self, staging: &Path, chunk: &FileChunk) -> io::Result<File> {

@@ -4,7 +4,7 @@ use redstone_common::ids::LayerId;
 use redstone_common::{Result, blocking};
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::{self, sandbox_config::Kind};
-use redstone_workspace::Project;
+use redstone_workspace::{Environment, Project};
 use tokio::sync::mpsc;
 
 use crate::files_door::{Artefact, DoorError, FilesDoor, Listing};
@@ -97,6 +97,12 @@ impl Check<'_> {
             let listing = Listing::of(self.project, Some(self.secrets)).await?;
             let sent = door.send_project(self.project, listing).await?;
             tree = Some(sent);
+            let (project, secrets) = (self.project.clone(), self.secrets);
+            let variables = blocking(move || match secrets {
+                Secrets::Real => project.variables(Environment::Preview),
+                Secrets::Placeholder => project.placeholder_variables(),
+            });
+            door.send_variables(&variables.await?).await?;
             door.commit(commit).await?;
             if let Some(output) = &self.output {
                 let mut allowance = self.services.allowance();

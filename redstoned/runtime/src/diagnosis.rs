@@ -43,6 +43,15 @@ const CHECKS: &[(&[&str], &str)] = &[
     (&["EAI_AGAIN", "ENOTFOUND", "ENETUNREACH"], "builds and checks have no network"),
 ];
 
+/// Why the kernel or sandboxd ended a sandbox that has an app's data, if one of them did.
+pub fn limit_reached(exit: &Exit) -> Option<&'static str> {
+    let volume =
+        "the app's data is past its limit (data.size_mb); delete some of it, or raise the limit";
+    let disk = "the host's disk is nearly full (data.disk_reserve_mb); free some space";
+    let causes = [(exit.out_of_memory, MEMORY), (exit.volume_full, volume), (exit.disk_full, disk)];
+    causes.into_iter().find_map(|(holds, cause)| holds.then_some(cause))
+}
+
 /// What to tell the user about a job that did not pass.
 pub fn explain(job: Job, exit: &Exit, outcome: &Outcome) -> Vec<String> {
     let name = job.as_str();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::door::{
-    self, Commit, FileChunk, FromShim, Proceed, ToShim, from_shim, to_shim,
+    self, Commit, FileChunk, FromShim, Observation, Proceed, ToShim, Variable, from_shim, to_shim,
 };
 use redstone_workspace::{Entry, Hash, Project, ProjectPath, Tree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
@@ -16,6 +16,8 @@ use crate::{OutputFile, Secrets};
 /// Files are read from disk in batches of about this size.
 const BATCH_BYTES: u64 = 2 * 1024 * 1024;
 const FILE_OVERHEAD: u64 = 4096;
+/// More than a shim makes while one batch is sent.
+const MOST_OBSERVATIONS: usize = 32;
 
 pub enum DoorError {
     /// The sandbox hung up or spoke nonsense. Its exit tells the rest.
@@ -74,11 +76,14 @@ pub struct FilesDoor {
     stream: BufWriter<UnixStream>,
     /// Each project file that the sandbox has, and whether it has it as a secret file.
     sent: HashMap<ProjectPath, (Entry, bool)>,
+    /// The first byte of a message, if [`Self::interruption`] has read it.
+    overheard: Option<u8>,
 }
 
 impl FilesDoor {
     pub fn new(stream: UnixStream) -> Self {
-        Self { stream: BufWriter::with_capacity(door::CHUNK_BYTES, stream), sent: HashMap::new() }
+        let stream = BufWriter::with_capacity(door::CHUNK_BYTES, stream);
+        Self { stream, sent: HashMap::new(), overheard: None }
     }
 
     async fn send(&mut self, message: to_shim::Message) -> DoorResult<()> {
@@ -166,6 +171,14 @@ impl FilesDoor {
         Ok(entry)
     }
 
+    /// Before each commit, with all of them.
+    pub async fn send_variables(&mut self, variables: &[(String, String)]) -> DoorResult<()> {
+        for (name, value) in variables.iter().cloned() {
+            self.send(to_shim::Message::Variable(Variable { name, value })).await?;
+        }
+        Ok(())
+    }
+
     pub async fn commit(&mut self, commit: Commit) -> DoorResult<()> {
         self.send(to_shim::Message::Commit(commit)).await?;
         Ok(self.stream.flush().await?)
@@ -177,19 +190,34 @@ impl FilesDoor {
     }
 
     async fn receive(&mut self) -> DoorResult<from_shim::Message> {
-        door::receive::<FromShim>(self.stream.get_mut()).await?.message.ok_or(DoorError::Broken)
+        let overheard = self.overheard.take();
+        let mut stream = overheard.as_slice().chain(self.stream.get_mut());
+        door::receive::<FromShim>(&mut stream).await?.message.ok_or(DoorError::Broken)
     }
 
-    pub async fn await_applied(&mut self) -> DoorResult<()> {
+    /// Returns the last observation that came first.
+    pub async fn await_applied(&mut self) -> DoorResult<Option<Observation>> {
+        let mut observed = None;
+        for _ in 0..MOST_OBSERVATIONS {
+            match self.receive().await? {
+                from_shim::Message::Applied(_) => return Ok(observed),
+                from_shim::Message::Observation(observation) => observed = Some(observation),
+                _ => break,
+            }
+        }
+        Err(DoorError::Broken)
+    }
+
+    pub async fn receive_observation(&mut self) -> DoorResult<Observation> {
         match self.receive().await? {
-            from_shim::Message::Applied(_) => Ok(()),
+            from_shim::Message::Observation(observation) => Ok(observation),
             _ => Err(DoorError::Broken),
         }
     }
 
     /// Returns when the sandbox hangs up or speaks unasked. Cancel-safe.
     pub async fn interruption(&mut self) {
-        let _ = self.stream.get_mut().read_u8().await;
+        self.overheard = self.stream.get_mut().read_u8().await.ok();
     }
 
     pub async fn receive_artefact(&mut self, allowance: &mut Allowance) -> DoorResult<Artefact> {

@@ -21,6 +21,22 @@ pub async fn run<T, Talk>(
 where
     Talk: Future<Output = DoorResult<(FilesDoor, T)>>,
 {
+    let (exit, mut outcome, result) = run_unexplained(sandbox, progress, talk).await?;
+    if !outcome.passed() {
+        outcome.notices = diagnosis::explain(job, &exit, &outcome);
+    }
+    Ok((outcome, result))
+}
+
+/// The same, for a sandbox whose failure the caller explains.
+pub async fn run_unexplained<T, Talk>(
+    sandbox: &SandboxHandle,
+    progress: &Progress,
+    talk: impl FnOnce(FilesDoor) -> Talk,
+) -> Result<(Exit, Outcome, Option<T>)>
+where
+    Talk: Future<Output = DoorResult<(FilesDoor, T)>>,
+{
     let listener = Door::Files.bind(&sandbox.id)?;
     let ended = CancellationToken::new();
     let talking = async {
@@ -45,15 +61,14 @@ where
         let _ended = ended.clone().drop_guard();
         watch(sandbox, progress).await
     };
-    let (result, (exit, mut outcome)) = tokio::try_join!(talking, watching)?;
+    let (result, (exit, outcome)) = tokio::try_join!(talking, watching)?;
     if !outcome.passed() {
-        outcome.notices = diagnosis::explain(job, &exit, &outcome);
-        return Ok((outcome, None));
+        return Ok((exit, outcome, None));
     }
     let result = result.ok_or_else(|| {
         Error::new(Code::Internal, "the sandbox ended without sending its result")
     })?;
-    Ok((outcome, Some(result)))
+    Ok((exit, outcome, Some(result)))
 }
 
 async fn watch(sandbox: &SandboxHandle, progress: &Progress) -> Result<(Exit, Outcome)> {

@@ -4,6 +4,7 @@
 //! and believes nothing that they say but the engine's exit status.
 
 mod checks;
+mod data;
 mod diagnosis;
 mod doctor;
 mod files_door;
@@ -24,6 +25,9 @@ mod sandboxes;
 mod services;
 mod volumes;
 
+pub use redstone_workspace::Environment;
+
+pub use crate::data::{Data, DataLease, Exclusive, Volume};
 pub use crate::doctor::Finding;
 pub use crate::install::Package;
 pub use crate::instance::{InstanceState as PreviewState, PreviewStatus};

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use redstone_common::config::RedstonedSettings;
 use redstone_common::ids::{PreviewId, ProjectId};
+use redstone_common::request_id::to_the_end;
 use redstone_common::{Code, Error, Result, blocking};
+use redstone_frameworks::STATIC;
 use redstone_proto::previewd::{FetchResponse, RouteTable};
 use redstone_store::Db;
 use redstone_workspace::{ProjectPath, Workspaces};
@@ -13,12 +15,13 @@ use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::checks::Check;
+use crate::data::Data;
 use crate::doctor::Finding;
 use crate::install::{self, Package};
 use crate::instance::{InstanceState, Instances, PreviewStatus};
 use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets};
 use crate::progress::Progress;
-use crate::project::{Survey, View};
+use crate::project::{Files, Survey, View};
 use crate::services::Services;
 use crate::{doctor, reaper};
 
@@ -29,8 +32,8 @@ pub struct Parts {
     pub db: Db,
     pub workspaces: Workspaces,
     pub settings: RedstonedSettings,
-    /// The files of the project that the warm pool runs.
-    pub starter: Vec<(ProjectPath, Vec<u8>)>,
+    /// The files of each project that the warm pool runs.
+    pub starters: Vec<Vec<(ProjectPath, Vec<u8>)>>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,23 +46,54 @@ pub struct Detected {
 #[derive(Clone)]
 pub struct Runtime {
     services: Arc<Services>,
+    data: Data,
     instances: Arc<Instances>,
     _upkeep: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Runtime {
     /// Waits for no helper.
-    pub async fn start(Parts { db, workspaces, settings, starter }: Parts) -> Result<Self> {
+    pub async fn start(Parts { db, workspaces, settings, starters }: Parts) -> Result<Self> {
         let services = Arc::new(Services::new(db, workspaces, settings));
-        let starter = starter.into_iter().map(|(path, content)| (path.to_string(), content));
-        let instances = Arc::new(Instances::adopt(services.clone(), starter.collect()).await?);
+        let starters = starters.into_iter().map(|files| {
+            Files::from_iter(files.into_iter().map(|(path, content)| (path.to_string(), content)))
+        });
+        let data = Data::adopt(services.clone()).await?;
+        let spares = data.spares().await?;
+        let instances = Arc::new(Instances::adopt(data.clone(), starters.collect()).await?);
         let upkeep = tokio::spawn({
-            let (services, instances) = (services.clone(), instances.clone());
+            let (services, data, instances) = (services.clone(), data.clone(), instances.clone());
             async move {
-                tokio::join!(reaper::run(&services), instances.maintain());
+                tokio::join!(reaper::run(&services), data.tidy(spares), instances.maintain());
             }
         });
-        Ok(Self { services, instances, _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)) })
+        Ok(Self { services, data, instances, _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)) })
+    }
+
+    pub fn data(&self) -> &Data {
+        &self.data
+    }
+
+    /// Makes a file or folder that the app writes in its own tree last, with what a running preview
+    /// has written there. Returns the path as it is listed.
+    pub async fn keep(&self, project: &ProjectId, path: &str) -> Result<String> {
+        let (this, project, path) = (self.clone(), project.clone(), path.to_owned());
+        to_the_end(async move {
+            let path = this.data.add_kept(&project, &path).await?;
+            use InstanceState::{Frozen, Running, Starting};
+            if matches!(this.preview(&project).state, Starting | Running | Frozen) {
+                // If the app then fails, its status says why, and the path is kept all the same.
+                let _ = this.instances.start(&project, &Progress::none()).await;
+            }
+            this.data.confirm_kept(&project, &path).await?;
+            Ok(path)
+        })
+        .await
+    }
+
+    /// Whether the project runs code of its own, and so gets `DATA_DIR`.
+    pub async fn has_server(&self, project: &ProjectId) -> Result<bool> {
+        Ok(self.framework(project).await?.framework != STATIC.id)
     }
 
     /// Leaves the previews running, for a successor to adopt or sandboxd to remove.
@@ -172,6 +206,7 @@ impl Runtime {
     /// Call this when a project is deleted, once nothing new can find it.
     pub async fn forget(&self, project: &ProjectId) {
         self.instances.forget(project).await;
+        self.data.forget(project).await;
         // If this fails they find nothing any more, and go with their layers.
         let _ = self.services.layers.forget_keys_of(project).await;
     }

@@ -69,12 +69,13 @@ impl Service {
             Ok((db.clone(), workspaces.clone(), Catalog::open(db, workspaces)?))
         })
         .await?;
-        let starter = crate::starters::files("", &crate::names::Name::like("app"))?;
+        let starter = |name| crate::starters::files(name, &crate::names::Name::like("app"));
+        let starters = vec![starter("")?, starter("fullstack")?];
         let parts = Parts {
             db: db.clone(),
             workspaces: workspaces.clone(),
             settings: settings.clone(),
-            starter,
+            starters,
         };
         let runtime = Runtime::start(parts).await?;
         let quotas =

@@ -1,31 +1,34 @@
-//! A dev server's sandbox, with the two tasks that attend it: one feeds it files, one reads its log.
+//! An app's server: its sandbox, its lease on the data, and the two tasks that feed it and read its log.
 
-use std::sync::Arc;
+use std::future::pending;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use redstone_common::doors::Door;
 use redstone_common::{Code, Error, Result, request_id};
-use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::Exit;
 use redstone_proto::sandboxd::sandbox_event::Event as Relayed;
-use redstone_workspace::Project;
-use tokio::net::UnixListener;
 use tokio::sync::{Notify, OwnedSemaphorePermit, oneshot, watch};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 
+use super::feeder::{Feeder, REDIAL};
+use super::recipe::Recipe;
+use super::supplier::Supplier;
 use super::withheld::WithheldFiles;
-use crate::files_door::{DoorError, DoorResult, FilesDoor, Listing};
+use crate::data::DataLease;
+use crate::files_door::FilesDoor;
 use crate::layers::Lease;
 use crate::log::Log;
-use crate::outcome::{Event, Secrets};
+use crate::outcome::Event;
 use crate::sandboxes::{SandboxHandle, from_sandboxd};
 
-/// Also bounds what project code can cost redstoned by dialling the door again and again.
-const REDIAL: Duration = Duration::from_millis(500);
 const SYNC_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 enum Liveness {
+    /// Its log is not followed yet.
+    Unknown,
     Running,
     /// Without an exit if it went while the engine or sandboxd was away.
     Ended(Option<Exit>),
@@ -33,6 +36,7 @@ enum Liveness {
 
 pub struct DevServer {
     pub sandbox: Arc<SandboxHandle>,
+    pub data: Option<Arc<DataLease>>,
     pub slot: Option<OwnedSemaphorePermit>,
     /// A spare's connection to the pool. Its closing says that the sandbox has gone.
     pub pools_door: Option<FilesDoor>,
@@ -42,24 +46,15 @@ pub struct DevServer {
     _layer: Option<Lease>,
 }
 
-struct Feeder {
-    project: Project,
-    commit: Commit,
-    withheld: Arc<WithheldFiles>,
-    /// The version of the project that the sandbox has applied.
-    applied: watch::Sender<Option<u64>>,
-    /// Asks for a commit although nothing was edited.
-    ping: Notify,
-}
-
 impl DevServer {
-    pub fn new(sandbox: SandboxHandle, layer: Option<Lease>) -> Self {
+    pub fn new(sandbox: SandboxHandle, layer: Option<Lease>, data: Option<DataLease>) -> Self {
         Self {
             sandbox: Arc::new(sandbox),
+            data: data.map(Arc::new),
             slot: None,
             pools_door: None,
             feeder: None,
-            liveness: watch::Sender::new(Liveness::Running),
+            liveness: watch::Sender::new(Liveness::Unknown),
             tasks: JoinSet::new(),
             _layer: layer,
         }
@@ -68,23 +63,67 @@ impl DevServer {
     /// Opens the files door of a sandbox that is about to start, or has been adopted.
     pub fn feed(
         &mut self,
-        project: Project,
-        commit: Commit,
+        supplier: Supplier,
+        recipe: &Recipe,
         withheld: Arc<WithheldFiles>,
+        log: Arc<Log>,
     ) -> Result<()> {
         let listener = Door::Files.bind(&self.sandbox.id)?;
+        let commit = recipe.commit(self.data.as_deref());
         let (applied, ping) = (watch::Sender::new(None), Notify::new());
-        let feeder =
-            self.feeder.insert(Arc::new(Feeder { project, commit, withheld, applied, ping }));
+        let feeder = Arc::new(Feeder { supplier, commit, withheld, log, applied, ping });
         self.tasks.spawn(request_id::carry(feeder.clone().serve(listener)));
+        self.feeder = Some(feeder);
         // A spare's shim redials at once, and finds the door that has just been opened.
         self.pools_door = None;
         Ok(())
     }
 
+    pub async fn start(&self) -> Result<()> {
+        let writer = self.writer().await;
+        self.sandbox.start().await?;
+        note_awake(writer, Some(&self.sandbox));
+        Ok(())
+    }
+
+    /// For a spare, which has been started by the pool.
+    pub async fn count_as_awake(&self) {
+        note_awake(self.writer().await, Some(&self.sandbox));
+    }
+
+    async fn writer(&self) -> Option<Writer> {
+        Some(self.data.as_ref()?.writer().await)
+    }
+
+    /// The database freezes and thaws with it.
+    pub fn set_frozen(&self, frozen: bool) -> impl Future<Output = Result<()>> + use<> {
+        let (sandbox, data) = (self.sandbox.clone(), self.data.clone());
+        async move {
+            let Some(data) = data else { return sandbox.set_frozen(frozen).await };
+            let writer = data.writer().await;
+            let (server, database) =
+                tokio::join!(sandbox.set_frozen(frozen), data.set_frozen(frozen));
+            note_awake(Some(writer), (!frozen).then_some(&sandbox));
+            // A database that is gone is replaced, and its app need not be.
+            server.and(database.or_else(|error| match error.code {
+                Code::NotFound | Code::Conflict => Ok(()),
+                _ => Err(error),
+            }))
+        }
+    }
+
+    /// Returns when somebody waits for it to give up the data. Cancel-safe.
+    pub async fn recalled(&self) {
+        match &self.data {
+            Some(data) => data.recalled().await,
+            None => pending().await,
+        }
+    }
+
     /// Call this once the sandbox runs.
     pub fn follow(&mut self, log: Arc<Log>) {
         let (sandbox, liveness) = (self.sandbox.clone(), self.liveness.clone());
+        liveness.send_replace(Liveness::Running);
         self.tasks.spawn(request_id::carry(async move {
             liveness.send_replace(Liveness::Ended(follow(&sandbox, &log).await));
         }));
@@ -104,10 +143,10 @@ impl DevServer {
     /// Waits until the sandbox says that it has every edit made so far. It may lie, so not for long.
     pub async fn synced(&self) {
         let Some(feeder) = &self.feeder else { return };
-        let wanted = Some(*feeder.project.changes().borrow());
+        let wanted = Some(feeder.supplier.changes().version());
         let mut applied = feeder.applied.subscribe();
         tokio::select! {
-            _ = tokio::time::timeout(SYNC_PATIENCE, applied.wait_for(|applied| *applied >= wanted)) => {}
+            _ = timeout(SYNC_PATIENCE, applied.wait_for(|applied| *applied >= wanted)) => {}
             _ = self.ended() => {}
         }
     }
@@ -115,11 +154,11 @@ impl DevServer {
     /// A sandbox runs well before the engine says so, and its visitor need not wait for that. If
     /// the engine then reports a failure, the sandbox counts as lost.
     pub async fn thaw(&mut self) -> Result<()> {
-        let (sandbox, liveness) = (self.sandbox.clone(), self.liveness.clone());
+        let (thawing, liveness) = (self.set_frozen(false), self.liveness.clone());
         let (report, thawed) = oneshot::channel();
         while self.tasks.try_join_next().is_some() {}
         self.tasks.spawn(request_id::carry(async move {
-            if let Err(Err(_unheard)) = report.send(sandbox.set_frozen(false).await) {
+            if let Err(Err(_unheard)) = report.send(thawing.await) {
                 liveness.send_replace(Liveness::Ended(None));
             }
         }));
@@ -134,57 +173,43 @@ impl DevServer {
 
     /// Returns when the sandbox next speaks, which a frozen one cannot. It may never.
     async fn heard_from(&self) {
-        let Some(feeder) = &self.feeder else { return std::future::pending().await };
+        let Some(feeder) = &self.feeder else { return pending().await };
         let mut applied = feeder.applied.subscribe();
         feeder.ping.notify_one();
         let _ = applied.changed().await;
     }
 
+    /// An app with data first gets SIGTERM, and a bounded time to end.
     pub async fn destroy(&mut self) {
+        let is_running = matches!(*self.liveness.borrow(), Liveness::Running);
+        if let Some(data) = self.data.as_ref().filter(|_| is_running) {
+            let _ = data.set_frozen(false).await;
+            let writer = data.writer().await;
+            if self.sandbox.stop().await.is_ok() {
+                // For the last lines of its log.
+                let _ = timeout(REDIAL, self.ended()).await;
+            }
+            note_awake(Some(writer), None);
+        }
         self.tasks.shutdown().await;
         self.sandbox.destroy().await;
+        if let Some(data) = self.data.take().and_then(Arc::into_inner) {
+            data.release().await;
+        }
     }
 
-    /// Leaves it running for the next redstoned to adopt, and safe from this one's reaper.
+    /// Leaves it and its database running for the next redstoned to adopt, and safe from this one's reaper.
     pub async fn leave(mut self) {
         self.tasks.shutdown().await;
-        std::mem::forget(self.sandbox);
+        std::mem::forget((self.sandbox, self.data));
     }
 }
 
-impl Feeder {
-    /// Serves one connection at a time, so project code that dials the door only waits behind the shim.
-    async fn serve(self: Arc<Self>, listener: UnixListener) {
-        loop {
-            if let Ok((stream, _)) = listener.accept().await
-                && let Err(DoorError::Failed(error)) =
-                    self.keep_current(FilesDoor::new(stream)).await
-            {
-                tracing::warn!(project = %self.project.id(), %error, "cannot send files to a preview");
-            }
-            tokio::time::sleep(REDIAL).await;
-        }
-    }
+type Writer = tokio::sync::OwnedMutexGuard<Weak<SandboxHandle>>;
 
-    async fn keep_current(&self, mut door: FilesDoor) -> DoorResult<()> {
-        let Self { project, commit, withheld, applied, ping } = self;
-        let mut changes = project.changes();
-        loop {
-            let version = *changes.borrow_and_update();
-            let listing = Listing::of(project, Some(Secrets::Real)).await?;
-            let secret_paths = listing.secret_paths();
-            withheld.before_sending(project, &secret_paths).await?;
-            door.send_project(project, listing).await?;
-            door.commit(commit.clone()).await?;
-            door.await_applied().await?;
-            withheld.after_applying(project, secret_paths).await?;
-            applied.send_replace(Some(version));
-            tokio::select! {
-                Ok(()) = changes.changed() => {}
-                () = ping.notified() => {}
-                () = door.interruption() => return Ok(()),
-            }
-        }
+fn note_awake(writer: Option<Writer>, awake: Option<&Arc<SandboxHandle>>) {
+    if let Some(mut writer) = writer {
+        *writer = awake.map(Arc::downgrade).unwrap_or_default();
     }
 }
 

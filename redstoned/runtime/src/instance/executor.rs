@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use redstone_common::{Code, Error, Result};
-use redstone_workspace::Project;
 use tokio::time::{Instant, sleep};
 
 use super::dev_server::DevServer;
 use super::handle::Handle;
 use super::machine::failure;
 use super::messages::{Basis, Ending, Report, Step};
+use super::migration;
 use super::recipe::{Recipe, Started};
 use super::record;
 use super::roster::Roster;
+use super::supplier::Supplier;
+use crate::data::Data;
 use crate::install::{self, Occasion, Reading};
 use crate::layers::Lease;
 use crate::outcome::Event;
@@ -29,11 +31,12 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Executor {
     services: Arc<Services>,
+    data: Data,
     roster: Arc<Roster>,
     handle: Arc<Handle>,
     server: Option<DevServer>,
     /// Let go of while asleep, since it caches the project's tree.
-    project: Option<Project>,
+    supplier: Option<Supplier>,
     /// Keeps the layer of the last plan until a sandbox has it.
     planned_layer: Option<Lease>,
 }
@@ -45,18 +48,19 @@ fn required<T>(server: Option<T>) -> Result<T> {
 
 impl Executor {
     pub fn new(
-        services: Arc<Services>,
+        data: Data,
         roster: Arc<Roster>,
         handle: Arc<Handle>,
         server: Option<DevServer>,
     ) -> Self {
-        Self { services, roster, handle, server, project: None, planned_layer: None }
+        let services = data.services.clone();
+        Self { services, data, roster, handle, server, supplier: None, planned_layer: None }
     }
 
     pub async fn perform(&mut self, step: Step) -> Report {
         match step {
             Step::Sleep => {
-                (self.project, self.planned_layer) = (None, None);
+                (self.supplier, self.planned_layer) = (None, None);
                 pending().await
             }
             Step::Watch(version) => {
@@ -84,7 +88,14 @@ impl Executor {
                 all.get(self.handle.id.as_str()).is_some_and(|activity| activity.open == 0)
             })),
             Step::Plan(occasion, mut basis) => {
-                Report::Planned(self.plan(occasion, &mut basis).await, basis)
+                let lease = self.server.as_ref().and_then(|server| server.data.clone());
+                let recalled = async move { lease?.recalled().map(Some).await };
+                let planned = tokio::select! {
+                    biased;
+                    Some(()) = recalled => None,
+                    planned = self.plan(occasion, &mut basis) => Some(planned),
+                };
+                planned.map_or(Report::Recalled, |planned| Report::Planned(planned, basis))
             }
             Step::Create(recipe) => Report::Created(self.create(recipe).await),
             Step::Boot(started) => Report::Booted(self.boot(&started).await),
@@ -107,7 +118,7 @@ impl Executor {
             }
             Step::Close => {
                 let _ = tokio::join!(self.services.routes.publish(), destroy(&mut self.server));
-                self.project = None;
+                self.supplier = None;
                 Report::Closed
             }
             Step::Leave => {
@@ -127,43 +138,56 @@ impl Executor {
                 let (sandbox, last_output) = (server.sandbox.id.clone(), self.handle.log.tail());
                 Report::Exited(Ending { sandbox, exit, last_output })
             }
+            () = server.recalled() => Report::Recalled,
             report = work => report,
         }
     }
 
     async fn edited(&self, since: Option<u64>) -> Report {
-        let Some(project) = &self.project else { return pending().await };
-        let _ = project.changes().wait_for(|version| Some(*version) != since).await;
+        let Some(supplier) = &self.supplier else { return pending().await };
+        supplier.changes().since(since).await;
         sleep(EDITS_SETTLE).await;
         Report::Edited
     }
 
-    async fn open_project(&mut self) -> Result<Project> {
+    async fn open_project(&mut self) -> Result<Supplier> {
+        let opened = self.services.project(&self.handle.project).await.map(|project| Supplier {
+            data: self.data.clone(),
+            project,
+            source: self.handle.source.clone(),
+        });
         // Nothing is watched if this fails, or the same edit would be reported again and again.
-        let opened = self.services.project(&self.handle.project).await;
-        self.project = opened.as_ref().ok().cloned();
+        self.supplier = opened.as_ref().ok().cloned();
         opened
     }
 
     async fn attach(&mut self, recipe: &Recipe) -> Result<()> {
-        let project = self.open_project().await?;
-        self.handle.withheld.record(&project).await?;
-        let slot = self.roster.take_slot(&self.services.routes, &self.handle.log).await?;
+        let supplier = self.open_project().await?;
+        let Handle { withheld, log, .. } = &*self.handle;
+        withheld.record(&supplier.project).await?;
+        let slot = self.roster.take_slot(&self.services.routes, log).await?;
         let server = required(self.server.as_mut())?;
         server.slot = Some(slot);
-        server.feed(project, recipe.commit(), self.handle.withheld.clone())?;
-        server.follow(self.handle.log.clone());
+        server.feed(supplier, recipe, withheld.clone(), log.clone())?;
+        server.follow(log.clone());
+        server.count_as_awake().await;
         Ok(())
     }
 
     async fn set_frozen(&self, frozen: bool) -> Result<()> {
-        required(self.server.as_ref())?.sandbox.set_frozen(frozen).await
+        required(self.server.as_ref())?.set_frozen(frozen).await
     }
 
     async fn plan(&mut self, occasion: Occasion, basis: &mut Basis) -> Result<Recipe> {
-        let project = &self.open_project().await?;
-        basis.version = Some(*project.changes().borrow());
+        let supplier = self.open_project().await?;
+        let project = &supplier.project;
+        basis.version = Some(supplier.changes().version());
         self.handle.withheld.record(project).await?;
+        let kept = self.data.kept(project.id()).await?;
+        if let Some(server) = self.server.as_ref().filter(|_| !kept.is_empty()) {
+            // It must have moved a newly kept path to the data before it is replaced.
+            server.synced().await;
+        }
         let services = &*self.services;
         let reading = Reading::of(services, project).await?;
         let needs = reading.fingerprint(project);
@@ -188,26 +212,38 @@ impl Executor {
         basis.failed_install = None;
         let copy_layer = services.copies_layer(project.id(), &reading.survey).await?;
         self.planned_layer = prepared.layer;
-        Ok(Recipe::new(&reading.survey, self.planned_layer.as_deref(), copy_layer))
+        Ok(Recipe::new(&reading.survey, self.planned_layer.as_deref(), copy_layer, &kept))
     }
 
     async fn create(&mut self, recipe: Recipe) -> Result<Started> {
         let Handle { project, log, .. } = &*self.handle;
         let slot = self.roster.take_slot(&self.services.routes, log).await?;
+        let (supplier, progress) =
+            (required(self.supplier.as_ref())?, Progress::into_log(log.clone()));
+        let lease = match recipe.has_server() {
+            true => Some(migration::lease_migrated(supplier, &recipe, &progress).await?),
+            false => None,
+        };
+        let kind = recipe.kind(Some(project), lease.as_ref());
+        let database = async {
+            let Some(lease) = &lease else { return Ok(()) };
+            lease.start_database(&progress).await
+        };
+        let (sandbox, ()) =
+            tokio::try_join!(self.services.create_sandbox(kind, recipe.layer.as_ref()), database)?;
         log.push(Event::Step("Starting the dev server".into()));
-        let kind = recipe.kind(Some(project));
-        let sandbox = self.services.create_sandbox(kind, recipe.layer.as_ref()).await?;
         let started = Started { sandbox: sandbox.id.clone(), recipe, at_ms: redstone_store::now() };
-        self.server.insert(DevServer::new(sandbox, self.planned_layer.clone())).slot = Some(slot);
+        let server = DevServer::new(sandbox, self.planned_layer.clone(), lease);
+        self.server.insert(server).slot = Some(slot);
         Ok(started)
     }
 
     async fn boot(&mut self, started: &Started) -> Result<()> {
-        let (project, server) = required(self.project.clone().zip(self.server.as_mut()))?;
+        let (supplier, server) = required(self.supplier.clone().zip(self.server.as_mut()))?;
         let (services, handle) = (&self.services, &self.handle);
-        server.feed(project, started.recipe.commit(), handle.withheld.clone())?;
+        server.feed(supplier, &started.recipe, handle.withheld.clone(), handle.log.clone())?;
         tokio::try_join!(
-            server.sandbox.start(),
+            server.start(),
             services.routes.publish(),
             record::save(&services.db, &handle.project, &handle.id, Some(started)),
         )?;

@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::machine;
 use super::messages::Request;
 use super::phase::InstanceState;
+use super::source::Source;
 use super::withheld::WithheldFiles;
 use crate::log::Log;
 use crate::progress::Progress;
@@ -18,6 +19,7 @@ use crate::progress::Progress;
 pub struct Handle {
     pub project: ProjectId,
     pub id: PreviewId,
+    pub source: Source,
     pub log: Arc<Log>,
     pub withheld: Arc<WithheldFiles>,
     /// Its shell reads this whatever else it is doing, so nothing piles up.

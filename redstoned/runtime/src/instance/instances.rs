@@ -8,6 +8,7 @@ use redstone_common::fair_queue::FairQueue;
 use redstone_common::ids::{PreviewId, ProjectId};
 use redstone_common::request_id::to_the_end;
 use redstone_common::{Code, Error, Result};
+use redstone_workspace::Environment;
 
 use super::dev_server::DevServer;
 use super::handle::{Handle, Message};
@@ -18,6 +19,7 @@ use super::pool::{Pool, Spare};
 use super::record::{self, Record};
 use super::roster::{EVICTION_TIME, Roster};
 use super::shell;
+use crate::data::Data;
 use crate::log::Log;
 use crate::progress::Progress;
 use crate::project::Files;
@@ -38,6 +40,7 @@ pub struct PreviewStatus {
 
 pub struct Instances {
     services: Arc<Services>,
+    data: Data,
     roster: Arc<Roster>,
     pool: Pool,
     /// Orders the making and ending of each project's preview.
@@ -46,18 +49,23 @@ pub struct Instances {
 
 impl Instances {
     /// Tracks every stored preview's sandbox, which must happen before anything is reaped.
-    pub async fn adopt(services: Arc<Services>, starter: Files) -> Result<Self> {
+    pub async fn adopt(data: Data, starters: Vec<Files>) -> Result<Self> {
+        let services = data.services.clone();
         let roster = Arc::new(Roster::new(services.settings.preview.max_live));
         for Record { project, id, started } in record::load(&services.db).await? {
+            let lease = match started.as_ref().filter(|started| started.recipe.has_server()) {
+                Some(_) => data.inherited_lease(&project, Environment::Preview).await?,
+                None => None,
+            };
             let adoptee = started.map(|started| {
                 let sandbox = services.sandboxes.adopt(started.sandbox.clone());
                 let layer = started.recipe.layer.clone().map(|id| services.layers.lease(id));
-                (Origin::EarlierRedstoned(started), DevServer::new(sandbox, layer))
+                (Origin::EarlierRedstoned(started), DevServer::new(sandbox, layer, lease))
             });
-            shell::spawn(&services, &roster, project, id, adoptee);
+            shell::spawn(&data, &roster, project, id, adoptee);
         }
-        let pool = Pool::new(services.clone(), starter);
-        Ok(Self { services, roster, pool, locks: FairQueue::new(usize::MAX, 1) })
+        let pool = Pool::new(data.clone(), starters);
+        Ok(Self { services, data, roster, pool, locks: FairQueue::new(usize::MAX, 1) })
     }
 
     pub fn status(&self, project: &ProjectId) -> PreviewStatus {
@@ -98,7 +106,7 @@ impl Instances {
         let saved = record::save(&services.db, &project, &id, started).await;
         saved.inspect_err(|_| services.routes.set(&id, None))?;
         let adoptee = spare.map(|Spare { started, server, .. }| (Origin::Spare(started), server));
-        Ok(shell::spawn(services, &self.roster, project, id, adoptee))
+        Ok(shell::spawn(&self.data, &self.roster, project, id, adoptee))
     }
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
@@ -148,12 +156,7 @@ impl Instances {
 
     /// Never returns.
     pub async fn maintain(&self) {
-        let pool = async {
-            if let Err(error) = self.pool.keep_filled().await {
-                tracing::warn!(%error, "there is no warm pool");
-            }
-        };
-        tokio::join!(self.tick(), self.watch_memory(), pool);
+        tokio::join!(self.tick(), self.watch_memory(), self.pool.keep_filled());
     }
 
     /// Tells instances how idle they are, and sends previewd a table that it has missed.

@@ -184,6 +184,16 @@ impl Instance {
             (_, Report::Exited(ending)) => return self.on_exit(ending, actions),
             (Resting(Rest::Running(started)), Report::Edited) => Planning(Some(started)),
             (Resting(Rest::Failed(_)), Report::Edited) => Planning(None),
+            // Its successor waits for the data, and visitors for that. One that nobody uses sleeps.
+            (Resting(Rest::Frozen(_)) | AwaitingEngine(..), Report::Recalled) => self.shut(None),
+            (
+                Resting(Rest::Running(started))
+                | BackingOff(Rest::Running(started))
+                | Planning(Some(started))
+                | Verifying(started)
+                | Probing(started),
+                Report::Recalled,
+            ) => Retiring(started, None),
             (BackingOff(rest), Report::Paused) => Resting(rest),
 
             (Attaching { .. }, Report::Attached(Err(_))) => self.shut(None),
@@ -325,12 +335,11 @@ fn reply(callers: &mut Vec<Caller>, result: &Result<()>, actions: &mut Vec<Actio
 
 /// Why a sandbox ended, if the project is to blame.
 fn crash(ending: &Ending) -> Option<Error> {
-    let headline = match ending.exit? {
-        exit if exit.out_of_memory => {
-            format!("the dev server was ended, since {}", diagnosis::MEMORY)
-        }
-        exit if ENDED_FROM_OUTSIDE.contains(&exit.code) => return None,
-        exit => format!("the dev server exited with status {}", exit.code),
+    let exit = ending.exit?;
+    let headline = match diagnosis::limit_reached(&exit) {
+        Some(limit) => format!("the dev server was ended, since {limit}"),
+        None if ENDED_FROM_OUTSIDE.contains(&exit.code) => return None,
+        None => format!("the dev server exited with status {}", exit.code),
     };
     Some(failure(&headline, &ending.last_output))
 }

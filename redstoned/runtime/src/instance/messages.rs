@@ -53,7 +53,7 @@ pub enum Action {
 pub enum Step {
     /// Let go of the project, and never report.
     Sleep,
-    /// Wait for the sandbox to end, or the project to move on from this version.
+    /// Wait for the sandbox to end, its data to be recalled, or the project to move on from this version.
     Watch(Option<u64>),
     AwaitExit,
     /// Wait a little, or until the sandbox ends.
@@ -71,18 +71,19 @@ pub enum Step {
     Publish,
     /// Find the recipe that the project calls for, and install if that is needed.
     Plan(Occasion, Basis),
-    /// Find a slot, and make a sandbox. One that fails or is given up removes what it made.
+    /// Find a slot, wait for the data, migrate it if need be, and make a sandbox. One that fails or
+    /// is given up removes what it made, and undoes its migration.
     Create(Recipe),
     Boot(Started),
     /// Wait for the app to answer a request, or the sandbox to end.
     Probe,
     /// Record that the project's tools write into their packages.
     RememberCopy,
-    /// Destroy the sandbox, once visitors are waiting for its successor.
+    /// Stop the sandbox and let go of the data, once visitors are waiting for its successor.
     Retire,
-    /// Destroy the sandbox if there is one, and record that there is none.
+    /// Stop the sandbox if there is one, and record that there is none.
     Shut,
-    /// Destroy the sandbox if there is one.
+    /// Stop the sandbox if there is one.
     Close,
     /// Leave the sandbox running.
     Leave,
@@ -93,6 +94,8 @@ pub enum Step {
 pub enum Report {
     Edited,
     Exited(Ending),
+    /// Somebody waits to have the app's data alone.
+    Recalled,
     Paused,
     Attached(Result<()>),
     Thawed(Result<()>),

@@ -5,16 +5,20 @@
 
 mod dev_server;
 mod executor;
+mod feeder;
 mod handle;
 mod instances;
 mod machine;
 mod messages;
+mod migration;
 mod phase;
 mod pool;
 mod recipe;
 mod record;
 mod roster;
 mod shell;
+mod source;
+mod supplier;
 mod withheld;
 
 pub use self::instances::{Instances, PreviewStatus};

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use redstone_common::ids::{LayerId, ProjectId, SandboxId};
-use redstone_frameworks::{Operation, PackageManager};
+use redstone_frameworks::{Operation, PackageManager, STATIC};
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::sandbox_config::Kind;
-use redstone_proto::sandboxd::{DevServer, Toolchain};
+use redstone_proto::sandboxd::{self, AppData, DevServer, Toolchain};
 
-use crate::project::Survey;
+use crate::data::DataLease;
+use crate::project::{Migration, Survey};
 use crate::sandboxes;
 
 /// When the project calls for another recipe, the sandbox is replaced.
@@ -21,10 +22,17 @@ pub struct Recipe {
     pub copy_layer: bool,
     pub app_folder: String,
     pub at_root: bool,
+    /// Runs before the server starts, unless it has succeeded on the data already.
+    pub migration: Option<Migration>,
 }
 
 impl Recipe {
-    pub fn new(survey: &Survey, layer: Option<&LayerId>, copy_layer: bool) -> Self {
+    pub fn new(
+        survey: &Survey,
+        layer: Option<&LayerId>,
+        copy_layer: bool,
+        kept: &[String],
+    ) -> Self {
         let entry = survey.dev_server();
         Self {
             operation: entry.operation,
@@ -34,23 +42,50 @@ impl Recipe {
             copy_layer,
             app_folder: survey.app_folder.clone(),
             at_root: entry.at_root,
+            migration: Migration::of(survey, kept),
         }
     }
 
-    pub fn kind(&self, project: Option<&ProjectId>) -> Kind {
-        let (framework, package_manager) = (self.framework.clone(), self.manager.into());
+    /// A project that is only files runs no code of its own, and so has no data.
+    pub fn has_server(&self) -> bool {
+        self.framework != STATIC.id
+    }
+
+    fn toolchain(&self) -> Option<Toolchain> {
+        Some(Toolchain { framework: self.framework.clone(), package_manager: self.manager.into() })
+    }
+
+    pub fn kind(&self, project: Option<&ProjectId>, lease: Option<&DataLease>) -> Kind {
         Kind::DevServer(DevServer {
             project_id: project.map(ToString::to_string),
-            toolchain: Some(Toolchain { framework, package_manager }),
+            toolchain: self.toolchain(),
             operation: self.operation.into(),
             packages: sandboxes::packages(self.layer.as_ref(), self.copy_layer),
-            data: None,
+            data: lease.and_then(app_data),
         })
     }
 
-    pub fn commit(&self) -> Commit {
-        Commit { app_dir: self.app_folder.clone(), at_root: self.at_root, ..Commit::default() }
+    pub fn migration_kind(&self, project: Option<&ProjectId>, lease: &DataLease) -> Kind {
+        Kind::Migration(sandboxd::Migration {
+            project_id: project.map(ToString::to_string),
+            toolchain: self.toolchain(),
+            packages: sandboxes::packages(self.layer.as_ref(), self.copy_layer),
+            data: app_data(lease),
+        })
     }
+
+    pub fn commit(&self, lease: Option<&DataLease>) -> Commit {
+        Commit {
+            app_dir: self.app_folder.clone(),
+            at_root: self.at_root,
+            postgres: lease.is_some_and(DataLease::has_postgres),
+            ..Commit::default()
+        }
+    }
+}
+
+fn app_data(lease: &DataLease) -> Option<AppData> {
+    sandboxes::app_data(lease.volume(), lease.has_postgres())
 }
 
 /// A sandbox that exists.

@@ -8,11 +8,16 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::{Recipe, Started};
+use crate::project::Migration;
 
 const VERSION: u32 = 1;
 /// The stored numbers, which stay as they are whatever the wire's become.
-const OPERATIONS: [(u8, Operation); 3] =
-    [(4, Operation::Dev), (5, Operation::DevScript), (6, Operation::StartScript)];
+const OPERATIONS: [(u8, Operation); 4] = [
+    (4, Operation::Dev),
+    (5, Operation::DevScript),
+    (6, Operation::StartScript),
+    (17, Operation::Serve),
+];
 const MANAGERS: [(u8, PackageManager); 2] = [(1, PackageManager::Npm), (2, PackageManager::Pnpm)];
 
 pub struct Record {
@@ -40,6 +45,7 @@ struct StoredRecipe {
     copy_layer: bool,
     app_folder: String,
     at_root: bool,
+    migration: Option<Migration>,
 }
 
 fn encode(started: &Started) -> Option<String> {
@@ -52,6 +58,7 @@ fn encode(started: &Started) -> Option<String> {
         copy_layer: recipe.copy_layer,
         app_folder: recipe.app_folder,
         at_root: recipe.at_root,
+        migration: recipe.migration,
     };
     serde_json::to_string(&StoredSandbox { version: Some(VERSION), sandbox, recipe, at_ms }).ok()
 }
@@ -66,6 +73,7 @@ fn decode(json: &str) -> Option<Started> {
         copy_layer: recipe.copy_layer,
         app_folder: recipe.app_folder,
         at_root: recipe.at_root,
+        migration: recipe.migration,
     };
     (version.unwrap_or(1) == VERSION).then_some(Started { sandbox, recipe, at_ms })
 }
@@ -119,6 +127,7 @@ mod tests {
             copy_layer: true,
             app_folder: "web".into(),
             at_root: false,
+            migration: None,
         };
         let started = Started { sandbox: "sb0123456789abcdef".parse().unwrap(), recipe, at_ms: 17 };
         let written = encode(&started).unwrap();

@@ -17,7 +17,9 @@ use super::handle::{Handle, Message, Status, Waiter};
 use super::machine::{Instance, Origin};
 use super::messages::{Action, Caller, Event, Request, Step};
 use super::roster::Roster;
+use super::source::Source;
 use super::withheld::WithheldFiles;
+use crate::data::Data;
 use crate::log::Log;
 use crate::outcome;
 use crate::services::Services;
@@ -34,12 +36,13 @@ struct Shell {
 
 /// Enters an instance in the roster and the routes, and sets it going.
 pub fn spawn(
-    services: &Arc<Services>,
+    data: &Data,
     roster: &Arc<Roster>,
     project: ProjectId,
     id: PreviewId,
     adoptee: Option<(Origin, DevServer)>,
 ) -> Arc<Handle> {
+    let services = &data.services;
     let (origin, server) = adoptee.unzip();
     let instance = Instance::new(origin.unwrap_or(Origin::Nothing), &services.settings.preview);
     let (sender, inbox) = mpsc::unbounded_channel();
@@ -56,8 +59,9 @@ pub fn spawn(
         status: status.subscribe(),
         project,
         id,
+        source: Source::Tree,
     });
-    let executor = Executor::new(services.clone(), roster.clone(), handle.clone(), server);
+    let executor = Executor::new(data.clone(), roster.clone(), handle.clone(), server);
     let shell = Shell {
         instance,
         services: services.clone(),

@@ -2,10 +2,12 @@
 
 mod manifest;
 mod members;
+mod migrations;
 mod survey;
 mod view;
 
 pub use manifest::{DEPENDENCY_KINDS, Manifest, json_like, parse_json};
 pub use members::local_dependencies;
+pub use migrations::Migration;
 pub use survey::Survey;
 pub use view::{Files, View, join};

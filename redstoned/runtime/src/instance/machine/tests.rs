@@ -48,6 +48,7 @@ fn recipe(operation: Operation) -> Recipe {
         copy_layer: false,
         app_folder: String::new(),
         at_root: false,
+        migration: None,
     }
 }
 
@@ -128,6 +129,8 @@ impl World {
                 Report::Exited(Ending { sandbox, exit, last_output })
             })
         });
+        let recall = self.sandbox.iter().map(|_| Report::Recalled);
+        let exits = exits.chain(recall.clone());
         match step {
             Step::Sleep => Vec::new(),
             Step::Watch(_) => [Report::Edited].into_iter().chain(exits).collect(),
@@ -144,7 +147,7 @@ impl World {
             Step::Plan(_, basis) => {
                 let plans = results.map(|result| result.map(|()| recipe(Operation::Dev)));
                 let plans = plans.chain([Ok(recipe(Operation::DevScript))]);
-                plans.map(|plan| Report::Planned(plan, basis.clone())).collect()
+                plans.map(|plan| Report::Planned(plan, basis.clone())).chain(recall).collect()
             }
             Step::Create(recipe) => {
                 let made = started(self.sandboxes_made + 1, recipe);
@@ -336,6 +339,36 @@ proptest! {
             world.settle();
             prop_assert_eq!(world.state(), InstanceState::Running);
         }
+    }
+
+    #[test]
+    fn a_recall_of_the_data_ends_the_sandbox_and_a_running_app_comes_back(
+        origin in 0..3u8,
+        moves in moves(),
+    ) {
+        let mut world = World::new(origin);
+        for one in moves {
+            match one {
+                Move::Succeed => world.complete(|_| 0),
+                Move::Complete(which) => world.complete(|count| which.index(count)),
+                Move::Start => world.start(),
+                Move::Request(Request::Stop | Request::HandOver | Request::Evict) => {}
+                Move::Request(request) => world.request(request),
+                Move::Repeat(_) => {}
+            }
+        }
+        let holder = world.sandbox.as_ref().map(|sandbox| sandbox.id.clone());
+        let was_running = matches!(world.instance.phase(), Resting(Rest::Running(_)));
+        for _ in 0..PATIENCE {
+            if holder.is_none() || holder.as_ref() != world.sandbox.as_ref().map(|it| &it.id) {
+                break;
+            }
+            let recall = world.outcomes().iter().position(|it| matches!(it, Report::Recalled));
+            world.complete(|_| recall.unwrap_or(0));
+        }
+        prop_assert!(holder.is_none() || world.sandbox.is_none());
+        world.settle();
+        prop_assert!(!was_running || world.state() == InstanceState::Running);
     }
 
     #[test]

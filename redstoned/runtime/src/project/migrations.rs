@@ -1,0 +1,147 @@
+//! Finds a project's migration script, and the files whose change calls for running it again.
+
+use std::collections::BTreeMap;
+
+use redstone_frameworks::MIGRATION_SCRIPTS;
+use redstone_workspace::Hash;
+use serde::{Deserialize, Serialize};
+
+use super::{Manifest, Survey, join};
+
+/// A script that has one of these asks questions, may wipe the data, works on a service elsewhere,
+/// or migrates code and not data.
+const NOT_FOR_US: [&str; 8] = [
+    "migrate dev",
+    "reset",
+    "supabase ",
+    "wrangler ",
+    "biome migrate",
+    "nx migrate",
+    "sv migrate",
+    "--remote",
+];
+const SERVER_DRIVERS: [&str; 7] = [
+    "pg",
+    "postgres",
+    "@neondatabase/serverless",
+    "@vercel/postgres",
+    "mysql2",
+    "mongodb",
+    "mongoose",
+];
+const SQLITE_DRIVERS: [&str; 4] = ["better-sqlite3", "sqlite3", "libsql", "@libsql/client"];
+/// A file counts if its own name, or that of a folder above it, is one of these up to the first dot.
+const NAMES: [&str; 6] = ["migrations", "migration", "migrate", "drizzle", "prisma", "knexfile"];
+/// The same, for a script that makes the database match a schema.
+const SCHEMA_NAMES: [&str; 2] = ["schema", "schemas"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Migration {
+    /// One of [`MIGRATION_SCRIPTS`].
+    pub script: String,
+    pub at_root: bool,
+    /// It cannot succeed in an app that has no PostgreSQL.
+    pub needs_server: bool,
+    /// Changes when the script has to run again.
+    pub digest: String,
+}
+
+impl Migration {
+    /// `kept` counts too: a database that is newly kept has seen none of the migrations.
+    pub fn of(survey: &Survey, kept: &[String]) -> Option<Self> {
+        let owners = || [survey.manifests.first(), survey.app()].into_iter().flatten();
+        let (name, owner, command) = MIGRATION_SCRIPTS.iter().find_map(|name| {
+            let usable = |command: &&str| is_usable(survey, command);
+            owners().find_map(|owner| Some((*name, owner, owner.script(name).filter(usable)?)))
+        })?;
+        let depends = |names: &[&str]| {
+            let on = |manifest: &Manifest| names.iter().any(|name| manifest.depends_on(name));
+            survey.manifests.iter().any(on)
+        };
+        // The project's own code may well choose Node's built-in SQLite.
+        let is_own_code = command.starts_with("node ") || command.starts_with("tsx ");
+        Some(Self {
+            script: name.to_owned(),
+            at_root: owner.folder != survey.app_folder,
+            needs_server: !is_own_code && depends(&SERVER_DRIVERS) && !depends(&SQLITE_DRIVERS),
+            digest: digest(survey, &owner.folder, command, kept),
+        })
+    }
+}
+
+fn is_usable(survey: &Survey, command: &str) -> bool {
+    let lacks_journal = || !survey.view.paths().any(|path| path.ends_with("meta/_journal.json"));
+    !(NOT_FOR_US.iter().any(|sign| command.contains(sign))
+        || (command.contains("drizzle-kit migrate") && lacks_journal()))
+}
+
+fn digest(survey: &Survey, folder: &str, command: &str, kept: &[String]) -> String {
+    let named: Vec<_> = command.split_whitespace().filter_map(|word| join(folder, word)).collect();
+    let counts = |path: &str| {
+        let is_among = |names: &[&str]| {
+            path.split('/').any(|name| names.contains(&name.split('.').next().unwrap_or(name)))
+        };
+        path.ends_with(".sql")
+            || named.iter().any(|named| named == path)
+            || is_among(&NAMES)
+            || (command.contains("push") && is_among(&SCHEMA_NAMES))
+    };
+    let view = &survey.view;
+    let changed = view.changes.iter().filter(|(path, _)| counts(path));
+    let changed = changed.map(|(path, content)| (path.as_str(), Hash::of(content)));
+    let files: BTreeMap<_, _> =
+        view.hashes().filter(|(path, _)| counts(path)).chain(changed).collect();
+    let files = files.iter().map(|(path, hash)| format!("{path}\0{hash}\0"));
+    Hash::of(format!("{command}\0{kept:?}\0{}", files.collect::<String>()).as_bytes()).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::View;
+
+    fn migration(manifest: &str, files: &[(&str, &str)]) -> Option<Migration> {
+        let files = [&[("package.json", manifest)], files].concat();
+        Migration::of(&Survey::of(View::from_files(&files)).unwrap(), &[])
+    }
+
+    #[test]
+    fn the_script_is_one_that_can_run_unattended() {
+        for (scripts, chosen) in [
+            (r#""migrate":"knex migrate:latest","db:push":"x""#, Some("migrate")),
+            (r#""db:migrate":"prisma migrate dev","db:push":"prisma db push""#, Some("db:push")),
+            (r#""db:migrate":"drizzle-kit migrate","db:push":"drizzle-kit push""#, Some("db:push")),
+            (r#""db:push":"supabase db push""#, None),
+            (r#""migrate":"prisma migrate reset --force""#, None),
+            (r#""migrate-all":"x""#, None),
+        ] {
+            let found = migration(&format!(r#"{{"scripts":{{{scripts}}}}}"#), &[]);
+            assert_eq!(found.map(|found| found.script).as_deref(), chosen, "{scripts}");
+        }
+    }
+
+    #[test]
+    fn only_a_tool_with_no_driver_but_a_servers_needs_a_server() {
+        let needs = |command: &str, packages: &str| {
+            let manifest =
+                format!(r#"{{"scripts":{{"migrate":"{command}"}},"dependencies":{{{packages}}}}}"#);
+            migration(&manifest, &[]).unwrap().needs_server
+        };
+        assert!(needs("drizzle-kit push", r#""pg":"8""#));
+        assert!(!needs("drizzle-kit push", r#""pg":"8","better-sqlite3":"12""#));
+        assert!(!needs("node migrate.js", r#""pg":"8""#));
+    }
+
+    #[test]
+    fn the_digest_follows_the_migrations_and_nothing_else() {
+        let follows = |command: &str, path: &str| {
+            let manifest = format!(r#"{{"scripts":{{"migrate":"{command}"}}}}"#);
+            migration(&manifest, &[(path, "a")]) != migration(&manifest, &[(path, "b")])
+        };
+        for path in ["db/migrations/1.ts", "setup.js", "sql/a.sql", "prisma/schema.prisma"] {
+            assert!(follows("node ./setup.js", path), "{path}");
+        }
+        assert!(!follows("node setup.js", "src/App.tsx") && !follows("node setup.js", "schema.ts"));
+        assert!(follows("drizzle-kit push", "shared/schema.ts"));
+    }
+}
