@@ -99,7 +99,9 @@ impl Database {
         loop {
             match events.message().await.map_err(from_sandboxd)?.and_then(|event| event.event) {
                 // The shim writes nothing else there, and the server nothing at all.
-                Some(Relayed::Stdout(bytes)) if until_ready && !bytes.is_empty() => return Ok(Ok(())),
+                Some(Relayed::Stdout(bytes)) if until_ready && !bytes.is_empty() => {
+                    return Ok(Ok(()));
+                }
                 Some(Relayed::Stderr(bytes)) => {
                     log.extend(bytes);
                     log.drain(..log.len().saturating_sub(LOG_BYTES));
@@ -123,7 +125,8 @@ fn explain(exit: &Exit, log: &str) -> Error {
     let last_words = |line| marks.iter().find_map(|mark| str::strip_prefix(line, mark));
     let why = log.lines().rev().find_map(last_words).unwrap_or("it gave no reason").trim();
     if exit.disk_full {
-        let message = "PostgreSQL was stopped, since the host's disk is nearly full; free some space";
+        let message =
+            "PostgreSQL was stopped, since the host's disk is nearly full; free some space";
         Error::new(Code::DiskFull, message)
     } else if exit.volume_full || exit.code == i32::from(NO_SPACE) {
         let advice = "delete some of its files, restore a snapshot, or raise data.size_mb";
@@ -145,9 +148,12 @@ mod tests {
 
     #[test]
     fn an_exit_is_explained_by_its_status_and_the_servers_last_complaint() {
-        let log = "FATAL:  old\nPANIC:  could not locate a valid checkpoint record\nLOG:  shut down\n";
+        let log =
+            "FATAL:  old\nPANIC:  could not locate a valid checkpoint record\nLOG:  shut down\n";
         let explained = |code: u8| explain(&Exit { code: code.into(), ..Exit::default() }, log);
-        assert!(explained(1).message.contains("start: could not locate a valid checkpoint record;"));
+        assert!(
+            explained(1).message.contains("start: could not locate a valid checkpoint record;")
+        );
         assert_eq!(explained(NO_SPACE).code, Code::DiskFull);
         assert_eq!(explained(137).code, Code::Unavailable);
     }

@@ -67,7 +67,8 @@ fn test_for(path: &str) -> Option<Test> {
 /// Each `name = value` or `name: value` outside a comment, without the quote that opens the value.
 fn settings(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let lines = text.lines().map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']));
-    let parts = lines.filter(|line| !line.starts_with(['#', '/'])).flat_map(|l| l.split([',', '{']));
+    let parts =
+        lines.filter(|line| !line.starts_with(['#', '/'])).flat_map(|l| l.split([',', '{']));
     parts.filter_map(|part| {
         let (name, value) = part.split_once(['=', ':'])?;
         Some((name.trim().trim_matches('"'), value.trim_start().trim_start_matches(['"', '\''])))
