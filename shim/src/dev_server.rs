@@ -69,7 +69,8 @@ async fn serve(
     let mut missed = MissedEdits::new()?;
     let mut server = start()?;
     drop(done);
-    let port = if plan.operation == Operation::Dev { APP_PORT } else { plan.framework.usual_port };
+    let port =
+        if plan.operation == Operation::DevScript { plan.framework.usual_port } else { APP_PORT };
     let (on_edit, revision) = (plan.framework.on_edit, Revision::first());
     let announced = (on_edit == OnEdit::HotReload).then(|| revision.clone());
     tokio::spawn(bridge::offer_connections(places.preview_door.clone(), port, announced));

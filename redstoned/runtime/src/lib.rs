@@ -22,6 +22,7 @@ mod reaper;
 mod routes;
 mod runtime;
 mod sandboxes;
+mod sealed;
 mod services;
 mod volumes;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use redstone_common::{Code, Error, Result};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep};
 
 use super::dev_server::DevServer;
@@ -16,6 +17,7 @@ use super::migration;
 use super::recipe::{Recipe, Started};
 use super::record;
 use super::roster::Roster;
+use super::source::Source;
 use super::supplier::Supplier;
 use crate::data::Data;
 use crate::install::{self, Occasion, Reading};
@@ -112,8 +114,7 @@ impl Executor {
             }
             Step::Shut => {
                 let _ = tokio::join!(self.services.routes.publish(), destroy(&mut self.server));
-                let Handle { project, id, .. } = &*self.handle;
-                let _ = record::save(&self.services.db, project, id, None).await;
+                let _ = save(&self.services, &self.handle, None).await;
                 Report::Destroyed
             }
             Step::Close => {
@@ -136,7 +137,8 @@ impl Executor {
             biased;
             exit = server.ended() => {
                 let (sandbox, last_output) = (server.sandbox.id.clone(), self.handle.log.tail());
-                Report::Exited(Ending { sandbox, exit, last_output })
+                let server = self.handle.source.server();
+                Report::Exited(Ending { sandbox, exit, last_output, server })
             }
             () = server.recalled() => Report::Recalled,
             report = work => report,
@@ -144,7 +146,9 @@ impl Executor {
     }
 
     async fn edited(&self, since: Option<u64>) -> Report {
-        let Some(supplier) = &self.supplier else { return pending().await };
+        let Some(supplier) = self.supplier.as_ref().filter(|it| it.source.is_tree()) else {
+            return pending().await;
+        };
         supplier.changes().since(since).await;
         sleep(EDITS_SETTLE).await;
         Report::Edited
@@ -161,13 +165,23 @@ impl Executor {
         opened
     }
 
+    /// Published apps are counted elsewhere.
+    async fn take_slot(&self) -> Result<Option<OwnedSemaphorePermit>> {
+        match self.handle.source {
+            Source::Tree => {
+                self.roster.take_slot(&self.services.routes, &self.handle.log).await.map(Some)
+            }
+            Source::Release(_) => Ok(None),
+        }
+    }
+
     async fn attach(&mut self, recipe: &Recipe) -> Result<()> {
         let supplier = self.open_project().await?;
         let Handle { withheld, log, .. } = &*self.handle;
         withheld.record(&supplier.project).await?;
-        let slot = self.roster.take_slot(&self.services.routes, log).await?;
+        let slot = self.take_slot().await?;
         let server = required(self.server.as_mut())?;
-        server.slot = Some(slot);
+        server.slot = slot;
         server.feed(supplier, recipe, withheld.clone(), log.clone())?;
         server.follow(log.clone());
         server.count_as_awake().await;
@@ -180,6 +194,10 @@ impl Executor {
 
     async fn plan(&mut self, occasion: Occasion, basis: &mut Basis) -> Result<Recipe> {
         let supplier = self.open_project().await?;
+        if let Source::Release(release) = &supplier.source {
+            self.planned_layer = release.layer.clone().map(|id| self.services.layers.lease(id));
+            return Ok(Recipe::of_release(release));
+        }
         let project = &supplier.project;
         basis.version = Some(supplier.changes().version());
         self.handle.withheld.record(project).await?;
@@ -216,25 +234,28 @@ impl Executor {
     }
 
     async fn create(&mut self, recipe: Recipe) -> Result<Started> {
-        let Handle { project, log, .. } = &*self.handle;
-        let slot = self.roster.take_slot(&self.services.routes, log).await?;
+        let Handle { project, log, source, .. } = &*self.handle;
+        let slot = self.take_slot().await?;
         let (supplier, progress) =
             (required(self.supplier.as_ref())?, Progress::into_log(log.clone()));
         let lease = match recipe.has_server() {
             true => Some(migration::lease_migrated(supplier, &recipe, &progress).await?),
             false => None,
         };
-        let kind = recipe.kind(Some(project), lease.as_ref());
+        let kind = match source {
+            Source::Tree => recipe.kind(Some(project), lease.as_ref()),
+            Source::Release(_) => recipe.release_kind(project, lease.as_ref()),
+        };
         let database = async {
             let Some(lease) = &lease else { return Ok(()) };
             lease.start_database(&progress).await
         };
         let (sandbox, ()) =
             tokio::try_join!(self.services.create_sandbox(kind, recipe.layer.as_ref()), database)?;
-        log.push(Event::Step("Starting the dev server".into()));
+        log.push(Event::Step(format!("Starting {}", source.server())));
         let started = Started { sandbox: sandbox.id.clone(), recipe, at_ms: redstone_store::now() };
         let server = DevServer::new(sandbox, self.planned_layer.clone(), lease);
-        self.server.insert(server).slot = Some(slot);
+        self.server.insert(server).slot = slot;
         Ok(started)
     }
 
@@ -245,7 +266,7 @@ impl Executor {
         tokio::try_join!(
             server.start(),
             services.routes.publish(),
-            record::save(&services.db, &handle.project, &handle.id, Some(started)),
+            save(services, handle, Some(started)),
         )?;
         server.follow(handle.log.clone());
         Ok(())
@@ -264,11 +285,19 @@ impl Executor {
                 answer => return answer.map(drop),
             }
         }
+        let server = self.handle.source.server();
         let silence = format!(
-            "the dev server runs, but did not answer within {limit} s (timeout.start_s); \
+            "{server} runs, but did not answer within {limit} s (timeout.start_s); \
              it must listen on the port in PORT"
         );
         Err(failure(&silence, &self.handle.log.tail()))
+    }
+}
+
+async fn save(services: &Services, handle: &Handle, started: Option<&Started>) -> Result<()> {
+    match handle.source {
+        Source::Tree => record::save(&services.db, &handle.project, &handle.id, started).await,
+        Source::Release(_) => record::save_release(&services.db, &handle.project, started).await,
     }
 }
 

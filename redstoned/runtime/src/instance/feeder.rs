@@ -54,16 +54,21 @@ impl Feeder {
     ) -> DoorResult<()> {
         let Self { supplier, commit, withheld, applied, ping, .. } = self;
         let (mut changes, mut observation) = (supplier.changes(), Observation::default());
-        let mut last_edit = *supplier.project.changes().borrow();
+        let mut last_edit = None;
         loop {
             let (version, edit) = (changes.version(), *supplier.project.changes().borrow());
-            let batch = supplier.batch().await?;
+            let batch = supplier.batch(last_edit.is_none()).await?;
             let paths = batch.withheld_paths();
             withheld.before_sending(&supplier.project, &paths).await?;
             supplier.send(&mut door, batch, commit.clone()).await?;
             observation = door.await_applied().await?.unwrap_or(observation);
             withheld.after_applying(&supplier.project, paths).await?;
-            self.note(&observation, std::mem::replace(&mut last_edit, edit) != edit, warned).await;
+            self.note(
+                &observation,
+                last_edit.replace(edit).is_some_and(|last| last != edit),
+                warned,
+            )
+            .await;
             applied.send_replace(Some(version));
             loop {
                 tokio::select! {

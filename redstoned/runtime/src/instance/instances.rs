@@ -16,14 +16,17 @@ use super::machine::Origin;
 use super::messages::Request;
 use super::phase::InstanceState;
 use super::pool::{Pool, Spare};
+use super::recipe::Started;
 use super::record::{self, Record};
 use super::roster::{EVICTION_TIME, Roster};
 use super::shell;
+use super::source::Source;
 use crate::data::Data;
 use crate::log::Log;
 use crate::progress::Progress;
 use crate::project::Files;
 use crate::routes::Activities;
+use crate::sealed::Sealed;
 use crate::services::Services;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -53,16 +56,8 @@ impl Instances {
         let services = data.services.clone();
         let roster = Arc::new(Roster::new(services.settings.preview.max_live));
         for Record { project, id, started } in record::load(&services.db).await? {
-            let lease = match started.as_ref().filter(|started| started.recipe.has_server()) {
-                Some(_) => data.inherited_lease(&project, Environment::Preview).await?,
-                None => None,
-            };
-            let adoptee = started.map(|started| {
-                let sandbox = services.sandboxes.adopt(started.sandbox.clone());
-                let layer = started.recipe.layer.clone().map(|id| services.layers.lease(id));
-                (Origin::EarlierRedstoned(started), DevServer::new(sandbox, layer, lease))
-            });
-            shell::spawn(&data, &roster, project, id, adoptee);
+            let adoptee = adoptee(&data, &project, Environment::Preview, started).await?;
+            shell::spawn(&data, &roster, project, id, Source::Tree, new_log(&services), adoptee);
         }
         let pool = Pool::new(data.clone(), starters);
         Ok(Self { services, data, roster, pool, locks: FairQueue::new(usize::MAX, 1) })
@@ -106,7 +101,30 @@ impl Instances {
         let saved = record::save(&services.db, &project, &id, started).await;
         saved.inspect_err(|_| services.routes.set(&id, None))?;
         let adoptee = spare.map(|Spare { started, server, .. }| (Origin::Spare(started), server));
-        Ok(shell::spawn(&self.data, &self.roster, project, id, adoptee))
+        Ok(shell::spawn(
+            &self.data,
+            &self.roster,
+            project,
+            id,
+            Source::Tree,
+            new_log(services),
+            adoptee,
+        ))
+    }
+
+    /// One run of a release's server, which the caller starts and ends. It takes no preview's slot,
+    /// and is never frozen or evicted. `started` is a sandbox that an earlier redstoned left.
+    pub async fn open_release(
+        &self,
+        project: ProjectId,
+        id: PreviewId,
+        release: Arc<Sealed>,
+        log: Arc<Log>,
+        started: Option<Started>,
+    ) -> Result<Arc<Handle>> {
+        let adoptee = adoptee(&self.data, &project, Environment::Published, started).await?;
+        let source = Source::Release(release);
+        Ok(shell::spawn(&self.data, &self.roster, project, id, source, log, adoptee))
     }
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
@@ -197,4 +215,25 @@ impl Instances {
             tokio::time::sleep(EVICTION_TIME).await;
         }
     }
+}
+
+fn new_log(services: &Services) -> Arc<Log> {
+    Arc::new(Log::new(services.settings.sandbox.output_kb as usize * 1024))
+}
+
+/// Tracks a sandbox that an earlier redstoned left, with its layer and its data.
+async fn adoptee(
+    data: &Data,
+    project: &ProjectId,
+    environment: Environment,
+    started: Option<Started>,
+) -> Result<Option<(Origin, DevServer)>> {
+    let Some(started) = started else { return Ok(None) };
+    let lease = match started.recipe.has_server() {
+        true => data.inherited_lease(project, environment).await?,
+        false => None,
+    };
+    let sandbox = data.services.sandboxes.adopt(started.sandbox.clone());
+    let layer = started.recipe.layer.clone().map(|id| data.services.layers.lease(id));
+    Ok(Some((Origin::EarlierRedstoned(started), DevServer::new(sandbox, layer, lease))))
 }

@@ -335,11 +335,11 @@ fn reply(callers: &mut Vec<Caller>, result: &Result<()>, actions: &mut Vec<Actio
 
 /// Why a sandbox ended, if the project is to blame.
 fn crash(ending: &Ending) -> Option<Error> {
-    let exit = ending.exit?;
+    let (exit, server) = (ending.exit?, ending.server);
     let headline = match diagnosis::limit_reached(&exit) {
-        Some(limit) => format!("the dev server was ended, since {limit}"),
+        Some(limit) => format!("{server} was ended, since {limit}"),
         None if ENDED_FROM_OUTSIDE.contains(&exit.code) => return None,
-        None => format!("the dev server exited with status {}", exit.code),
+        None => format!("{server} exited with status {}", exit.code),
     };
     Some(failure(&headline, &ending.last_output))
 }

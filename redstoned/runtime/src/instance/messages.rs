@@ -118,6 +118,8 @@ pub struct Ending {
     /// None if it went while the engine or sandboxd was away.
     pub exit: Option<Exit>,
     pub last_output: String,
+    /// What to call it.
+    pub server: &'static str,
 }
 
 /// What the last plan found.

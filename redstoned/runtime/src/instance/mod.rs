@@ -1,4 +1,5 @@
-//! Instances: running apps, each under a URL of its own. A project's preview is one.
+//! Instances: running apps, each under a URL of its own. A project's preview is one, and so is
+//! each run of a published app's server.
 //!
 //! `machine` decides all that happens to an instance, as a pure function. `shell` feeds it events,
 //! and has `executor` carry out the steps that it asks for.
@@ -21,5 +22,9 @@ mod source;
 mod supplier;
 mod withheld;
 
+pub use self::handle::Handle;
 pub use self::instances::{Instances, PreviewStatus};
+pub use self::messages::Request;
 pub use self::phase::InstanceState;
+pub use self::recipe::Started;
+pub use self::record::decode;

@@ -6,11 +6,12 @@ use redstone_common::ids::{LayerId, ProjectId, SandboxId};
 use redstone_frameworks::{Operation, PackageManager, STATIC};
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::sandbox_config::Kind;
-use redstone_proto::sandboxd::{self, AppData, DevServer, Toolchain};
+use redstone_proto::sandboxd::{self, AppData, DevServer, ReleaseServer, Toolchain};
 
 use crate::data::DataLease;
 use crate::project::{Migration, Survey};
 use crate::sandboxes;
+use crate::sealed::Sealed;
 
 /// When the project calls for another recipe, the sandbox is replaced.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +47,21 @@ impl Recipe {
         }
     }
 
+    pub fn of_release(release: &Sealed) -> Self {
+        let Sealed {
+            operation,
+            framework,
+            manager,
+            layer,
+            copy_layer,
+            app_folder,
+            at_root,
+            migration,
+            ..
+        } = release.clone();
+        Self { operation, framework, manager, layer, copy_layer, app_folder, at_root, migration }
+    }
+
     /// A project that is only files runs no code of its own, and so has no data.
     pub fn has_server(&self) -> bool {
         self.framework != STATIC.id
@@ -58,6 +74,16 @@ impl Recipe {
     pub fn kind(&self, project: Option<&ProjectId>, lease: Option<&DataLease>) -> Kind {
         Kind::DevServer(DevServer {
             project_id: project.map(ToString::to_string),
+            toolchain: self.toolchain(),
+            operation: self.operation.into(),
+            packages: sandboxes::packages(self.layer.as_ref(), self.copy_layer),
+            data: lease.and_then(app_data),
+        })
+    }
+
+    pub fn release_kind(&self, project: &ProjectId, lease: Option<&DataLease>) -> Kind {
+        Kind::ReleaseServer(ReleaseServer {
+            project_id: project.to_string(),
             toolchain: self.toolchain(),
             operation: self.operation.into(),
             packages: sandboxes::packages(self.layer.as_ref(), self.copy_layer),

@@ -63,7 +63,7 @@ fn encode(started: &Started) -> Option<String> {
     serde_json::to_string(&StoredSandbox { version: Some(VERSION), sandbox, recipe, at_ms }).ok()
 }
 
-fn decode(json: &str) -> Option<Started> {
+pub fn decode(json: &str) -> Option<Started> {
     let StoredSandbox { version, sandbox, recipe, at_ms } = serde_json::from_str(json).ok()?;
     let recipe = Recipe {
         operation: OPERATIONS.iter().find(|(number, _)| *number == recipe.operation)?.1,
@@ -87,6 +87,12 @@ pub async fn save(
     let (project, id, started) = (project.to_string(), id.to_string(), started.and_then(encode));
     let upsert = "INSERT OR REPLACE INTO previews (project_id, id, sandbox) VALUES (?, ?, ?)";
     db.call(move |db| db.execute(upsert, params![project, id, started]).map(drop)).await
+}
+
+pub async fn save_release(db: &Db, project: &ProjectId, started: Option<&Started>) -> Result<()> {
+    let values = (started.and_then(encode), project.to_string());
+    let update = "UPDATE apps SET sandbox = ? WHERE project_id = ?";
+    db.call(move |db| db.execute(update, values).map(drop)).await
 }
 
 pub async fn delete(db: &Db, project: &ProjectId) -> Result<()> {

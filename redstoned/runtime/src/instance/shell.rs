@@ -34,12 +34,14 @@ struct Shell {
     last_caller: Caller,
 }
 
-/// Enters an instance in the roster and the routes, and sets it going.
+/// Enters an instance in the routes, and a preview in the roster too, and sets it going.
 pub fn spawn(
     data: &Data,
     roster: &Arc<Roster>,
     project: ProjectId,
     id: PreviewId,
+    source: Source,
+    log: Arc<Log>,
     adoptee: Option<(Origin, DevServer)>,
 ) -> Arc<Handle> {
     let services = &data.services;
@@ -53,13 +55,16 @@ pub fn spawn(
         last_used: Instant::now(),
     });
     let handle = Arc::new(Handle {
-        log: Arc::new(Log::new(services.settings.sandbox.output_kb as usize * 1024)),
-        withheld: Arc::new(WithheldFiles::new(services.clone(), id.clone())),
+        log,
+        withheld: Arc::new(WithheldFiles::new(
+            services.clone(),
+            source.is_tree().then(|| id.clone()),
+        )),
         inbox: sender,
         status: status.subscribe(),
         project,
         id,
-        source: Source::Tree,
+        source,
     });
     let executor = Executor::new(data.clone(), roster.clone(), handle.clone(), server);
     let shell = Shell {
@@ -72,7 +77,9 @@ pub fn spawn(
         last_caller: 0,
     };
     shell.show(false);
-    roster.insert(handle.clone());
+    if handle.source.is_tree() {
+        roster.insert(handle.clone());
+    }
     tokio::spawn(request_id::carry(shell.run(executor)));
     handle
 }

@@ -24,7 +24,10 @@ pub struct Supplier {
 
 /// What is about to be sent.
 pub struct Batch {
-    listing: Listing,
+    /// None for a release.
+    listing: Option<Listing>,
+    /// The door has had nothing yet.
+    is_first: bool,
     kept: Vec<String>,
 }
 
@@ -57,7 +60,7 @@ impl Batch {
     pub fn withheld_paths(&self) -> BTreeSet<ProjectPath> {
         let is_public = |path: &str| path.split('/').any(|name| PUBLIC_FOLDERS.contains(&name));
         let kept = self.kept.iter().filter(|path| !path.ends_with('/') && !is_public(path));
-        let mut paths = self.listing.secret_paths();
+        let mut paths = self.listing.as_ref().map(Listing::secret_paths).unwrap_or_default();
         paths.extend(kept.filter_map(|path| path.parse::<ProjectPath>().ok()));
         paths
     }
@@ -65,29 +68,47 @@ impl Batch {
 
 impl Supplier {
     pub fn changes(&self) -> Changes {
-        Changes { project: self.project.changes(), data: self.data.revisions(self.project.id()) }
+        // A release follows no edit, and is restarted from outside for a new secret.
+        let project =
+            if self.source.is_tree() { self.project.changes() } else { watch::channel(0).1 };
+        Changes { project, data: self.data.revisions(self.project.id()) }
     }
 
-    pub async fn batch(&self) -> Result<Batch> {
-        let listing = Listing::of(&self.project, Some(Secrets::Real)).await?;
-        Ok(Batch { listing, kept: self.data.kept(self.project.id()).await? })
+    pub async fn batch(&self, is_first: bool) -> Result<Batch> {
+        let listing = match self.source {
+            Source::Tree => Some(Listing::of(&self.project, Some(Secrets::Real)).await?),
+            Source::Release(_) => None,
+        };
+        Ok(Batch { listing, is_first, kept: self.data.kept(self.project.id()).await? })
     }
 
     /// Sends what the door has not had yet.
     pub async fn send(&self, door: &mut FilesDoor, batch: Batch, commit: Commit) -> DoorResult<()> {
-        door.send_project(&self.project, batch.listing).await?;
+        if let Some(listing) = batch.listing {
+            door.send_project(&self.project, listing).await?;
+        }
+        if let Source::Release(release) = &self.source {
+            if batch.is_first {
+                release.send(&self.project, door).await?;
+            }
+            // First, so that the owner's own take their place.
+            let given = [("NODE_ENV", "production"), ("APP_URL", release.url.as_str())];
+            door.send_variables(&given.map(|(name, value)| (name.to_owned(), value.to_owned())))
+                .await?;
+        }
         let (project, environment) = (self.project.clone(), self.source.environment());
         door.send_variables(&blocking(move || project.variables(environment)).await?).await?;
         door.commit(Commit { kept: batch.kept, observe: true, ..commit }).await
     }
 
     pub async fn send_all(&self, door: &mut FilesDoor, commit: Commit) -> DoorResult<()> {
-        self.send(door, self.batch().await?, commit).await
+        self.send(door, self.batch(true).await?, commit).await
     }
 
     /// Records what a sandbox says of the app's writes, and returns the warnings that follow.
     pub async fn observe(&self, observation: &Observation, is_edited: bool) -> Result<Vec<String>> {
         let (project, environment) = (self.project.id(), self.source.environment());
+        let is_edited = is_edited && self.source.is_tree();
         let unkept = self.data.observe(project, environment, observation, is_edited).await?;
         Ok(unkept.iter().map(|path| loss_warning(project, path)).collect())
     }

@@ -22,14 +22,15 @@ type Paths = BTreeSet<ProjectPath>;
 
 pub struct WithheldFiles {
     services: Arc<Services>,
-    preview: PreviewId,
+    /// None for a release, whose route is not set here.
+    preview: Option<PreviewId>,
     /// The secret files that the sandbox may have. Held while the lists are made, so that older
     /// ones never replace newer ones.
     in_sandbox: Mutex<Paths>,
 }
 
 impl WithheldFiles {
-    pub fn new(services: Arc<Services>, preview: PreviewId) -> Self {
+    pub fn new(services: Arc<Services>, preview: Option<PreviewId>) -> Self {
         Self { services, preview, in_sandbox: Mutex::default() }
     }
 
@@ -40,8 +41,9 @@ impl WithheldFiles {
 
     /// Returns once previewd has the present lists.
     pub async fn publish(&self, project: &Project) -> Result<()> {
+        let Some(preview) = &self.preview else { return Ok(()) };
         self.record(project).await?;
-        self.services.routes.publish_lists(&self.preview).await
+        self.services.routes.publish_lists(preview).await
     }
 
     pub async fn before_sending(&self, project: &Project, secret_paths: &Paths) -> Result<()> {
@@ -58,6 +60,7 @@ impl WithheldFiles {
     }
 
     async fn update(&self, project: &Project, in_sandbox: &Paths) -> Result<()> {
+        let Some(preview) = &self.preview else { return Ok(()) };
         let (project, mut secret) = (project.clone(), in_sandbox.clone());
         let bytes = ALL_LISTS_BYTES / self.services.settings.preview.max_live as usize;
         let lists = blocking(move || {
@@ -66,7 +69,7 @@ impl WithheldFiles {
             secret.extend(overrides.secret);
             lists(&secret, &overrides.source, project.tree()?.keys(), bytes)
         });
-        self.services.routes.set_lists(&self.preview, lists.await?);
+        self.services.routes.set_lists(preview, lists.await?);
         Ok(())
     }
 }

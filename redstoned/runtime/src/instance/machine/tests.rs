@@ -126,7 +126,7 @@ impl World {
             exits.map(|(code, output)| {
                 let exit = code.map(|code| Exit { code, ..Exit::default() });
                 let (sandbox, last_output) = (sandbox.id.clone(), output.into());
-                Report::Exited(Ending { sandbox, exit, last_output })
+                Report::Exited(Ending { sandbox, exit, last_output, server: "it" })
             })
         });
         let recall = self.sandbox.iter().map(|_| Report::Recalled);
