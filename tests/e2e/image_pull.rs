@@ -51,14 +51,17 @@ impl ContainerRegistry {
 
     /// Points the tag `24` at a new, empty image, and returns that image's digest.
     fn publish(&self, release: &str) -> String {
-        let layer = [0; 1024];
-        let rootfs = json!({"type": "layers", "diff_ids": [digest(&layer)]});
-        let config = json!({"os": "linux", "author": release, "rootfs": rootfs}).to_string();
+        self.publish_files(&[0; 1024], json!({"Labels": {"release": release}}))
+    }
+
+    fn publish_files(&self, layer: &[u8], config: redstone_tests::Value) -> String {
+        let rootfs = json!({"type": "layers", "diff_ids": [digest(layer)]});
+        let config = json!({"os": "linux", "config": config, "rootfs": rootfs}).to_string();
         let manifest = json!({
             "schemaVersion": 2,
             "mediaType": MANIFEST,
             "config": self.store(config.as_bytes(), "container.image.v1+json"),
-            "layers": [self.store(&layer, "image.rootfs.diff.tar.gzip")],
+            "layers": [self.store(layer, "image.rootfs.diff.tar.gzip")],
         });
         let manifest = manifest.to_string().into_bytes();
         let names = ["24".to_owned(), digest(&manifest)];
@@ -106,6 +109,45 @@ fn a_failed_pull_falls_back_to_the_hosts_node_unless_the_registry_is_required() 
     let run = strict.without_env("REDSTONE_SANDBOX_IMAGE_SOURCE").cli(&["setup"]).succeeded();
     assert!(run.stderr.contains("using this host's Node"), "{run}");
     assert_eq!(run.json()["image"], Redstone::prepare().settings()["sandbox"]["image"]);
+}
+
+/// What is assembled first then stands in for the makers' image, which declares a volume.
+#[test]
+fn postgresql_is_unpacked_without_being_installed_or_is_pulled_and_keeps_its_version() {
+    let (engine, (registry, repository)) = (Engine::own(), ContainerRegistry::start());
+    let bare = Redstone::blank().on(&engine);
+    let hidden = "mount -t tmpfs none /usr/lib/postgresql; mount -t tmpfs none /usr/share/postgresql; \
+        \"$0\" --json image update postgres; test -z \"$(ls /usr/lib/postgresql)\"";
+    let mut update = bare.program("unshare");
+    update.args(["--mount", "sh", "-ec", hidden]).arg(host::binary("redstone"));
+    let run = Run::of(&mut update).succeeded();
+    assert!(run.stderr.contains("Downloading PostgreSQL"), "{run}");
+
+    let (assembled, layer) =
+        (run.json()["image"].as_str().unwrap().to_owned(), bare.scratch("tar"));
+    let pack = "docker run --rm --network=none \"$0\" tar c --exclude=var/tmp/postgres \
+        bin lib lib64 usr etc tmp var >\"$1\"";
+    Run::of(bare.program("sh").args(["-ec", pack, &assembled]).arg(&layer)).succeeded();
+    let volumes = json!({"Volumes": {"/var/lib/postgresql/data": {}}});
+    let source = registry.publish_files(&std::fs::read(layer).unwrap(), volumes);
+
+    let name = format!("{repository}:24");
+    let redstone = Redstone::blank().on(&engine).env("REDSTONE_SANDBOX_IMAGE_SOURCE", "registry");
+    let redstone = redstone.env("REDSTONE_SANDBOX_POSTGRES_IMAGE_NAME", &name);
+    let image = redstone.ok(&["image", "update", "postgres"])["image"].as_str().unwrap().to_owned();
+    assert!(!engine.docker(&["image", "inspect", &image]).contains("/var/lib/postgresql"));
+    assert_eq!(
+        engine.docker(&["ps", "--all", "--quiet"]) + &engine.docker(&["volume", "ls", "-q"]),
+        ""
+    );
+    let pin_file = redstone.home.join("tools/images/postgres");
+    assert!(std::fs::read_to_string(&pin_file).unwrap().contains(&source));
+
+    let older = format!("{image}\n12\n{repository}@{source}\n");
+    std::fs::write(&pin_file, &older).unwrap();
+    let refusal = redstone.cli(&["image", "update", "postgres"]).failed_with("INVALID_CONFIG");
+    assert!(refusal.contains("cannot open the data of PostgreSQL 12"), "{refusal}");
+    assert_eq!(std::fs::read_to_string(&pin_file).unwrap(), older);
 }
 
 #[test]

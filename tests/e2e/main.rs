@@ -33,6 +33,7 @@ mod mcp;
 mod monitoring;
 mod own_disk;
 mod packages;
+mod postgres;
 mod previews;
 mod projects;
 mod revocation;

@@ -3,7 +3,7 @@
 use clap::Parser;
 use redstone_tests::soak::{self, Plan};
 
-/// Runs mixed work while daemons are killed at random, and fails if anything leaks.
+/// Runs mixed work while daemons are killed at random, and fails if anything leaks or is lost.
 #[derive(Parser)]
 struct Arguments {
     #[arg(long, default_value_t = 200)]
@@ -14,9 +14,20 @@ struct Arguments {
     /// Fixes the victims and the pauses between them
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Further kills, of apps, databases, daemons and the engine, under writers that miss no commit
+    #[arg(long, default_value_t = 100)]
+    commit_kills: u32,
+    /// The `sandbox.runtime` of those, such as runsc
+    #[arg(long, default_value = "")]
+    runtime: String,
 }
 
 fn main() {
-    let Arguments { kills, rounds, seed } = Arguments::parse();
-    soak::run(Plan { kills, rounds, seed });
+    let Arguments { kills, rounds, seed, commit_kills, runtime } = Arguments::parse();
+    if kills > 0 {
+        soak::run(Plan { kills, rounds, seed });
+    }
+    if commit_kills > 0 {
+        soak::commits::run(commit_kills, seed, &runtime);
+    }
 }

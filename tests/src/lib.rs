@@ -18,6 +18,7 @@ mod own_engine;
 pub mod registry;
 pub mod run;
 pub mod soak;
+pub mod sql_app;
 pub mod starter;
 pub mod tls_proxy;
 pub mod wait;

@@ -3,6 +3,8 @@
 mod accounts;
 pub(crate) mod api;
 mod archives;
+mod databases;
+mod db_add;
 mod files;
 mod folder_tar;
 mod history;
@@ -40,6 +42,9 @@ pub enum Command {
     /// Set, list and remove what an app can read and the model cannot
     #[command(subcommand)]
     Secret(secrets::Command),
+    /// Work with an app's database
+    #[command(subcommand)]
+    Db(databases::Command),
     /// Let someone without an account open a project's preview
     #[command(subcommand)]
     Share(shares::Command),
@@ -63,6 +68,7 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::History(command) => history::run(command, &api, out).await,
             Command::Archives(command) => archives::run(command, &api, out).await,
             Command::Secret(command) => secrets::run(command, &api, out).await,
+            Command::Db(command) => databases::run(command, &api, out).await,
             Command::Share(command) => shares::run(command, &api, out).await,
             Command::Accounts(command) => accounts::run(command, &api, out).await,
             Command::Token(command) => tokens::run(command, &api, out).await,

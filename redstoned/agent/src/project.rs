@@ -32,6 +32,8 @@ pub trait ProjectAccess: Send + Sync {
     /// Adds and installs packages. A failure leaves the manifest as it was.
     async fn add_packages(&self, packages: &[Package], dev: bool) -> Result<PackageReport>;
     async fn remove_packages(&self, names: &[PackageName]) -> Result<PackageReport>;
+    /// Gives the preview PostgreSQL unless it has it, and returns its major version.
+    async fn add_database(&self) -> Result<u32>;
     /// Runs a check, after an install if one is due, with placeholders for the project's secrets.
     async fn check(&self, check: Check) -> CheckReport;
     /// Starts the dev server if need be, and loads the page at `path` (which starts with one `/`)

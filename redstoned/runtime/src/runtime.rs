@@ -103,8 +103,9 @@ impl Runtime {
 
     /// Fails with `InvalidManifest`, and the line and column, if a `package.json` is broken.
     pub async fn framework(&self, project: &ProjectId) -> Result<Detected> {
-        let project = self.services.project(project).await?;
-        let survey = blocking(move || Survey::of(View::of(&project)?)).await?;
+        let files = self.services.project(project).await?;
+        let mut survey = blocking(move || Survey::of(View::of(&files)?)).await?;
+        survey.warnings.extend(self.data().postgres_offer(project).await);
         Ok(Detected { framework: survey.framework.id, warnings: survey.warnings })
     }
 
@@ -161,7 +162,15 @@ impl Runtime {
         project: &ProjectId,
         progress: &Progress,
     ) -> Result<PreviewStatus> {
-        again_if_a_layer_was_lost(|| self.instances.start(project, progress)).await?;
+        let started = again_if_a_layer_was_lost(|| self.instances.start(project, progress)).await;
+        if let Err(mut error) = started {
+            if error.code == Code::PreviewFailed
+                && let Some(offer) = self.data().postgres_offer(project).await
+            {
+                error.message = format!("{}\n{offer}", error.message.trim_end());
+            }
+            return Err(error);
+        }
         match self.preview(project) {
             PreviewStatus { id: None, .. } => {
                 Err(Error::new(Code::Cancelled, "the preview was stopped as it started"))

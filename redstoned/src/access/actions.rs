@@ -50,6 +50,7 @@ actions! {
 
     Run: Some("project.run"), Some(Queue::Sandbox);
     ChangePackages: Some("project.packages"), Some(Queue::Sandbox);
+    AddDatabase: Some("database.add"), Some(Queue::Sandbox);
     StartPreview: Some("preview.start"), Some(Queue::Sandbox);
     StopPreview: Some("preview.stop"), Some(Queue::Control);
     Share: Some("share.create"), Some(Queue::Control);

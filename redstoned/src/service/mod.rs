@@ -8,6 +8,7 @@ mod files;
 mod history;
 mod issuing;
 mod monitoring;
+mod postgres;
 mod projects;
 mod runtime;
 mod secrets;

@@ -240,6 +240,11 @@ impl agent::ProjectAccess for AgentProject {
             .await
     }
 
+    async fn add_database(&self) -> Answer<u32> {
+        let added = self.runtime.data().add_postgres(self.project.id(), &Progress::none()).await;
+        added.map(|(_, major)| major).map_err(refusal)
+    }
+
     async fn check(&self, check: Check) -> CheckReport {
         let job = match check {
             Check::Typecheck => Job::Typecheck,

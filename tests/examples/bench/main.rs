@@ -8,6 +8,7 @@ mod by_hand;
 mod editing;
 mod growth;
 mod load;
+mod postgres;
 mod projects;
 mod proxy;
 mod report;
@@ -24,6 +25,7 @@ const SECTIONS: &[Section] = &[
     ("page", editing::page_loads),
     ("proxy", proxy::throughput),
     ("projects", projects::scaling),
+    ("db", postgres::adding),
     ("up", growth::starting_up),
     ("growth", growth::growing),
     ("load", load::one_member_against_another),

@@ -3,6 +3,7 @@
 //! A process that was just killed has no leak to show. So each round spares one daemon, which is
 //! measured at rest before and after it has watched its peers die. So is the supervisor throughout.
 
+pub mod commits;
 mod usage;
 mod work;
 

@@ -1,4 +1,4 @@
-//! The tools that add and remove packages.
+//! The tools that add and remove packages, and add a database.
 
 use super::declaration::tools;
 use crate::toolbox::{Answer, Answered, Toolbox};
@@ -8,6 +8,9 @@ tools! {
     Edits add_packages(packages: Vec<Package>, dev: bool)
         "Install npm packages, each as name or name@range. `dev` makes them devDependencies.";
     Edits remove_packages(packages: Vec<Package>) "Uninstall npm packages, by name.";
+    RunsCode add_database()
+        "Give the app its own PostgreSQL, which it finds in DATABASE_URL. Its preview restarts and \
+         its migrations run. This cannot be undone, and copies no rows from SQLite.";
 }
 
 async fn add_packages(toolbox: &mut Toolbox<'_>, packages: Vec<Package>, dev: bool) -> Answered {
@@ -25,6 +28,13 @@ async fn remove_packages(toolbox: &mut Toolbox<'_>, packages: Vec<Package>) -> A
     let names: Vec<_> = names.iter().map(|name| name.as_str().to_owned()).collect();
     add_to(&mut toolbox.packages_removed, &names);
     Ok(conclude(toolbox, "Removed", &names, &report))
+}
+
+async fn add_database(toolbox: &mut Toolbox<'_>) -> Answered {
+    let major = toolbox.sandbox_call(toolbox.project.add_database()).await??;
+    let rights =
+        "It owns its database and may create extensions such as pgcrypto, but no role or database";
+    Ok(format!("The app has PostgreSQL {major}, at DATABASE_URL. {rights}.").into())
 }
 
 fn add_to(list: &mut Vec<String>, specs: &[String]) {

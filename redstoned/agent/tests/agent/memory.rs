@@ -155,6 +155,11 @@ impl ProjectAccess for Memory {
         Ok(PackageReport::default())
     }
 
+    async fn add_database(&self) -> Result<u32> {
+        self.note("database");
+        Ok(17)
+    }
+
     async fn check(&self, check: Check) -> CheckReport {
         self.note(check.as_str());
         let saves = std::mem::take(&mut self.state().saves);

@@ -1,5 +1,6 @@
 //! An app's PostgreSQL server, as a sandbox that is started, watched and stopped.
 
+mod adding;
 mod wanted;
 
 use std::time::Duration;
