@@ -9,8 +9,12 @@ use crate::ids::VolumeId;
 pub const FILES: &str = "files";
 pub const DATABASE: &str = "database";
 
-/// The name of a filesystem image, in [`live`] and in each snapshot.
+/// What a sandbox is shown in place of the other.
+pub const EMPTY_FOLDER: &str = "run/disks/empty";
+
+/// [`live`] and each snapshot hold a filesystem image, or, without loop devices, plain folders.
 pub const IMAGE: &str = "image";
+pub const FOLDERS: &str = "folders";
 
 /// Relative to the home, as are the others.
 pub fn folder(volume: &VolumeId) -> PathBuf {

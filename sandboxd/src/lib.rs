@@ -13,6 +13,7 @@ mod provider;
 mod relay;
 mod sandbox_spec;
 mod service;
+mod volumes;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -22,12 +23,15 @@ use redstone_common::config::SandboxdSettings;
 use redstone_common::daemon::{self, Context, Health};
 use redstone_common::{Daemon, Result};
 use redstone_proto::sandboxd::sandboxes_server::SandboxesServer;
+use redstone_proto::sandboxd::volumes_server::VolumesServer;
 use tonic::service::Routes;
 
 use crate::docker::{DockerProvider, Uids};
 use crate::local::LocalProvider;
 use crate::provider::SandboxProvider;
 use crate::service::Service;
+use crate::volumes::Volumes;
+use crate::volumes::service::VolumeService;
 
 pub fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -42,17 +46,22 @@ pub fn main() -> ExitCode {
 
 async fn serve(context: Context<SandboxdSettings>, uids: Uids) -> Result<()> {
     let settings = Arc::new(context.settings.clone());
-    let provider: Arc<dyn SandboxProvider> = match settings.sandbox.provider.as_str() {
-        "local" => Arc::new(LocalProvider::new(settings.clone())),
-        _ => Arc::new(DockerProvider::new(settings.clone(), uids)),
+    let docker = (settings.sandbox.provider != "local")
+        .then(|| Arc::new(DockerProvider::new(settings.clone(), uids)));
+    let volumes = docker.clone().map(|docker| Volumes::start(docker, settings.clone()));
+    let provider: Arc<dyn SandboxProvider> = match docker {
+        Some(docker) => docker,
+        None => Arc::new(LocalProvider::new(settings.clone())),
     };
-    let service = Service::new(provider.clone(), settings);
+    let service = Service::new(provider.clone(), volumes.clone(), settings);
     context.health.set_problem(Some("the Docker engine has not answered yet".into()));
     // A first look before it is ready, which an engine that hangs must not hold up.
     let _ = tokio::time::timeout(Duration::from_secs(2), check_engine(&*provider, &context.health))
         .await;
     tokio::spawn(watch_engine(provider, context.health.clone()));
-    context.serve_rpc(Routes::new(SandboxesServer::new(service.clone()))).await?;
+    let routes = Routes::new(SandboxesServer::new(service.clone()))
+        .add_service(VolumesServer::new(VolumeService(volumes)));
+    context.serve_rpc(routes).await?;
     if context.is_final_stop() {
         service.destroy_all().await?;
     }

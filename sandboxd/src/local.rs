@@ -104,6 +104,11 @@ fn failure(cause: io::Error) -> Error {
     Error::io("use a local sandbox", cause)
 }
 
+pub fn no_app_data() -> Error {
+    let message = "sandbox.provider is \"local\", which keeps no app data; set it to \"docker\"";
+    Error::new(Code::UnsupportedOperation, message)
+}
+
 fn no_previews<T>() -> Result<T> {
     let message = "sandbox.provider is \"local\", which serves no preview; set it to \"docker\"";
     Err(Error::new(Code::UnsupportedOperation, message))
@@ -123,6 +128,9 @@ impl SandboxProvider for LocalProvider {
     async fn create(&self, sandbox: &SandboxSpec) -> Result<()> {
         if sandbox.kind.lifetime == Lifetime::Service {
             return no_previews();
+        }
+        if sandbox.data.is_some() {
+            return Err(no_app_data());
         }
         self.vet().await?;
         let Launch { places, dependencies, .. } = self.launch(sandbox);

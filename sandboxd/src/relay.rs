@@ -25,15 +25,16 @@ async fn send(events: &Events, event: Event) -> Result<()> {
     sent.map_err(|_| Error::new(Code::Cancelled, "the caller has gone"))
 }
 
-/// Runs a sandbox to its end. However this returns, nothing in the sandbox still runs.
+/// Attends a started sandbox to its end. However this returns, nothing in the sandbox still runs.
 pub async fn run(
     provider: &dyn SandboxProvider,
     sandbox: &SandboxSpec,
+    mut output: OutputStream,
     time_limit: Duration,
     output_limit: usize,
     events: &Events,
 ) -> Result<()> {
-    let (id, mut output) = (&sandbox.id, provider.run(sandbox).await?);
+    let id = &sandbox.id;
     let (mut stdout, mut stderr) = (Excerpt::new(output_limit), Excerpt::new(output_limit));
     let to_the_end = async {
         relay_heads(&mut output, &mut stdout, &mut stderr, events).await?;

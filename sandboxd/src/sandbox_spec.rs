@@ -37,6 +37,18 @@ pub struct DataMount {
     pub read_only: bool,
     /// Whether it gets the folder of the database's socket.
     pub socket: bool,
+    /// The volume from which its uid follows: itself, or the one that it is a copy of. This and the
+    /// form are looked up when the sandbox is made.
+    pub owner: VolumeId,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A filesystem of its own, on a loop device.
+    Image,
+    /// Where there are no loop devices.
+    Folders,
 }
 
 impl TryFrom<SandboxConfig> for SandboxSpec {
@@ -117,8 +129,14 @@ impl SandboxSpec {
 
     fn with_data(self, data: Option<AppData>, read_only: bool) -> Result<Self> {
         let Some(AppData { volume_id, database }) = data else { return Ok(self) };
-        let data = DataMount { volume: volume_id.try_into()?, read_only, socket: database };
+        let volume = VolumeId::try_from(volume_id)?;
+        let (owner, form) = (volume.clone(), Form::Image);
+        let data = DataMount { volume, read_only, socket: database, owner, form };
         Ok(Self { data: Some(data), ..self })
+    }
+
+    pub fn runs_project_code(&self) -> bool {
+        !matches!(self.operation, Operation::Database | Operation::DataTool)
     }
 
     pub fn is_database(&self) -> bool {

@@ -21,36 +21,71 @@ use tracing::Instrument;
 use crate::kinds::{Lifetime, max_sandboxes};
 use crate::provider::{Holdings, SandboxProvider};
 use crate::sandbox_spec::SandboxSpec;
+use crate::volumes::Volumes;
 use crate::{door_folders, relay};
 
 const TIDYING: Duration = Duration::from_secs(2);
 
 type Reply<T> = Result<Response<T>, Status>;
 type EventStream = ReceiverStream<Result<SandboxEvent, Status>>;
+/// While it lives, no sandbox is paused for a copy of its data.
+type Unpaused = Option<tokio::sync::OwnedRwLockReadGuard<()>>;
 /// Locked while the sandbox is being made, and empty if that failed.
 type Creation = Arc<tokio::sync::Mutex<Option<SandboxSpec>>>;
 
 #[derive(Clone)]
 pub struct Service {
     provider: Arc<dyn SandboxProvider>,
+    /// The `local` provider has none.
+    volumes: Option<Arc<Volumes>>,
     settings: Arc<SandboxdSettings>,
     /// Not yet started. Taking one out is what lets it start only once.
     unstarted: Arc<Mutex<HashMap<SandboxId, Creation>>>,
 }
 
 impl Service {
-    pub fn new(provider: Arc<dyn SandboxProvider>, settings: Arc<SandboxdSettings>) -> Self {
-        Self { provider, settings, unstarted: Arc::default() }
+    pub fn new(
+        provider: Arc<dyn SandboxProvider>,
+        volumes: Option<Arc<Volumes>>,
+        settings: Arc<SandboxdSettings>,
+    ) -> Self {
+        Self { provider, volumes, settings, unstarted: Arc::default() }
     }
 
-    /// Removes every sandbox of this instance. Layers stay.
+    /// Removes every sandbox of this instance. Layers and data stay.
     pub async fn destroy_all(&self) -> Result<()> {
+        if let Some(volumes) = &self.volumes {
+            volumes.stop_all_writers().await?;
+        }
         // A scratch volume can go only after both containers that use it, hence two rounds.
         for _ in 0..2 {
             let ids = self.holdings().await?.sandboxes;
             join_all(ids.iter().map(|id| self.remove(id))).await;
         }
-        Ok(())
+        match &self.volumes {
+            Some(volumes) => volumes.release_idle().await,
+            None => Ok(()),
+        }
+    }
+
+    async fn make(&self, sandbox: &mut SandboxSpec) -> Result<()> {
+        match &self.volumes {
+            Some(volumes) => {
+                volumes.create_sandbox(sandbox).await.inspect_err(|_| volumes.sandbox_has_gone())
+            }
+            None => self.provider.create(sandbox).await,
+        }
+    }
+
+    async fn clear_to_start(&self, sandbox: &SandboxSpec) -> Result<Unpaused> {
+        match &self.volumes {
+            Some(volumes) => volumes.clear_to_start(sandbox).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn unpaused(&self) -> Unpaused {
+        Some(self.volumes.as_ref()?.unpaused().await)
     }
 
     async fn holdings(&self) -> Result<Holdings> {
@@ -62,6 +97,7 @@ impl Service {
     async fn remove(&self, id: &SandboxId) -> Result<()> {
         self.take_created(id).await;
         self.provider.destroy(id).await?;
+        self.volumes.iter().for_each(|volumes| volumes.sandbox_has_gone());
         door_folders::remove(id)
     }
 
@@ -133,12 +169,12 @@ impl Sandboxes for Service {
     type FollowStream = EventStream;
 
     async fn create(&self, request: Request<SandboxConfig>) -> Reply<Done> {
-        let sandbox = SandboxSpec::try_from(request.into_inner())?;
+        let mut sandbox = SandboxSpec::try_from(request.into_inner())?;
         let (this, creation) = (self.clone(), Creation::default());
         let mut created = creation.clone().lock_owned().await;
         self.admit(&sandbox, creation)?;
         finish(async move {
-            if let Err(error) = this.provider.create(&sandbox).await {
+            if let Err(error) = this.make(&mut sandbox).await {
                 this.unstarted().remove(&sandbox.id);
                 // Briefly, since the caller's deadline is near if the engine hangs. It reaps the rest.
                 let _ = tokio::time::timeout(TIDYING, this.provider.destroy(&sandbox.id)).await;
@@ -155,16 +191,22 @@ impl Sandboxes for Service {
         let sandbox = self.take_unstarted(&id_in(request)?, Lifetime::Job).await?;
         let time_limit = Duration::from_secs(sandbox.time_limit_s(&self.settings).into());
         let output_limit = self.settings.sandbox.output_kb as usize * 1024;
-        let provider = self.provider.clone();
+        let (provider, unpaused) = (self.provider.clone(), self.clear_to_start(&sandbox).await?);
         stream(|events| async move {
-            relay::run(&*provider, &sandbox, time_limit, output_limit, &events).await
+            let output = provider.run(&sandbox).await?;
+            drop(unpaused);
+            relay::run(&*provider, &sandbox, output, time_limit, output_limit, &events).await
         })
     }
 
     async fn start(&self, request: Request<SandboxRef>) -> Reply<Done> {
         let sandbox = self.take_unstarted(&id_in(request)?, Lifetime::Service).await?;
-        let provider = self.provider.clone();
-        finish(async move { provider.start(&sandbox.id).await }).await
+        let this = self.clone();
+        finish(async move {
+            let _unpaused = this.clear_to_start(&sandbox).await?;
+            this.provider.start(&sandbox.id).await
+        })
+        .await
     }
 
     async fn follow(&self, request: Request<SandboxRef>) -> Reply<EventStream> {
@@ -173,18 +215,24 @@ impl Sandboxes for Service {
     }
 
     async fn freeze(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        let _unpaused = self.unpaused().await;
         self.provider.set_frozen(&id_in(request)?, true).await?;
         Ok(Response::new(Done {}))
     }
 
     async fn thaw(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        let _unpaused = self.unpaused().await;
         self.provider.set_frozen(&id_in(request)?, false).await?;
         Ok(Response::new(Done {}))
     }
 
     async fn stop(&self, request: Request<SandboxRef>) -> Reply<Done> {
-        let (id, provider) = (id_in(request)?, self.provider.clone());
-        finish(async move { provider.stop(&id).await }).await
+        let (id, this) = (id_in(request)?, self.clone());
+        finish(async move {
+            let _unpaused = this.unpaused().await;
+            this.provider.stop(&id).await
+        })
+        .await
     }
 
     async fn destroy(&self, request: Request<SandboxRef>) -> Reply<Done> {

@@ -22,6 +22,7 @@ mod probe;
 mod revision;
 mod source;
 mod tree_copy;
+mod volume_chores;
 mod writes;
 
 use std::io;
@@ -39,6 +40,9 @@ const SHIM_FAILED: u8 = 125;
 const ENDED: u8 = 143;
 
 pub fn main() -> ExitCode {
+    if std::env::args().nth(1).is_some_and(|first| first == "volume") {
+        return volume_chores::main(&std::env::args().skip(2).collect::<Vec<_>>());
+    }
     let Some(plan) = std::env::args().nth(1).and_then(|argument| Plan::parse(&argument)) else {
         eprintln!("redstone-shim runs only inside a sandbox, where sandboxd starts it");
         return ExitCode::from(2);

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use redstone_common::doors::Door;
 use redstone_common::home::{
-    DATA, DOORS, LOCAL, RELEASES, RUN, SCRATCH, SITES, SUPPORT_FILES, WORKSPACES,
+    DATA, DISKS, DOORS, LOCAL, RELEASES, RUN, SCRATCH, SITES, SUPPORT_FILES, VOLUMES, WORKSPACES,
 };
 use redstone_common::ids::InstanceId;
 use redstone_common::launch::{Account, Accounts};
+use redstone_common::volume_paths::{EMPTY_FOLDER, FOLDERS};
 use redstone_common::{Daemon, Error, Home, Result};
 
 use crate::error::misconfigured;
@@ -47,6 +48,10 @@ pub fn prepare(home: &Home, accounts: &Accounts) -> Result<()> {
 
     folder(SUPPORT_FILES, accounts.supervisor, 0o755)?;
     folder(LOCAL, sandboxd, 0o700)?;
+    folder(VOLUMES, sandboxd, 0o700)?;
+    for path in [DISKS, EMPTY_FOLDER] {
+        folder(path, accounts.supervisor, 0o755)?;
+    }
     folder(SITES, accounts.of(Daemon::Previewd), 0o700)?;
     for path in [DATA, WORKSPACES, RELEASES, SCRATCH] {
         folder(path, redstoned, 0o700)?;
@@ -135,7 +140,9 @@ fn give(path: &Path, owner: Account) -> io::Result<()> {
     if (top.uid(), top.gid()) == (owner.uid, owner.gid) {
         return Ok(());
     }
-    if top.is_dir() {
+    // What an app wrote stays its own.
+    let is_apps = path.starts_with(VOLUMES) && path.ends_with(FOLDERS);
+    if top.is_dir() && !is_apps {
         fs::read_dir(path)?.try_for_each(|entry| give(&entry?.path(), owner))?;
     }
     lchown(path, Some(owner.uid), Some(owner.gid))

@@ -1,10 +1,11 @@
 //! Binds the listeners, starts each daemon under its own uid and restarts it.
 //!
-//! This is the one process that stays root, so it reads no byte from the network or a sandbox. It has
-//! one thread: no descriptor meant for one child can then leak into another.
+//! This is the one process that stays root, so it reads no byte from the network or a sandbox. It
+//! starts processes from one thread: no descriptor meant for one child can then leak into another.
 
 mod accounts;
 mod control;
+mod disks;
 mod engine;
 mod error;
 mod images;
@@ -37,6 +38,9 @@ pub use trust::authorities;
 
 pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    if arguments == [disks::thaw_guard::ARGUMENT] {
+        return disks::thaw_guard::main();
+    }
     let [json, images] = ["--json", "--images"].map(|flag| arguments.iter().any(|one| one == flag));
     if arguments.len() != usize::from(json) + usize::from(images) {
         eprintln!("usage: redstone-supervisor [--json] [--images]\n`redstone up` starts it.");

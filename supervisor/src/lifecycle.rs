@@ -7,15 +7,17 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::{Mode, umask};
 use redstone_common::ids::InstanceId;
 use redstone_common::rpc::{self, callers};
-use redstone_common::{Error, Home, Result, config, home, logging};
+use redstone_common::{Daemon, Error, Home, Result, config, home, logging};
 use redstone_proto::supervisor::ServiceStatus;
 use redstone_proto::supervisor::control_server::ControlServer;
+use redstone_proto::supervisor::disks_server::DisksServer;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
 use crate::control::ControlSocket;
+use crate::disks::Disks;
 use crate::images::ImageSocket;
 use crate::launcher::{self, Launcher};
 use crate::listeners::{self, Listeners};
@@ -56,11 +58,19 @@ pub async fn run(home: Home, images: bool, announce: impl FnOnce(&ServiceStatus)
     let control = tokio::net::UnixListener::from_std(control);
     let control = control.map_err(|cause| Error::io("listen for operators", cause))?;
 
-    let service = Arc::new(Service::start(launcher, stop, home, instance));
+    let for_sandboxd = accounts.of(Daemon::Sandboxd);
+    let disks_socket = listeners::bind_unix(Path::new(home::DISKS_SOCKET), for_sandboxd)?;
+    let disks_socket = tokio::net::UnixListener::from_std(disks_socket);
+    let disks_socket = disks_socket.map_err(|cause| Error::io("listen for sandboxd", cause))?;
+    let disks = Disks::start(launcher.plan().config.data.size_mb).await?;
+    let disk_routes = Routes::new(DisksServer::new(disks.clone()));
+
+    let service = Arc::new(Service::start(launcher, disks, stop, home, instance));
     let routes = Routes::new(ControlServer::new(ControlSocket(service.clone())));
     let allows = move |uid, path: &str| callers::allows(&accounts, uid, path);
     let all_stopped = CancellationToken::new();
     let control = tokio::spawn(rpc::serve(control, routes, allows, all_stopped.clone()));
+    tokio::spawn(rpc::serve(disks_socket, disk_routes, allows, all_stopped.clone()));
 
     let serve = async {
         service.until_ready(announce).await?;

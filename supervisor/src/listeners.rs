@@ -86,8 +86,14 @@ pub fn bind_unix(path: &Path, caller: Account) -> Result<UnixListener> {
 
 /// Removes the socket files, for a home that archives and copies cleanly.
 pub fn remove_files() {
-    let others = [home::API_SOCKET, home::MODELS_SOCKET, home::ACME_SOCKET, home::CONTROL_SOCKET]
-        .map(PathBuf::from);
+    let others = [
+        home::API_SOCKET,
+        home::MODELS_SOCKET,
+        home::ACME_SOCKET,
+        home::CONTROL_SOCKET,
+        home::DISKS_SOCKET,
+    ]
+    .map(PathBuf::from);
     for path in Daemon::ALL.map(Daemon::socket).into_iter().chain(others) {
         let _ = fs::remove_file(path);
     }

@@ -10,6 +10,7 @@ use redstone_proto::supervisor::{DaemonStatus, ReloadResponse, ServiceStatus};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use crate::disks::Disks;
 use crate::launcher::{self, Launcher};
 use crate::plan::{self, Plan};
 use crate::supervised::{Condition, State, Supervised};
@@ -21,6 +22,7 @@ const RELOAD_ORDER: [Daemon; Daemon::ALL.len()] = [Egressd, Sandboxd, Previewd, 
 
 pub struct Service {
     launcher: Arc<Launcher>,
+    disks: Disks,
     pub stop: CancellationToken,
     started: Instant,
     home: Home,
@@ -32,6 +34,7 @@ pub struct Service {
 impl Service {
     pub fn start(
         launcher: Launcher,
+        disks: Disks,
         stop: CancellationToken,
         home: Home,
         instance: InstanceId,
@@ -39,7 +42,7 @@ impl Service {
         let launcher = Arc::new(launcher);
         let daemons = Daemon::ALL.map(|daemon| Supervised::spawn(daemon, launcher.clone()));
         let (started, reloading) = (Instant::now(), Mutex::default());
-        Self { launcher, stop, started, home, instance, daemons, reloading }
+        Self { launcher, disks, stop, started, home, instance, daemons, reloading }
     }
 
     pub fn supervised(&self, daemon: Daemon) -> &Supervised {
@@ -90,6 +93,9 @@ impl Service {
         let new = Arc::new(Plan::new(loaded, &self.home, self.instance.clone(), ports)?);
         launcher::check(&new).await?;
         support_files::stage_authorities(&new.redstoned.ca_pem)?;
+        if new.config.data.size_mb != old.config.data.size_mb {
+            self.disks.set_size(new.config.data.size_mb).await?;
+        }
         self.launcher.plan.send_replace(new.clone());
 
         let (mut restarted, mut outcome) = (Vec::new(), Ok(()));
@@ -125,6 +131,7 @@ impl Service {
         } else if self.launcher.accounts.are_separate() {
             warnings.extend(crate::engine::warning(&plan.config.sandbox.docker_socket));
         }
+        warnings.extend(self.disks.warning().filter(|_| plan.is_isolated()));
         warnings.extend(confinement_warnings(&daemons));
         ServiceStatus {
             ready: daemons.iter().all(well) && !self.stop.is_cancelled(),

@@ -56,6 +56,13 @@ pub fn unenforced(info: &SystemInfo, host_has_swap: bool) -> Vec<&'static str> {
     controls.into_iter().filter(|(_, enforced)| !enforced).map(|(name, _)| name).collect()
 }
 
+/// Whether a runtime with these arguments lets one sandbox reach a socket that another made. Only
+/// gVisor has the option, and a sandbox needs it there for its doors already.
+pub fn shares_sockets(arguments: &[String]) -> bool {
+    let line = arguments.join("=");
+    line.rsplit_once("host-uds=").is_none_or(|(_, value)| value.starts_with("all"))
+}
+
 /// Whether `image` names one exact image, and not a tag that can move.
 pub fn is_pinned(image: &str) -> bool {
     image.rsplit_once("sha256:").is_some_and(|(name, digest)| {
@@ -86,6 +93,14 @@ mod tests {
             ..sound
         };
         assert_eq!(unenforced(&lax, false), ["the pid limit", "seccomp"]);
+    }
+
+    #[test]
+    fn gvisor_shares_a_socket_only_if_it_may_both_make_and_open_one() {
+        let shares =
+            |line: &str| shares_sockets(&line.split(' ').map(String::from).collect::<Vec<_>>());
+        assert!(shares("") && shares("--host-uds=all --network=none") && shares("-host-uds all"));
+        assert!(!shares("--host-uds=open") && !shares("--host-uds=all --host-uds open"));
     }
 
     #[test]

@@ -1,11 +1,15 @@
 //! Sandboxes as containers on a Docker engine.
 
+pub mod chores;
+pub mod data;
+mod data_spec;
 mod engine;
 pub mod image;
 mod spec;
 mod users;
+mod vetting;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,7 +18,7 @@ use async_trait::async_trait;
 use bollard::Docker;
 use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
-use bollard::models::{ImageConfig, VolumeCreateRequest};
+use bollard::models::VolumeCreateRequest;
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, KillContainerOptions, ListContainersOptions,
     ListVolumesOptions, LogsOptions, RemoveContainerOptions, RemoveVolumeOptions,
@@ -27,6 +31,7 @@ use redstone_common::{Code, Error, Result, lock};
 use redstone_proto::sandboxd::Exit;
 use tokio::sync::OnceCell;
 
+use self::data::Excess;
 use self::engine::{failure, status};
 pub use self::users::Uids;
 use crate::kinds::{LayerMount, ProjectMount};
@@ -42,11 +47,15 @@ pub struct DockerProvider {
     host_uids: Uids,
     /// The uids that the engine can give, if it enforced every limit when it was last vetted.
     vetted: Mutex<Option<Uids>>,
+    /// Sandboxes that were killed for writing too much, until they are destroyed.
+    stopped: Mutex<HashMap<SandboxId, Excess>>,
+    chores: Mutex<HashSet<SandboxId>>,
 }
 
 impl DockerProvider {
     pub fn new(settings: Arc<SandboxdSettings>, host_uids: Uids) -> Self {
-        Self { settings, docker: OnceCell::new(), host_uids, vetted: Mutex::default() }
+        let (vetted, stopped, chores) = Default::default();
+        Self { settings, docker: OnceCell::new(), host_uids, vetted, stopped, chores }
     }
 
     async fn docker(&self) -> Result<&Docker> {
@@ -114,48 +123,6 @@ impl DockerProvider {
         made.map(drop).map_err(|cause| failure("make a volume", cause))
     }
 
-    async fn vet_engine(&self) -> Result<Uids> {
-        let verdict = self.judge_engine().await;
-        *lock(&self.vetted) = verdict.as_ref().ok().copied();
-        verdict
-    }
-
-    async fn judge_engine(&self) -> Result<Uids> {
-        let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
-        let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
-        let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
-        let has_swap = nix::sys::sysinfo::sysinfo().map_or(true, |host| host.swap_total() > 0);
-        let missing = engine::unenforced(&info, has_swap).join(", ");
-        if !missing.is_empty() {
-            return refusal(format!(
-                "no project code is run, since the Docker engine does not enforce {missing}; see the warnings of `docker info`"
-            ));
-        }
-        let (uids, runtime) = (self.host_uids.on_engine(&info), &sandbox.runtime);
-        if !runtime.is_empty() && !info.runtimes.is_some_and(|known| known.contains_key(runtime)) {
-            return refusal(format!(
-                "the Docker engine has no runtime \"{runtime}\"; add it there, or unset sandbox.runtime"
-            ));
-        }
-        if !engine::is_pinned(&sandbox.image) {
-            return refusal(
-                "sandbox.image is not an image id or digest; run `redstone image update`".into(),
-            );
-        }
-        match docker.inspect_image(&sandbox.image).await {
-            // The engine would make each one on disk, writable and without a limit.
-            Ok(image) if image.config.as_ref().is_some_and(declares_volumes) => refusal(
-                "the pinned image declares a VOLUME, which no limit would cover; use one without"
-                    .into(),
-            ),
-            Ok(_) => Ok(uids),
-            Err(cause) if status(&cause) == Some(404) => {
-                refusal("the Docker engine lacks the pinned image; run `redstone setup`".into())
-            }
-            Err(cause) => Err(failure("find the image", cause)),
-        }
-    }
-
     async fn remove_container(&self, name: &str) -> Result<()> {
         let options = RemoveContainerOptions { force: true, v: true, link: false };
         // A conflict means that another removal is under way: wait until that has finished.
@@ -174,10 +141,6 @@ impl DockerProvider {
         let removed = self.docker().await?.remove_volume(name, None::<RemoveVolumeOptions>).await;
         unless(&[404], "remove a volume", removed)
     }
-}
-
-fn declares_volumes(image: &ImageConfig) -> bool {
-    image.volumes.as_ref().is_some_and(|volumes| !volumes.is_empty())
 }
 
 /// `harmless` statuses say that things already are as the call would leave them.
@@ -207,18 +170,15 @@ impl SandboxProvider for DockerProvider {
     }
 
     async fn create(&self, sandbox: &SandboxSpec) -> Result<()> {
-        let vetted = *lock(&self.vetted);
-        let uids = match vetted {
-            Some(uids) => uids,
-            None => self.vet_engine().await?,
-        };
+        let (uids, image) = (self.uids().await?, self.image(sandbox.kind.image).await?);
         let operation = sandbox.operation.as_str_name().trim_start_matches("OPERATION_");
         Metric::Sandboxes.count(&operation.to_lowercase());
-        users::write_passwd(&sandbox.id, uids.of(&sandbox.folder_owner))?;
+        users::write_passwd(&sandbox.id, uids.of_sandbox(sandbox))?;
         self.prepare_volumes(sandbox, uids).await?;
+        self.prepare_data(sandbox, uids).await?;
         let options =
             CreateContainerOptions { name: Some(self.name(&sandbox.id)), ..Default::default() };
-        let body = spec::container(sandbox, &self.settings, uids)?;
+        let body = spec::container(sandbox, &image, &self.settings, uids)?;
         match self.docker().await?.create_container(Some(options), body).await {
             // An engine warns when it drops a limit, as one may that has changed since it was vetted.
             Ok(created) if !created.warnings.is_empty() => self.vet().await,
@@ -261,11 +221,14 @@ impl SandboxProvider for DockerProvider {
         let found = docker.inspect_container(&name, None).await;
         let state =
             found.map_err(|cause| failure("inspect a sandbox", cause))?.state.unwrap_or_default();
+        let excess = lock(&self.stopped).get(id).copied();
         match (state.running, state.exit_code) {
             (Some(false), Some(code)) => Ok(Exit {
                 code: code as i32,
                 out_of_memory: state.oom_killed == Some(true),
-                ..Exit::default()
+                volume_full: excess == Some(Excess::Volume),
+                disk_full: excess == Some(Excess::Disk),
+                timed_out: false,
             }),
             _ => Err(Error::new(
                 Code::Unavailable,
@@ -312,6 +275,7 @@ impl SandboxProvider for DockerProvider {
 
     async fn destroy(&self, id: &SandboxId) -> Result<()> {
         self.remove_container(&self.name(id)).await?;
+        lock(&self.stopped).remove(id);
         self.remove_volume(&self.name(id)).await
     }
 
@@ -331,6 +295,7 @@ impl SandboxProvider for DockerProvider {
         for container in containers.map_err(|cause| failure("list sandboxes", cause))? {
             let id = container.names.iter().flatten().find_map(|name| self.id_in(name));
             match (id, container.id) {
+                (Some(id), _) if lock(&self.chores).contains(&id) => {}
                 (Some(id), _) => drop(holdings.sandboxes.insert(id)),
                 // A failure is logged, and the next inventory tries again.
                 (None, Some(stray)) => drop(self.remove_container(&stray).await),

@@ -11,10 +11,12 @@ use redstone_common::Result;
 use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
 use redstone_common::ids::InstanceId;
+use redstone_common::images::ImageRole;
 use redstone_frameworks::{Dependencies, Places};
 
+use super::data_spec;
 use super::users::{SHARED_ID, Uids, passwd_file};
-use crate::kinds::{LayerMount, Lifetime, ProjectMount};
+use crate::kinds::{LayerMount, Lifetime, Limits, ProjectMount};
 use crate::sandbox_spec::{BYTES_PER_FILE, SandboxSpec, argument};
 
 pub const INSTANCE_LABEL: &str = "redstone.instance";
@@ -42,7 +44,7 @@ pub fn labels(instance: &InstanceId) -> HashMap<String, String> {
     HashMap::from([(INSTANCE_LABEL.to_owned(), instance.to_string())])
 }
 
-fn tmpfs_options(bytes: u64, uid: u32) -> String {
+pub fn tmpfs_options(bytes: u64, uid: u32) -> String {
     let files = bytes / BYTES_PER_FILE;
     format!(
         "rw,exec,nosuid,nodev,size={bytes},nr_inodes={files},mode=0755,uid={uid},gid={SHARED_ID}"
@@ -66,30 +68,48 @@ pub fn scratch_volume(
 
 pub fn container(
     sandbox: &SandboxSpec,
+    image: &str,
     settings: &SandboxdSettings,
     uids: Uids,
 ) -> Result<ContainerCreateBody> {
-    let (places, uid) = (places(sandbox), uids.of(&sandbox.folder_owner));
+    let (places, uid) = (places(sandbox), uids.of_sandbox(sandbox));
     let (mounts, tmpfs) = filesystems(sandbox, settings, &places, uid);
     let launch = argument(&sandbox.launch(settings, places))?;
-    let [loader, shim] = ["ld.so", "shim"].map(|name| format!("{SUPPORT_FILES}/{name}"));
     let mut labels = labels(&settings.instance);
     labels.extend(sandbox.project.iter().map(|id| ("redstone.project".into(), id.to_string())));
-    let limits = sandbox.limits(settings);
+    labels.extend(data_spec::labels(sandbox));
+    let cage = caged(settings, uid, &sandbox.limits(settings), mounts);
+    let (tmpfs, log_config) = (Some(tmpfs), Some(log(sandbox.kind.lifetime)));
+    Ok(ContainerCreateBody {
+        image: Some(image.into()),
+        cmd: Some(vec![launch]),
+        labels: Some(labels),
+        host_config: cage.host_config.clone().map(|host| HostConfig { tmpfs, log_config, ..host }),
+        ..cage
+    })
+}
+
+/// What holds for every container: it runs the shim, with no privilege and no network.
+pub fn caged(
+    settings: &SandboxdSettings,
+    uid: u32,
+    limits: &Limits,
+    mut mounts: Vec<Mount>,
+) -> ContainerCreateBody {
+    let [loader, shim] = ["ld.so", "shim"].map(|name| format!("{SUPPORT_FILES}/{name}"));
+    mounts.insert(0, from_home(settings, "run/kit".as_ref(), SUPPORT_FILES));
     let memory = limits.memory_bytes as i64;
     let no =
         |name: &str| ResourcesUlimits { name: Some(name.into()), soft: Some(0), hard: Some(0) };
-    Ok(ContainerCreateBody {
-        image: Some(settings.sandbox.image.clone()),
+    ContainerCreateBody {
         entrypoint: Some(vec![loader, "--library-path".into(), SUPPORT_FILES.into(), shim]),
-        cmd: Some(vec![launch]),
         user: Some(format!("{uid}:{SHARED_ID}")),
         hostname: Some("sandbox".into()),
         working_dir: Some("/".into()),
         // Still a namespace with only loopback. The engine then skips its slow network set-up, and
         // copies in neither the host's resolvers nor a hosts file.
         network_disabled: Some(true),
-        labels: Some(labels),
+        labels: Some(labels(&settings.instance)),
         healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
         host_config: Some(HostConfig {
             network_mode: Some("none".into()),
@@ -101,7 +121,6 @@ pub fn container(
             readonly_rootfs: Some(true),
             init: Some(false),
             mounts: Some(mounts),
-            tmpfs: Some(tmpfs),
             memory: Some(memory),
             memory_swap: Some(memory),
             pids_limit: Some(limits.pids.into()),
@@ -110,12 +129,37 @@ pub fn container(
             // When the host runs short, a sandbox goes before a daemon does.
             oom_score_adj: Some(500),
             ulimits: Some(vec![no("core"), no("msgqueue")]),
-            log_config: Some(log(sandbox)),
+            log_config: Some(log(Lifetime::Job)),
             runtime: Some(settings.sandbox.runtime.clone()).filter(|name| !name.is_empty()),
             ..Default::default()
         }),
         ..Default::default()
-    })
+    }
+}
+
+/// Read-only.
+pub fn from_home(settings: &SandboxdSettings, source: &Path, target: &str) -> Mount {
+    Mount {
+        typ: Some(MountType::BIND),
+        source: Some(settings.home.join(source).to_string_lossy().into()),
+        target: Some(target.into()),
+        read_only: Some(true),
+        ..Default::default()
+    }
+}
+
+pub fn from_volume(settings: &SandboxdSettings, id: &str, target: &Path, writable: bool) -> Mount {
+    Mount {
+        typ: Some(MountType::VOLUME),
+        source: Some(name(&settings.instance, &id)),
+        target: Some(target.to_string_lossy().into()),
+        read_only: Some(!writable),
+        volume_options: Some(MountVolumeOptions {
+            no_copy: Some(target != Path::new(NEW_LAYER)),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
 }
 
 fn door_target(door: Door) -> String {
@@ -128,19 +172,24 @@ fn places(sandbox: &SandboxSpec) -> Places {
         (_, Dependencies::Linked) => LINKED_LAYER,
         _ => COPIED_LAYER,
     };
+    let [data, database, database_socket] = data_spec::places(sandbox);
+    let programs = match sandbox.kind.image {
+        ImageRole::Node => "/usr/local/bin:/usr/bin:/bin",
+        ImageRole::Postgres => "/var/tmp/postgres/bin:/usr/local/bin:/usr/bin:/bin",
+    };
     Places {
         project: PROJECT.into(),
         layer: layer.into(),
         temp: TEMP.into(),
         support_files: SUPPORT_FILES.into(),
         tools: TOOLS.into(),
-        programs: "/usr/local/bin:/usr/bin:/bin".into(),
+        programs: programs.into(),
         files_door: door_target(Door::Files).into(),
         egress_door: door_target(Door::Egress).into(),
         preview_door: door_target(Door::Preview).into(),
-        data: None,
-        database: None,
-        database_socket: None,
+        data,
+        database,
+        database_socket,
     }
 }
 
@@ -151,25 +200,9 @@ fn filesystems(
     places: &Places,
     uid: u32,
 ) -> (Vec<Mount>, HashMap<String, String>) {
-    let from_home = |source: &Path, target: &str| Mount {
-        typ: Some(MountType::BIND),
-        source: Some(settings.home.join(source).to_string_lossy().into()),
-        target: Some(target.into()),
-        read_only: Some(true),
-        ..Default::default()
-    };
-    let volume = |id: &str, target: &Path, writable: bool| Mount {
-        typ: Some(MountType::VOLUME),
-        source: Some(name(&settings.instance, &id)),
-        target: Some(target.to_string_lossy().into()),
-        read_only: Some(!writable),
-        volume_options: Some(MountVolumeOptions {
-            no_copy: Some(target != Path::new(NEW_LAYER)),
-            ..Default::default()
-        }),
-        ..Default::default()
-    };
-    let fixed = [("run/kit", SUPPORT_FILES), ("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
+    let from_home = |source: &Path, target: &str| from_home(settings, source, target);
+    let volume = |id: &str, target: &Path, writable| from_volume(settings, id, target, writable);
+    let fixed = [("run/kit/hosts", "/etc/hosts"), ("tools", TOOLS)];
     let mut mounts = Vec::from(fixed.map(|(source, target)| from_home(source.as_ref(), target)));
     mounts.push(from_home(&passwd_file(&sandbox.id), "/etc/passwd"));
     let doors = sandbox.kind.doors.iter();
@@ -187,6 +220,7 @@ fn filesystems(
     }
     let is_new = row.layer == LayerMount::New;
     mounts.extend(sandbox.layer.iter().map(|id| volume(id.as_str(), &places.layer, is_new)));
+    mounts.extend(data_spec::mounts(sandbox, settings));
 
     // A tmpfs of size 0 has no limit.
     eighths.retain(|(_, eighths)| *eighths > 0);
@@ -195,15 +229,15 @@ fn filesystems(
     (mounts, eighths.into_iter().map(tmpfs).collect())
 }
 
-fn log(sandbox: &SandboxSpec) -> HostConfigLogConfig {
-    let (driver, options) = match sandbox.kind.lifetime {
+fn log(lifetime: Lifetime) -> HostConfigLogConfig {
+    let (driver, options) = match lifetime {
         Lifetime::Service => ("json-file", strings([("max-size", "1m"), ("max-file", "2")])),
         Lifetime::Job => ("none", HashMap::new()),
     };
     HostConfigLogConfig { typ: Some(driver.into()), config: Some(options) }
 }
 
-fn strings<const N: usize>(pairs: [(&str, &str); N]) -> HashMap<String, String> {
+pub fn strings<const N: usize>(pairs: [(&str, &str); N]) -> HashMap<String, String> {
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
 }
 

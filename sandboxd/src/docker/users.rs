@@ -14,6 +14,8 @@ use redstone_common::doors::Door;
 use redstone_common::ids::SandboxId;
 use redstone_common::{Error, Result};
 
+use crate::sandbox_spec::SandboxSpec;
+
 /// The group of every sandbox, and their uid where they must share one. No account on a usual host
 /// has it, so no local user can reach into a sandbox through `/proc`.
 pub const SHARED_ID: u32 = 60900;
@@ -45,9 +47,15 @@ impl Uids {
         if info.security_options.iter().flatten().any(remaps) { Self::Shared } else { self }
     }
 
+    /// All sandboxes of one volume share a uid, so that its files stay theirs.
+    pub fn of_sandbox(self, sandbox: &SandboxSpec) -> u32 {
+        sandbox.data.as_ref().map_or(self.of(&sandbox.folder_owner), |data| self.of(&data.owner))
+    }
+
     /// It follows from the id, which is random and which no project chooses.
-    pub fn of(self, sandbox: &SandboxId) -> u32 {
-        let digits = sandbox.as_str().chars().filter_map(|digit| digit.to_digit(16));
+    pub fn of(self, id: &impl ToString) -> u32 {
+        let id = id.to_string();
+        let digits = id.chars().filter_map(|digit| digit.to_digit(16));
         let number = digits.fold(0, |number, digit| (number << 4) | digit);
         match self {
             Self::Own => OWN_UIDS.start + number % (OWN_UIDS.end - OWN_UIDS.start),
@@ -91,7 +99,8 @@ mod tests {
         assert_eq!(host.on_engine(&engine("name=userns")), Uids::Shared);
         assert_eq!(Uids::of_map("0 100000 65536\n").on_engine(&plain), Uids::Shared);
 
-        let ids = ["sb0123456789abcdef", "sb0123456789abcdee"].map(|id| id.parse().unwrap());
+        let ids: [SandboxId; 2] =
+            ["sb0123456789abcdef", "sb0123456789abcdee"].map(|id| id.parse().unwrap());
         assert_ne!(Uids::Own.of(&ids[0]), Uids::Own.of(&ids[1]));
         assert_eq!(Uids::Shared.of(&ids[0]), SHARED_ID);
     }
