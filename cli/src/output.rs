@@ -134,15 +134,21 @@ impl Output {
 
 /// Rows as aligned columns. The first row is the heading.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows
-        .into_iter()
-        .map(|row| row.map(|cell| plain(&cell).replace(['\n', '\t'], " ")))
-        .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+    aligned(rows.into_iter().map(Vec::from))
+}
+
+/// The same, for any number of columns. A very wide cell does not widen its column.
+pub fn aligned(rows: impl Iterator<Item = Vec<String>>) -> String {
+    const WIDEST: usize = 120;
+    let on_one_line = |cell: &String| plain(cell).replace(['\n', '\t'], " ");
+    let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row.iter().map(on_one_line))));
+    let width = |column: usize| {
+        let widths = rows.iter().filter_map(|row| Some(row.get(column)?.chars().count()));
+        widths.filter(|width| *width <= WIDEST).max().unwrap_or(0)
+    };
+    let widths = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(width));
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  "));
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -40,11 +40,15 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Makes the public messages JSON too, under the names that they have in the schema. It relies on
 /// two habits of that schema: every `oneof` is named `event`, and every `bytes` field `data`.
+/// Only a database's rows differ: they are plain arrays of plain values.
 fn with_json(builder: Builder) -> Builder {
     builder
         .type_attribute(".", "#[derive(serde::Serialize, serde::Deserialize)]")
         .message_attribute(".", "#[serde(default)]")
         .enum_attribute(".", r#"#[serde(rename_all = "snake_case")]"#)
+        .message_attribute(".redstone.v1.Row", "#[serde(transparent)]")
+        .message_attribute(".redstone.v1.Cell", "#[serde(transparent)]")
+        .enum_attribute(".redstone.v1.Cell.value", "#[serde(untagged)]")
         .field_attribute("event", "#[serde(flatten)]")
         .field_attribute("data", r#"#[serde(with = "crate::base64_field")]"#)
         .field_attribute("api_key", "#[serde(skip_serializing)]")

@@ -48,8 +48,15 @@ pub async fn send(to: &mut (impl AsyncWrite + Unpin), message: &impl Message) ->
 
 /// Reads one message, allocating no more than a frame may hold. Not cancel-safe.
 pub async fn receive<M: Message + Default>(from: &mut (impl AsyncRead + Unpin)) -> io::Result<M> {
+    receive_within(from, FRAME_BYTES).await
+}
+
+pub async fn receive_within<M: Message + Default>(
+    from: &mut (impl AsyncRead + Unpin),
+    frame_bytes: usize,
+) -> io::Result<M> {
     let length = from.read_u32().await? as usize;
-    if length > FRAME_BYTES {
+    if length > frame_bytes {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "a frame is too long"));
     }
     let mut frame = vec![0; length];

@@ -37,6 +37,13 @@ pub mod v1 {
     );
 }
 
+pub mod data_tool {
+    tonic::include_proto!("redstone.internal.data_tool");
+
+    /// The longest message. A full answer still fits in what gRPC clients accept by default.
+    pub const FRAME_BYTES: usize = (4 << 20) - (64 << 10);
+}
+
 pub mod egressd {
     tonic::include_proto!("redstone.internal.egressd");
 }

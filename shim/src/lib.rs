@@ -8,6 +8,7 @@ mod app_port;
 mod artefacts;
 mod bridge;
 mod children;
+mod data_tool;
 mod database;
 mod dev_server;
 mod environment;
@@ -75,8 +76,14 @@ fn run(plan: &Plan) -> io::Result<u8> {
         if serves(plan.operation) {
             return dev_server::run(plan, ended).await;
         }
+        let work = async {
+            match plan.operation {
+                Operation::DataTool => data_tool::run(&plan.launch.places).await,
+                _ => job::run(plan).await,
+            }
+        };
         tokio::select! {
-            status = job::run(plan) => status,
+            status = work => status,
             status = ended => Ok(status),
         }
     })

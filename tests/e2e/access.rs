@@ -86,6 +86,7 @@ fn furnish(owner: &Api, model: &ModelServer) -> Value {
         "user": owner.get("/session").ok()["name"],
         "path": "index.html", "source": "a.txt", "destination": "b.txt", "query": "html",
         "operation": "lint", "tool": "list_files", "prompt": "go", "name": "other",
+        "table": "notes",
     })
 }
 
@@ -184,6 +185,11 @@ fn no_route_shows_or_touches_what_is_another_users() {
             "ForkProject" => operation.call(&ada, &with(&adas, &[("name", "copy")])),
             _ => operation.call(&ada, &adas),
         };
+        // A site has no database and no file to find, which only its owner is told.
+        if operation.schema["tags"] == json!(["Databases"]) && answer.status != 200 {
+            assert!(answer.refused(404, "NOT_FOUND").contains("data"), "{}", operation.id);
+            continue;
+        }
         let expected = if operation.id == "ChangePackages" { 400 } else { 200 };
         assert_eq!(answer.status, expected, "{}: {}", operation.id, answer.text());
     }

@@ -5,6 +5,7 @@
 mod access;
 mod accounts;
 mod backups;
+mod browsing_data;
 mod compatibility;
 mod console;
 mod console_isolation;

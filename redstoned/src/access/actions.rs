@@ -48,6 +48,10 @@ actions! {
     Restore: Some("project.restore"), Some(Queue::Disk);
     Undo: Some("project.undo"), Some(Queue::Disk);
 
+    ReadData: None, Some(Queue::Data);
+    DownloadData: Some("data.download"), Some(Queue::Data);
+    ChangeData: Some("data.change"), Some(Queue::Data);
+
     Run: Some("project.run"), Some(Queue::Sandbox);
     ChangePackages: Some("project.packages"), Some(Queue::Sandbox);
     AddDatabase: Some("database.add"), Some(Queue::Sandbox);

@@ -18,6 +18,8 @@ pub enum Queue {
     Archive,
     /// Mostly waits for the runtime, which has a queue of its own for sandboxes.
     Sandbox,
+    /// Looks inside an app's data, which takes a sandbox for as long as it lasts.
+    Data,
     /// One of the agent's tools, which may be any of the above.
     Tool,
     /// Changes to accounts and links, and whatever stops work: that must not wait behind the work.
@@ -34,6 +36,7 @@ pub struct Queues {
     transfer: FairQueue<UserId>,
     archive: FairQueue<UserId>,
     sandbox: FairQueue<UserId>,
+    data: FairQueue<UserId>,
     tool: FairQueue<UserId>,
     control: FairQueue<UserId>,
     large_body: FairQueue<UserId>,
@@ -48,6 +51,7 @@ impl Default for Queues {
             transfer: FairQueue::new(96, 16),
             archive: FairQueue::new(32, 4),
             sandbox: FairQueue::new(128, 32),
+            data: FairQueue::new(12, 4),
             tool: FairQueue::new(64, 8),
             control: FairQueue::new(64, 8),
             large_body: FairQueue::new(16, 4),
@@ -63,6 +67,7 @@ impl Queues {
             Queue::Transfer => &self.transfer,
             Queue::Archive => &self.archive,
             Queue::Sandbox => &self.sandbox,
+            Queue::Data => &self.data,
             Queue::Tool => &self.tool,
             Queue::Control => &self.control,
             Queue::LargeBody => &self.large_body,

@@ -73,6 +73,21 @@ pub async fn write_file(mut call: Call, caller: Caller) -> Result<Response> {
     call.http.api.write_file(&caller, messages).await.map(reply::json)
 }
 
+pub async fn export_csv(mut call: Call, caller: Caller) -> Result<Response> {
+    let request: v1::ExportCsvRequest = call.message(&caller).await?;
+    let name = format!("{}.csv", if request.table.is_empty() { "query" } else { &request.table });
+    let events = call.http.api.export_csv(&caller, request).await?;
+    reply::download(events, "text/csv; charset=utf-8", &name).await
+}
+
+/// As with a source file, never with its own media type.
+pub async fn read_data_file(mut call: Call, caller: Caller) -> Result<Response> {
+    let request: v1::DataFileRequest = call.message(&caller).await?;
+    let name = request.path.rsplit('/').next().unwrap_or_default().to_owned();
+    let events = call.http.api.read_data_file(&caller, request).await?;
+    reply::download(events, "application/octet-stream", &name).await
+}
+
 pub async fn watch_task(mut call: Call, caller: Caller) -> Result<Response> {
     let mut request: v1::WatchTaskRequest = call.message(&caller).await?;
     if let Some(last) = call.header(HeaderName::from_static("last-event-id")) {

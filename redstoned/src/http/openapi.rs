@@ -116,7 +116,8 @@ impl Schema {
         match route.name {
             "backup" => bytes("application/x-tar"),
             "export_project" => bytes("application/zip"),
-            "read_file" => bytes("application/octet-stream"),
+            "export_csv" => bytes("text/csv"),
+            "read_file" | "read_data_file" => bytes("application/octet-stream"),
             "get_metrics" => json!({"text/plain": {"schema": {"type": "string"}}}),
             "get_openapi" => json!({"application/json": {"schema": {"type": "object"}}}),
             _ if !rpc.streams => json!({"application/json": answer}),
@@ -196,6 +197,11 @@ fn headers(route: &str) -> &'static [(&'static str, &'static str)] {
 }
 
 fn object(file: &FileDescriptorProto, index: i32, message: &DescriptorProto) -> Value {
+    match message.name() {
+        "Cell" => return json!({"type": ["boolean", "number", "string", "null"]}),
+        "Row" => return json!({"type": "array", "items": reference("schemas", "Cell")}),
+        _ => {}
+    }
     let mut object = json!({"type": "object", "properties": {}});
     describe(&mut object, &comment(file, &[4, index]));
     for (place, field) in (0..).zip(&message.field) {

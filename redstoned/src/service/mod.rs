@@ -4,6 +4,7 @@
 //! or, if the request names no project, the caller. `api.rs` has checked the access by then.
 
 mod archives;
+mod databases;
 mod files;
 mod history;
 mod issuing;
@@ -17,6 +18,7 @@ mod sessions;
 mod shares;
 mod tasks;
 mod tokens;
+mod tool_answers;
 mod tools;
 mod users;
 mod versions;

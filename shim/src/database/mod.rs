@@ -26,7 +26,7 @@ use crate::ENDED;
 use crate::children::Child;
 
 /// Where set-up left the programs and the cluster to copy.
-const IMAGE: &str = "/var/tmp/postgres";
+pub const IMAGE: &str = "/var/tmp/postgres";
 const PID_FILE: &str = "postmaster.pid";
 const FAILED_STARTS: u32 = 3;
 const POLL: Duration = Duration::from_millis(5);

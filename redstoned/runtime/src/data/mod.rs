@@ -8,6 +8,7 @@ mod access;
 pub(crate) mod database;
 mod holders;
 mod record;
+mod tool;
 mod written;
 
 use std::collections::HashMap;
@@ -23,6 +24,7 @@ use tokio::sync::watch;
 pub use self::access::{DataLease, Exclusive};
 use self::holders::Holders;
 pub use self::record::Volume;
+use self::tool::IdleTools;
 pub(crate) use self::written::{FULL, loss_warning};
 use crate::progress::Progress;
 use crate::services::Services;
@@ -36,6 +38,7 @@ pub struct Data {
     /// Databases that an earlier redstoned left, until their apps have been adopted.
     inherited: Arc<Mutex<Vec<Arc<Holders>>>>,
     projects: Arc<Mutex<HashMap<ProjectId, Live>>>,
+    idle_tools: IdleTools,
 }
 
 /// What is known of a project's data only while redstoned runs.
@@ -51,8 +54,8 @@ struct Live {
 impl Data {
     /// Tracks every stored database's sandbox, which must happen before anything is reaped.
     pub(crate) async fn adopt(services: Arc<Services>) -> Result<Self> {
-        let (volumes, inherited, projects) = Default::default();
-        let data = Self { services, volumes, inherited, projects };
+        let (volumes, inherited, projects, idle_tools) = Default::default();
+        let data = Self { services, volumes, inherited, projects, idle_tools };
         for (volume, sandbox) in record::with_databases(&data.services.db).await? {
             let holders = data.holders(&volume.id);
             holders.inherit_database(sandbox).await;

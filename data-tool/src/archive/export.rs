@@ -1,0 +1,125 @@
+//! Writes an export. The volume must be a copy, which nothing else uses.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use cap_std::fs::MetadataExt;
+use redstone_common::{Code, Error, Result};
+use redstone_proto::data_tool::Transferred;
+use tar::{Builder, EntryType, Header};
+
+use super::checksums::{Checksums, Digesting};
+use super::format::{CHECKSUMS, FILES, MANIFEST, SQL, manifest};
+use crate::folder::{Folder, failed};
+use crate::link::unsent;
+use crate::postgres::{Dump, Server, prepare_dump};
+
+/// A tar gives a file's size before its content. A dump larger than this is made twice for that.
+const DUMP_IN_MEMORY: u64 = 32 << 20;
+const MAX_NAMED_IN_NOTICE: usize = 10;
+
+struct Export<'a> {
+    tar: Builder<&'a mut dyn Write>,
+    checksums: Checksums,
+    summary: Transferred,
+}
+
+pub fn export(folder: &Folder, server: Option<&Server>, to: &mut dyn Write) -> Result<Transferred> {
+    let summary = Transferred { postgres: server.is_some(), ..Transferred::default() };
+    let mut export = Export { tar: Builder::new(to), checksums: Checksums::default(), summary };
+    export.add_made(MANIFEST, manifest(server.is_some()).as_bytes())?;
+    if let Some(server) = server {
+        export.add_database(server)?;
+    }
+    export.add_files(folder)?;
+    let checksums = export.checksums.text();
+    export.add_made(CHECKSUMS, &checksums)?;
+    export.tar.finish().map_err(unsent)?;
+    Ok(export.summary)
+}
+
+impl Export<'_> {
+    fn add_database(&mut self, server: &Server) -> Result<()> {
+        let unread = |cause| Error::internal("read from pg_dump", cause);
+        let epilogue = prepare_dump(server)?;
+        let (mut dump, mut start) = (Dump::start(server)?, Vec::new());
+        (&mut dump).take(DUMP_IN_MEMORY).read_to_end(&mut start).map_err(unread)?;
+        let rest = io::copy(&mut dump, &mut io::sink()).map_err(unread)?;
+        dump.finish()?;
+        let size = (start.len() + epilogue.len()) as u64 + rest;
+        self.summary.bytes += size;
+        if rest == 0 {
+            start.extend(epilogue.bytes());
+            return self.add_made(SQL, &start);
+        }
+        let mut dump = Dump::start(server)?;
+        let content = (&mut dump).chain(epilogue.as_bytes());
+        self.add(Path::new(SQL), header(EntryType::Regular, size, 0o644, now()), content)?;
+        dump.finish()
+    }
+
+    fn add_files(&mut self, folder: &Folder) -> Result<()> {
+        let (mut waiting, mut left_out) = (vec![PathBuf::new()], Vec::new());
+        while let Some(path) = waiting.pop() {
+            let (name, unread) =
+                (Path::new(FILES).join(&path), |cause| failed("read", &path, cause));
+            let found = folder.stat(&path).map_err(unread)?;
+            let (mode, modified) = (found.mode(), found.mtime().max(0) as u64);
+            if found.is_dir() {
+                let mut header = header(EntryType::Directory, 0, mode, modified);
+                self.tar.append_data(&mut header, name, io::empty()).map_err(unsent)?;
+                waiting.extend(folder.list(&path).map_err(unread)?.into_iter().rev());
+            } else if found.is_file() {
+                let header = header(EntryType::Regular, found.len(), mode, modified);
+                self.add(&name, header, folder.open(&path).map_err(unread)?)?;
+                self.summary.files += 1;
+                self.summary.bytes += found.len();
+            } else {
+                left_out.push(path);
+            }
+        }
+        if !left_out.is_empty() {
+            let (count, named) = (left_out.len(), left_out.len().min(MAX_NAMED_IN_NOTICE));
+            self.summary.notices.push(format!(
+                "An export holds no links or special files. Left out ({count}): {:?}",
+                &left_out[..named]
+            ));
+        }
+        Ok(())
+    }
+
+    fn add_made(&mut self, name: &str, content: &[u8]) -> Result<()> {
+        let header = header(EntryType::Regular, content.len() as u64, 0o644, now());
+        self.add(Path::new(name), header, content)
+    }
+
+    fn add(&mut self, name: &Path, mut header: Header, mut content: impl Read) -> Result<()> {
+        let unwritten = |cause| Error::internal(&format!("export {name:?}"), cause);
+        let size = header.size().map_err(unwritten)?;
+        let mut read = Digesting::new((&mut content).take(size));
+        self.tar.append_data(&mut header, name, &mut read).map_err(unwritten)?;
+        let is_short = read.bytes < size;
+        self.checksums.add(name, read);
+        if is_short || content.read(&mut [0]).map_err(unwritten)? > 0 {
+            let message = format!("{name:?} changed while it was exported; try again");
+            return Err(Error::new(Code::Conflict, message));
+        }
+        Ok(())
+    }
+}
+
+fn header(kind: EntryType, size: u64, mode: u32, modified: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_size(size);
+    header.set_mode(mode & 0o777);
+    header.set_mtime(modified);
+    header.set_uid(0);
+    header.set_gid(0);
+    header
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}

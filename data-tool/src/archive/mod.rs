@@ -1,0 +1,11 @@
+//! An app's data as one file: a tar of a manifest, SQL, files and their checksums.
+
+mod checksums;
+mod export;
+mod format;
+mod import;
+mod unpack;
+
+pub use export::export;
+pub use import::import;
+pub use unpack::Destination;

@@ -1,0 +1,9 @@
+//! Looks inside an app's data through a data tool: a sandbox that runs no project code (T4).
+
+mod door;
+mod idle;
+mod requests;
+mod session;
+mod transfer;
+
+pub(super) use self::idle::IdleTools;
