@@ -1,4 +1,4 @@
-//! The value of the access cookie: a signed statement that a visitor may use one preview.
+//! The value of the access cookie: a signed statement that a visitor may use one preview or app.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -17,6 +17,12 @@ pub struct Signer {
 }
 
 impl Signer {
+    /// For a published app. Whoever controls a custom domain can read the cookies that are sent there,
+    /// so none of those may work at another host.
+    pub fn for_host(&self, host: &str) -> Self {
+        Self { key: blake3::keyed_hash(&self.key, host.as_bytes()).into() }
+    }
+
     pub fn sign(&self, id: &PreviewId, Claims { until, credential }: &Claims) -> String {
         let claims = format!("{until}.{}", credential.as_ref().map_or("", CredentialId::as_str));
         format!("{claims}.{}", self.signature(id, &claims))

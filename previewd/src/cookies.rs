@@ -3,10 +3,10 @@
 use http::header::COOKIE;
 use http::{HeaderMap, HeaderValue};
 
-use crate::site::Site;
-
-/// Admits a visitor to one private preview.
+/// Admits a visitor to one private preview, or signs them in to one published app.
 pub const ACCESS: &str = "redstone-pass";
+/// Shows that this browser began the sign-in that it is finishing.
+pub const NONCE: &str = "redstone-nonce";
 /// Marks the cookie jar that a browser keeps for frames on another site. A frame's own `fetch` looks
 /// like a tab's in every other way.
 pub const FRAMED: &str = "redstone-framed";
@@ -14,24 +14,24 @@ pub const FRAMED: &str = "redstone-framed";
 const FOR_A_FRAME: &str = "; SameSite=None; Secure; Partitioned";
 
 /// No script on a sibling host can set a cookie with this prefix, but it needs TLS.
-fn prefix(site: &Site) -> &'static str {
-    if site.is_https { "__Host-" } else { "" }
+fn prefix(is_https: bool) -> &'static str {
+    if is_https { "__Host-" } else { "" }
 }
 
 /// A `Set-Cookie` for one of Redstone's own.
 pub fn own(
-    site: &Site,
+    is_https: bool,
     name: &str,
     value: &str,
     max_age_s: u32,
     framed: bool,
 ) -> Option<HeaderValue> {
-    let context = match (framed, site.is_https) {
+    let context = match (framed, is_https) {
         (true, _) => FOR_A_FRAME,
         (false, true) => "; SameSite=Lax; Secure",
         (false, false) => "; SameSite=Lax",
     };
-    let prefix = prefix(site);
+    let prefix = prefix(is_https);
     format!("{prefix}{name}={value}; Path=/; Max-Age={max_age_s}; HttpOnly{context}")
         .try_into()
         .ok()
@@ -39,11 +39,11 @@ pub fn own(
 
 /// Every value sent for one of Redstone's own. A sibling's script can add to them, without TLS.
 pub fn values<'a>(
-    site: &Site,
+    is_https: bool,
     name: &'a str,
     headers: &'a HeaderMap,
 ) -> impl Iterator<Item = &'a [u8]> {
-    let prefix = prefix(site).as_bytes();
+    let prefix = prefix(is_https).as_bytes();
     pairs(headers).filter_map(move |pair| {
         pair.strip_prefix(prefix)?.strip_prefix(name.as_bytes())?.strip_prefix(b"=")
     })

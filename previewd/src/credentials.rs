@@ -7,29 +7,46 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use redstone_common::ids::CredentialId;
+use redstone_common::ids::{CredentialId, PreviewId};
 use redstone_common::lock;
-use redstone_proto::previewd::CredentialList;
+use redstone_proto::previewd::{CredentialList, Visitor, VisitorList};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::owner::Owner;
+use crate::identity::Identity;
+use crate::owner::{AppOwner, Owner};
 use crate::pages::Page;
 
 const CONFIRM_EVERY: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a credential is still confirmed after its last connection has closed.
 const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
+/// The same at a published app, whose visitors must get in while redstoned is away (L7).
+const KEPT_FOR_AN_APP: Duration = Duration::from_secs(24 * 60 * 60);
 /// Past this many, only those are kept that a connection holds, which `max_connections` bounds.
 const MOST_KEPT: usize = 2048;
 /// How many unknown credentials visitors can have redstoned check at a time.
 const FIRST_CHECKS: usize = 4;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub credential: CredentialId,
+    /// A published app has to admit the credential's user, too.
+    pub app: Option<PreviewId>,
+}
+
 /// Held by each connection that was let in on it.
 #[derive(Default)]
 pub struct Credential {
     pub ended: CancellationToken,
+    identity: Mutex<Arc<Identity>>,
+}
+
+impl Credential {
+    pub fn identity(&self) -> Arc<Identity> {
+        lock(&self.identity).clone()
+    }
 }
 
 struct Entry {
@@ -45,51 +62,60 @@ impl Entry {
 
 pub struct Credentials {
     owner: Owner,
-    known: Mutex<HashMap<CredentialId, Entry>>,
+    app_owner: AppOwner,
+    known: Mutex<HashMap<Key, Entry>>,
     first_checks: Semaphore,
 }
 
 impl Credentials {
-    pub fn new(owner: Owner) -> Self {
-        Self { owner, known: Mutex::default(), first_checks: Semaphore::new(FIRST_CHECKS) }
+    pub fn new(owner: Owner, app_owner: AppOwner) -> Self {
+        Self {
+            owner,
+            app_owner,
+            known: Mutex::default(),
+            first_checks: Semaphore::new(FIRST_CHECKS),
+        }
     }
 
     /// The credential, unless it has ended or cannot be confirmed.
-    pub async fn confirm(&self, id: CredentialId) -> Result<Arc<Credential>, Page> {
-        match self.find(&id) {
+    pub async fn confirm(&self, key: Key) -> Result<Arc<Credential>, Page> {
+        match self.find(&key) {
             Some(credential) => Ok(credential),
             None => {
-                let checked = Box::pin(timeout(PATIENCE, self.check_unknown(id))).await;
+                let checked = Box::pin(timeout(PATIENCE, self.check_unknown(key))).await;
                 checked.unwrap_or(Err(Page::Busy))
             }
         }
     }
 
-    fn find(&self, id: &CredentialId) -> Option<Arc<Credential>> {
+    fn find(&self, key: &Key) -> Option<Arc<Credential>> {
         let mut known = lock(&self.known);
-        let entry = known.get_mut(id)?;
+        let entry = known.get_mut(key)?;
         entry.last_used = Instant::now();
         Some(entry.credential.clone())
     }
 
-    async fn check_unknown(&self, id: CredentialId) -> Result<Arc<Credential>, Page> {
+    async fn check_unknown(&self, key: Key) -> Result<Arc<Credential>, Page> {
         let _permit = self.first_checks.acquire().await;
         // A page's other requests were waiting for the same answer.
-        if let Some(credential) = self.find(&id) {
+        if let Some(credential) = self.find(&key) {
             return Ok(credential);
         }
-        let ended = self.ended_among(vec![id.to_string()]).await.ok_or(Page::Busy)?;
-        if ended.is_empty() { Ok(self.remember(id)) } else { Err(Page::Private) }
+        let mut good = self.good_among(std::slice::from_ref(&key)).await.ok_or(Page::Busy)?;
+        let identity = good.remove(&key).ok_or(Page::Private)?;
+        Ok(self.remember(key, identity))
     }
 
     /// Takes in a credential for which redstoned has just vouched.
-    pub fn remember(&self, id: CredentialId) -> Arc<Credential> {
+    pub fn remember(&self, key: Key, identity: Identity) -> Arc<Credential> {
         let mut known = lock(&self.known);
         if known.len() >= MOST_KEPT {
             known.retain(|_, entry| entry.is_held());
         }
         let new = || Entry { credential: Arc::default(), last_used: Instant::now() };
-        known.entry(id).or_insert_with(new).credential.clone()
+        let credential = known.entry(key).or_insert_with(new).credential.clone();
+        *lock(&credential.identity) = Arc::new(identity);
+        credential
     }
 
     /// Ends the visits of each credential that has ended. Never returns.
@@ -102,31 +128,66 @@ impl Credentials {
             if in_use.is_empty() {
                 continue;
             }
-            let Ok(Some(ended)) = timeout(PATIENCE, self.ended_among(in_use)).await else {
+            let Ok(Some(mut good)) = timeout(PATIENCE, self.good_among(&in_use)).await else {
                 continue;
             };
             let mut known = lock(&self.known);
-            for entry in ended.iter().filter_map(|id| known.remove(id)) {
-                entry.credential.ended.cancel();
+            for key in &in_use {
+                let Some(Entry { credential, .. }) = known.get(key) else { continue };
+                if let Some(identity) = good.remove(key) {
+                    *lock(&credential.identity) = Arc::new(identity);
+                } else {
+                    credential.ended.cancel();
+                    known.remove(key);
+                }
             }
         }
     }
 
     /// Forgets the rest.
-    fn in_use(&self) -> Vec<String> {
+    fn in_use(&self) -> Vec<Key> {
         let mut known = lock(&self.known);
-        known.retain(|_, entry| {
+        known.retain(|key, entry| {
             if entry.is_held() {
                 entry.last_used = Instant::now();
             }
-            entry.last_used.elapsed() < KEPT_FOR
+            entry.last_used.elapsed() < if key.app.is_some() { KEPT_FOR_AN_APP } else { KEPT_FOR }
         });
-        known.keys().map(ToString::to_string).collect()
+        known.keys().cloned().collect()
     }
 
-    async fn ended_among(&self, credential_ids: Vec<String>) -> Option<Vec<CredentialId>> {
-        let answer = self.owner.clone().check_credentials(CredentialList { credential_ids }).await;
-        let ended = answer.inspect_err(|status| tracing::debug!(%status, "cannot confirm visits"));
-        ended.ok()?.get_ref().credential_ids.iter().map(|id| id.parse().ok()).collect()
+    /// Nothing if redstoned does not say.
+    async fn good_among(&self, keys: &[Key]) -> Option<HashMap<Key, Identity>> {
+        let failed = |status: &tonic::Status| tracing::debug!(%status, "cannot confirm visits");
+        let (mut good, mut credential_ids, mut visitors) = (HashMap::new(), Vec::new(), Vec::new());
+        for key in keys {
+            let credential_id = key.credential.to_string();
+            if let Some(app) = &key.app {
+                visitors.push(Visitor {
+                    preview_id: app.to_string(),
+                    credential_id,
+                    ..Visitor::default()
+                });
+            } else {
+                credential_ids.push(credential_id);
+                good.insert(key.clone(), Identity::default());
+            }
+        }
+        if !credential_ids.is_empty() {
+            let ended =
+                self.owner.clone().check_credentials(CredentialList { credential_ids }).await;
+            for id in ended.inspect_err(failed).ok()?.into_inner().credential_ids {
+                good.remove(&Key { credential: id.parse().ok()?, app: None });
+            }
+        }
+        if !visitors.is_empty() {
+            let admitted = self.app_owner.clone().check_visitors(VisitorList { visitors }).await;
+            for visitor in admitted.inspect_err(failed).ok()?.into_inner().visitors {
+                let (credential, app) =
+                    (visitor.credential_id.parse().ok()?, visitor.preview_id.parse().ok()?);
+                good.insert(Key { credential, app: Some(app) }, Identity::of(&visitor));
+            }
+        }
+        Some(good)
     }
 }

@@ -1,11 +1,12 @@
 //! GETs a page from an app for redstoned, which has no way to the app itself. It is not a visit: it
 //! wakes nothing, keeps nothing awake, and waits behind no browser.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use http::{HeaderValue, Request, Response, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri};
 use http_body_util::{BodyExt, Either, Empty};
 use hyper::body::Incoming;
 use redstone_common::ids::PreviewId;
@@ -14,10 +15,13 @@ use redstone_proto::door::SECRET_MODULE_PREFIX;
 use redstone_proto::previewd::{FetchRequest, FetchResponse};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::audience::Audience;
 use crate::door::{Door, Lease};
 use crate::gateway::Gateway;
+use crate::headers::Framing;
+use crate::origin::Origin;
 use crate::pages::Page;
-use crate::{headers, paths, redirects};
+use crate::{paths, redirects};
 
 const MOST_BYTES: u32 = 2 << 20;
 const LONGEST_MS: u32 = 900_000;
@@ -41,7 +45,18 @@ pub async fn fetch(gateway: &Gateway, request: FetchRequest) -> Result<FetchResp
     if secret_files.refuses(&uri) {
         return Ok(refusal(&uri));
     }
-    let answer = timeout_at(deadline, get(&door, &uri, &accept)).await;
+    let (site, published) = (&gateway.site, preview.published());
+    let app_host = published.map(|app| format!("{}.{}", app.name, site.apps_domain));
+    let origin = app_host.clone().map(|host| Origin::new(site.is_https, host, site.port()));
+    let audience = match &origin {
+        Some(origin) => {
+            Audience::Published { origin, client: Ipv4Addr::LOCALHOST.into(), identity: None }
+        }
+        None => Audience::Preview { site, id: &id, framing: Framing::Alone },
+    };
+    let mut headers = HeaderMap::from_iter([(ACCEPT, accept)]);
+    audience.for_app(&Method::GET, &mut headers);
+    let answer = timeout_at(deadline, get(&door, &uri, &headers)).await;
     let answer = answer.map_err(|_| failed("did not answer in time"))?;
     let (response, _lease) = answer.ok_or_else(|| failed("stopped before it answered"))?;
     if preview.withholds(&secret_files, &uri, response.headers()) {
@@ -49,7 +64,7 @@ pub async fn fetch(gateway: &Gateway, request: FetchRequest) -> Result<FetchResp
     }
 
     let header = |name| response.headers().get(name).map(HeaderValue::as_bytes);
-    let own_host = gateway.site.host_name(&id);
+    let own_host = app_host.unwrap_or_else(|| site.host_name(&id));
     let location =
         header(LOCATION).and_then(|to| redirects::relative(to, &request.path, &own_host));
     let mut fetched = FetchResponse {
@@ -80,14 +95,13 @@ fn refusal(uri: &Uri) -> FetchResponse {
 async fn get(
     door: &Arc<Door>,
     uri: &Uri,
-    accept: &HeaderValue,
+    headers: &HeaderMap,
 ) -> Option<(Response<Incoming>, Lease)> {
     loop {
         let mut lease = door.lease(false).await?;
         let mut request = Request::new(Either::Left(Empty::new()));
         *request.uri_mut() = uri.clone();
-        request.headers_mut().insert(ACCEPT, accept.clone());
-        headers::name_the_app(request.headers_mut());
+        *request.headers_mut() = headers.clone();
         match lease.send(request).await {
             Some(response) => return Some((response, lease)),
             None => sleep(RETRY).await,

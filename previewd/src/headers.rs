@@ -1,20 +1,22 @@
-//! Rewrites the headers of one exchange: the request's for the app, the response's for the browser.
+//! The rewrites of an exchange's headers, from which `audience.rs` makes its two policies.
 
 use http::header::{self, HeaderName};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use redstone_common::ids::PreviewId;
 
+use crate::identity::is_identity;
 use crate::pages::{self, Page};
 use crate::site::{APP_HOST, APP_ORIGIN, Site};
 use crate::{cookies, redirects};
 
-const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
-const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+pub const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+pub const X_FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+const X_POWERED_BY: HeaderName = HeaderName::from_static("x-powered-by");
 const X_ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
-const ORIGIN_AGENT_CLUSTER: HeaderName = HeaderName::from_static("origin-agent-cluster");
+pub const ORIGIN_AGENT_CLUSTER: HeaderName = HeaderName::from_static("origin-agent-cluster");
 pub const SEC_FETCH_DEST: HeaderName = HeaderName::from_static("sec-fetch-dest");
 const SEC_FETCH_MODE: HeaderName = HeaderName::from_static("sec-fetch-mode");
-const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+pub const SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const FRAMED_MAX_AGE_S: u32 = 30 * 24 * 3600;
 
 /// How a browser is showing a preview.
@@ -31,7 +33,7 @@ impl Framing {
     pub fn of(site: &Site, headers: &HeaderMap) -> Self {
         if is(headers, SEC_FETCH_DEST, "iframe") && is(headers, SEC_FETCH_SITE, "cross-site") {
             Self::EntersFrame
-        } else if cookies::values(site, cookies::FRAMED, headers).next().is_some() {
+        } else if cookies::values(site.is_https, cookies::FRAMED, headers).next().is_some() {
             Self::InFrame
         } else {
             Self::Alone
@@ -57,6 +59,15 @@ pub fn is_navigation(headers: &HeaderMap) -> bool {
     }
 }
 
+/// What only previewd may tell an app. Some servers take `_` and other marks in a name for `-`.
+pub fn is_not_for_a_caller_to_send(name: &str) -> bool {
+    let is_odd = |c: char| !c.is_ascii_alphanumeric() && c != '-';
+    if name.contains(is_odd) {
+        return is_not_for_a_caller_to_send(&name.replace(is_odd, "-"));
+    }
+    is_forwarding(name) || is_identity(name)
+}
+
 fn is_forwarding(name: &str) -> bool {
     name.starts_with("x-forwarded")
         || name.starts_with("x-original-")
@@ -64,18 +75,15 @@ fn is_forwarding(name: &str) -> bool {
         || matches!(name, "forwarded" | "via" | "x-real-ip" | "x-rewrite-url" | "cf-connecting-ip")
 }
 
-/// What gives internals away, acts on the whole site, or is an order to a proxy in front of previewd.
-fn is_not_for_an_app_to_send(name: &str) -> bool {
+/// What acts on the whole site, or is an order to a proxy in front of previewd.
+pub fn is_not_for_an_app_to_send(name: &str) -> bool {
     name.starts_with("x-accel-")
         || name == pages::HEADER
-        || matches!(
-            name,
-            "server" | "x-powered-by" | "via" | "alt-svc" | "clear-site-data" | "x-sendfile"
-        )
+        || matches!(name, "alt-svc" | "clear-site-data" | "x-sendfile")
 }
 
 /// Removes what is about one connection only, and what `unwanted` picks.
-fn remove_for_next_hop(headers: &mut HeaderMap, unwanted: fn(&str) -> bool) {
+pub fn remove_for_next_hop(headers: &mut HeaderMap, unwanted: fn(&str) -> bool) {
     let listed = |name: &str| {
         let lists = headers.get_all(header::CONNECTION).into_iter();
         let mut tokens = lists.flat_map(|list| list.as_bytes().split(|byte| *byte == b','));
@@ -93,7 +101,7 @@ fn remove_for_next_hop(headers: &mut HeaderMap, unwanted: fn(&str) -> bool) {
     }
 }
 
-fn rewrite_each(
+pub fn rewrite_each(
     headers: &mut HeaderMap,
     name: HeaderName,
     rewrite: impl Fn(&[u8]) -> Option<HeaderValue>,
@@ -108,9 +116,7 @@ fn rewrite_each(
 }
 
 /// Makes a request look as if the browser were at [`APP_ORIGIN`]. A foreign `Origin` stays foreign.
-pub fn for_app(site: &Site, id: &PreviewId, method: &Method, headers: &mut HeaderMap) {
-    remove_for_next_hop(headers, is_forwarding);
-    cookies::remove_reserved(headers);
+pub fn as_if_local(site: &Site, id: &PreviewId, method: &Method, headers: &mut HeaderMap) {
     // Under `no-referrer`, a page's own forms say `Origin: null`. Outside a secure context nothing
     // tells them from a stranger's, whose cookies `SameSite` holds back.
     let null_is_own = || match headers.get(SEC_FETCH_SITE) {
@@ -128,25 +134,22 @@ pub fn for_app(site: &Site, id: &PreviewId, method: &Method, headers: &mut Heade
     if has_own_origin {
         headers.insert(header::ORIGIN, HeaderValue::from_static(APP_ORIGIN));
     }
-    name_the_app(headers);
-}
-
-pub fn name_the_app(headers: &mut HeaderMap) {
     headers.insert(header::HOST, HeaderValue::from_static(APP_HOST));
     headers.insert(X_FORWARDED_HOST, HeaderValue::from_static(APP_HOST));
     headers.insert(X_FORWARDED_PROTO, HeaderValue::from_static("http"));
 }
 
-/// Confines an app's response to the app's own origin.
-pub fn for_browser(
+/// Confines a preview's response to its own origin, and gives no internals away.
+pub fn confine(
     site: &Site,
     id: &PreviewId,
     asked: &Uri,
-    framing: Framing,
     status: StatusCode,
     headers: &mut HeaderMap,
 ) -> Result<(), Page> {
-    remove_for_next_hop(headers, is_not_for_an_app_to_send);
+    for internal in [header::SERVER, header::VIA, X_POWERED_BY] {
+        headers.remove(internal);
+    }
     let relative = |url: &[u8]| redirects::relative(url, &asked.to_string(), &site.host_name(id));
     if let Some(location) = headers.remove(header::LOCATION) {
         match relative(location.as_bytes()).and_then(|path| path.try_into().ok()) {
@@ -164,15 +167,16 @@ pub fn for_browser(
         };
         format!("{seconds}{target}").try_into().ok()
     });
-    rewrite_each(headers, header::SET_COOKIE, |cookie| {
-        cookies::confine(cookie, framing.is_framed())
-    });
     rewrite_each(headers, header::CONTENT_SECURITY_POLICY, without_frame_ancestors);
+    Ok(())
+}
+
+/// Tells a proxy in front of previewd to pass events on as they come.
+pub fn unbuffer_events(headers: &mut HeaderMap) {
     let content_type = headers.get(header::CONTENT_TYPE);
     if content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
         headers.insert(X_ACCEL_BUFFERING, HeaderValue::from_static("no"));
     }
-    Ok(())
 }
 
 fn parse_refresh(refresh: &[u8]) -> Option<(u32, &str)> {
@@ -197,14 +201,12 @@ fn without_frame_ancestors(policies: &[u8]) -> Option<HeaderValue> {
     HeaderValue::from_bytes(kept.trim_ascii()).ok().filter(|kept| !kept.is_empty())
 }
 
-/// What every response carries, the app's and Redstone's alike.
-pub fn stamp(site: &Site, framing: Framing, headers: &mut HeaderMap) {
+pub fn stamp_preview(site: &Site, framing: Framing, headers: &mut HeaderMap) {
     headers.append(header::CONTENT_SECURITY_POLICY, site.frame_ancestors.clone());
     headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
-    // Otherwise two previews could meet by setting `document.domain`.
-    headers.insert(ORIGIN_AGENT_CLUSTER, HeaderValue::from_static("?1"));
     if framing == Framing::EntersFrame
-        && let Some(mark) = cookies::own(site, cookies::FRAMED, "1", FRAMED_MAX_AGE_S, true)
+        && let Some(mark) =
+            cookies::own(site.is_https, cookies::FRAMED, "1", FRAMED_MAX_AGE_S, true)
     {
         headers.append(header::SET_COOKIE, mark);
     }
@@ -223,14 +225,13 @@ mod tests {
 
     fn posted(scheme: &str, pairs: &[(&str, &str)]) -> HeaderMap {
         let mut headers = map(pairs);
-        for_app(&site(scheme), &ID.parse().unwrap(), &Method::POST, &mut headers);
+        as_if_local(&site(scheme), &ID.parse().unwrap(), &Method::POST, &mut headers);
         headers
     }
 
     fn answered(pairs: &[(&str, &str)]) -> HeaderMap {
         let (mut headers, id, root) = (map(pairs), ID.parse().unwrap(), Uri::from_static("/"));
-        for_browser(&site("https"), &id, &root, Framing::Alone, StatusCode::OK, &mut headers)
-            .unwrap();
+        confine(&site("https"), &id, &root, StatusCode::OK, &mut headers).unwrap();
         headers
     }
 
@@ -279,15 +280,6 @@ mod tests {
             prop_assert_eq!(&posted("https", &[("origin", &origin)])["origin"], APP_ORIGIN);
             origin.insert_str(at, &extra);
             prop_assert_eq!(&posted("https", &[("origin", &origin)])["origin"], &origin);
-        }
-
-        #[test]
-        fn no_caller_changes_who_the_app_thinks_it_is(
-            name in "host|forwarded|x-real-ip|true-client-ip|x-forwarded-(host|proto|[a-z]{1,6})",
-            listed in "host|x-forwarded-host|x-forwarded-proto",
-        ) {
-            let sent = [(name.as_str(), "evil"), (&name, "worse"), ("connection", &listed)];
-            prop_assert_eq!(posted("https", &sent), posted("https", &[]));
         }
     }
 }

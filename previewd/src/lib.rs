@@ -1,33 +1,46 @@
-//! Serves each preview on its own origin. The browser and the app are both taken to be hostile.
+//! Serves each preview and published app on its own origin. The browser and the app are both taken to be hostile.
 
 mod access_cookie;
+mod apps;
+mod audience;
 mod capped;
+mod clients;
 mod cookies;
 mod credentials;
+mod dispatch;
+mod domains;
 mod door;
 mod download;
 mod entrance;
 mod fetch;
+mod forwarding;
 mod gateway;
 mod headers;
+mod http2;
+mod identity;
 mod limits;
 mod listener;
+mod origin;
 mod owner;
 mod pages;
 mod paths;
 mod preview;
 mod proxy;
+mod published;
 mod redirects;
 mod reporter;
 mod reserved;
 mod routes;
 mod secret_files;
 mod service;
+mod sign_in;
 mod site;
+mod sites;
 mod spellings;
 #[cfg(test)]
 mod testing;
 mod tls;
+mod traffic;
 mod upload;
 mod vite_socket;
 mod watchdog;
@@ -37,6 +50,7 @@ mod workers;
 use redstone_common::config::PreviewdSettings;
 use redstone_common::daemon::{self, Context};
 use redstone_common::{Daemon, Listener, Result, rpc};
+use redstone_proto::previewd::apps_server::AppsServer;
 use redstone_proto::previewd::previews_server::PreviewsServer;
 use tonic::service::Routes;
 
@@ -48,15 +62,18 @@ pub fn main() -> std::process::ExitCode {
     daemon::run_checked(Daemon::Previewd, check, |context: Context<PreviewdSettings>| async move {
         let previewd = Previewd::new(&context.settings, rpc::connect(Daemon::Redstoned))?;
         let listener = context.tcp_listener(Listener::PreviewTcp)?;
-        let control = context.serve_rpc(Routes::new(PreviewsServer::new(previewd.clone())));
-        let browsers =
-            previewd.serve(listener, context.cores.min(MOST_WORKERS), context.shutdown.clone());
+        let has_plain = context.settings.preview.http_port != 0;
+        let plain = has_plain.then(|| context.tcp_listener(Listener::PlainHttp)).transpose()?;
+        let previews = Routes::new(PreviewsServer::new(previewd.clone()));
+        let control = context.serve_rpc(previews.add_service(AppsServer::new(previewd.clone())));
+        let threads = context.cores.min(MOST_WORKERS);
+        let browsers = previewd.serve(listener, plain, threads, context.shutdown.clone());
         tokio::try_join!(control, browsers).map(drop)
     })
 }
 
 /// The error that would stop previewd from starting with these settings, if there is one.
 pub fn check(settings: &PreviewdSettings) -> Result<()> {
-    site::Site::new(settings)?;
-    tls::acceptor(settings).map(drop)
+    forwarding::Proxies::new(&settings.preview.trusted_proxies)?;
+    tls::Tls::new(settings, &site::Site::new(settings)?, Default::default()).map(drop)
 }

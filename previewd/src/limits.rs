@@ -20,7 +20,6 @@ pub struct Limits {
     pub requests: usize,
     pub queued: usize,
     pub websockets: usize,
-    pub connections: usize,
 }
 
 impl From<&config::Preview> for Limits {
@@ -36,7 +35,6 @@ impl From<&config::Preview> for Limits {
             requests: settings.max_requests as usize,
             queued: settings.max_queued as usize,
             websockets: settings.max_websockets as usize,
-            connections: settings.max_connections as usize,
         }
     }
 }

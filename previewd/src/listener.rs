@@ -1,4 +1,4 @@
-//! Accepts browsers' connections, up to a bound, and speaks HTTP/1.1 on each.
+//! Accepts browsers' connections, up to a bound for all and for each, and speaks TLS and HTTP on them.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -10,36 +10,45 @@ use hyper_util::rt::TokioIo;
 use redstone_common::metrics::Metric;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Peer, Transport};
 use crate::limits::{BUFFER_BYTES, HEAD_BYTES};
 use crate::watchdog::Watchdog;
 use crate::workers::Workers;
+use crate::{http2, tls};
 
 /// How long responses in flight may go on after a shutdown begins.
 const DRAIN: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(250);
+/// The first byte of a TLS handshake, which begins no HTTP request.
+const HANDSHAKE: u8 = 0x16;
 
+/// `transport` is that of a connection which does not begin with TLS.
 pub async fn serve(
     gateway: &Arc<Gateway>,
     listener: TcpListener,
+    transport: Transport,
     workers: &Workers,
     shutdown: &CancellationToken,
 ) {
-    let slots = Arc::new(Semaphore::new(gateway.limits.connections));
     let connections = TaskTracker::new();
     let accept = async {
-        while let Ok(slot) = slots.clone().acquire_owned().await {
-            match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
-                Ok(stream) => {
-                    let watchdog = Arc::new(Watchdog::new(&gateway.limits, slot));
+        while let Some(slot) = gateway.clients.slot().await {
+            let accepted = listener.accept().await;
+            match accepted.and_then(|(stream, from)| Ok((stream.into_std()?, from.ip()))) {
+                Ok((stream, address)) => {
+                    let place = gateway.clients.admit_connection(address, slot);
+                    if place.is_none() {
+                        continue;
+                    }
+                    let watchdog = Arc::new(Watchdog::new(&gateway.limits, place));
+                    let peer = Peer { address, transport };
                     // A child, so that connections do not contend for one token's lock.
-                    let attending =
-                        attend(gateway.clone(), stream, watchdog, shutdown.child_token());
+                    let shutdown = shutdown.child_token();
+                    let attending = attend(gateway.clone(), stream, peer, watchdog, shutdown);
                     workers.spawn(connections.track_future(attending));
                 }
                 Err(cause) => {
@@ -57,6 +66,7 @@ pub async fn serve(
 async fn attend(
     gateway: Arc<Gateway>,
     stream: std::net::TcpStream,
+    peer: Peer,
     watchdog: Arc<Watchdog>,
     shutdown: CancellationToken,
 ) {
@@ -65,11 +75,14 @@ async fn attend(
     let _open = Metric::Connections.hold();
     let _ = stream.set_nodelay(true);
     let served = async {
-        let Some(tls) = &gateway.tls else {
-            return speak_http(&gateway, stream, &watchdog, &shutdown).await;
-        };
-        if let Ok(stream) = Box::pin(tls.accept(stream)).await {
-            Box::pin(speak_http(&gateway, stream, &watchdog, &shutdown)).await;
+        let mut first = [0];
+        let peeked = shutdown.run_until_cancelled(stream.peek(&mut first)).await;
+        match (peeked, first) {
+            (Some(Ok(1)), [HANDSHAKE]) => {
+                Box::pin(speak_tls(&gateway, stream, peer, &watchdog, &shutdown)).await;
+            }
+            (Some(Ok(1)), _) => speak_http1(&gateway, stream, peer, &watchdog, &shutdown).await,
+            _ => {}
         }
     };
     tokio::select! {
@@ -79,14 +92,33 @@ async fn attend(
     }
 }
 
-async fn speak_http(
+async fn speak_tls(
+    gateway: &Arc<Gateway>,
+    stream: TcpStream,
+    peer: Peer,
+    watchdog: &Arc<Watchdog>,
+    shutdown: &CancellationToken,
+) {
+    gateway.domains.wait_briefly().await;
+    let Ok(stream) = gateway.tls.acceptor.accept(stream).await else { return };
+    let peer = Peer { transport: Transport::Tls, ..peer };
+    match stream.get_ref().1.alpn_protocol() {
+        // The handshake was the whole challenge.
+        Some(tls::ACME) => {}
+        Some(tls::HTTP2) => http2::speak(gateway, stream, peer, watchdog, shutdown).await,
+        _ => speak_http1(gateway, stream, peer, watchdog, shutdown).await,
+    }
+}
+
+async fn speak_http1(
     gateway: &Gateway,
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    peer: Peer,
     watchdog: &Arc<Watchdog>,
     shutdown: &CancellationToken,
 ) {
     let service = hyper::service::service_fn(|request| async move {
-        Ok::<_, Infallible>(gateway.answer(request, watchdog).await)
+        Ok::<_, Infallible>(gateway.answer(request, peer, watchdog).await)
     });
     let connection = http1::Builder::new()
         .header_read_timeout(None)

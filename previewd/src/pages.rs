@@ -1,7 +1,7 @@
 //! What previewd answers in the app's place. All of it is constant, so no page can leak or reflect.
 
 use bytes::Bytes;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, REFRESH, RETRY_AFTER};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, REFRESH, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::Full;
 
@@ -55,9 +55,36 @@ pages! {
     BadMethod: METHOD_NOT_ALLOWED, "bad-method", "This method is not allowed",
         "The request was not passed to the app.";
     BadUpgrade: BAD_REQUEST, "bad-upgrade", "This upgrade is not allowed",
-        "A preview speaks HTTP/1.1 and WebSocket only.";
+        "The only upgrade is to a WebSocket.";
     WebSocketsOff: FORBIDDEN, "websockets-off", "WebSockets are switched off",
         "An operator can raise `preview.max_websockets`.";
+    TooManyRequests: TOO_MANY_REQUESTS, "too-many-requests", "Too many requests come from your address",
+        "Try again in a moment. An operator can raise `preview.client_rate` and `preview.client_connections`, or list a proxy in `preview.trusted_proxies`.";
+
+    NoApp: NOT_FOUND, "gone", "Nothing is published at this address",
+        "Check the address, or ask the app's owner. A custom domain works once `redstone domain ls PROJECT` says that it is active.";
+    AppIsLate: SERVICE_UNAVAILABLE, "starting", "This app did not start in time",
+        "Try again in a moment. If this lasts, its owner can run `redstone logs PROJECT --published`.";
+    AppIsDown: BAD_GATEWAY, "crashed", "This app has crashed",
+        "It will be started again. If this lasts, its owner can run `redstone logs PROJECT --published`.";
+    AppIsBusy: SERVICE_UNAVAILABLE, "busy", "This app is busy",
+        "It cannot take this request right now. Try again in a moment.";
+    AppGaveNoAnswer: BAD_GATEWAY, "no-answer", "The app gave no valid answer",
+        "Try again in a moment. If this lasts, its owner can run `redstone logs PROJECT --published`.";
+    AppIsSlow: GATEWAY_TIMEOUT, "too-slow", "The app took too long to answer",
+        "Its owner can run `redstone logs PROJECT --published` to see why.";
+    SignInFirst: UNAUTHORIZED, "sign-in", "Sign in to use this app",
+        "Open its address in a browser, or reload the page. For a webhook, its owner can open the path.";
+    SignInFailed: FORBIDDEN, "spent-ticket", "This sign-in has been used or has expired",
+        "Open the app's address again. Your browser must accept its cookies.";
+    SignedOut: OK, "signed-out", "You have signed out of this app",
+        "To keep this browser from signing in again, sign out of Redstone too.";
+    ForeignOrigin: FORBIDDEN, "foreign-origin", "Another site cannot use this app in your name",
+        "Open the app in a tab of its own.";
+    NoSuchFile: NOT_FOUND, "not-found", "There is no such page",
+        "Check the address.";
+    ReadOnly: METHOD_NOT_ALLOWED, "bad-method", "This app is only static files",
+        "It answers GET and HEAD.";
 }
 
 /// Who reads a page.
@@ -79,6 +106,21 @@ impl Page {
         self.words().0
     }
 
+    /// The same, in words for a published app's visitor.
+    pub fn for_published(self) -> Self {
+        match self {
+            Self::Gone => Self::NoApp,
+            Self::Starting => Self::AppIsLate,
+            Self::Crashed => Self::AppIsDown,
+            Self::Busy => Self::AppIsBusy,
+            Self::NoAnswer => Self::AppGaveNoAnswer,
+            Self::TooSlow => Self::AppIsSlow,
+            Self::Private => Self::SignInFirst,
+            Self::SpentTicket => Self::SignInFailed,
+            other => other,
+        }
+    }
+
     pub fn text(self) -> String {
         let (.., title, advice) = self.words();
         format!("{title}. {advice}\n")
@@ -88,7 +130,8 @@ impl Page {
     fn retry_s(self) -> Option<u16> {
         match self {
             Self::Starting => Some(1),
-            Self::Crashed | Self::Busy | Self::NoAnswer => Some(3),
+            Self::Crashed | Self::Busy | Self::NoAnswer | Self::TooManyRequests => Some(3),
+            Self::AppIsLate | Self::AppIsDown | Self::AppIsBusy => Some(5),
             _ => None,
         }
     }
@@ -105,6 +148,9 @@ impl Page {
         headers.insert(HEADER, HeaderValue::from_static(name));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(kind));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        if self == Self::ReadOnly {
+            headers.insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+        }
         if let Some(seconds) = self.retry_s() {
             headers.insert(RETRY_AFTER, seconds.into());
             if reader == (Reader::Person { may_reload: true }) {

@@ -1,4 +1,4 @@
-//! One preview: its state as redstoned last told it, and the visits that it is serving.
+//! One preview or published app: its state as redstoned last told it, and the visits that it is serving.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,14 +7,16 @@ use http::{HeaderMap, Uri};
 use redstone_common::ids::PreviewId;
 use redstone_common::lock;
 use redstone_proto::previewd::{Activity, WakeRequest};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use crate::door::Door;
 use crate::limits::Limits;
 use crate::owner::Owner;
 use crate::pages::Page;
+use crate::published::Published;
 use crate::secret_files::SecretFiles;
+use crate::traffic::Traffic;
 
 /// How long a person looks at nothing before being told that the preview is starting.
 pub const BLANK_PAGE: Duration = Duration::from_secs(2);
@@ -23,6 +25,8 @@ const WAKE_AGAIN: Duration = Duration::from_secs(10);
 const WAKE_RETRY: Duration = Duration::from_millis(500);
 /// Tickets that strangers can have redstoned check for one preview at a time.
 const TICKET_CHECKS: usize = 8;
+/// A published app has a team or the public, and so may have this many times a preview's WebSockets.
+const MORE_WEBSOCKETS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -42,7 +46,10 @@ pub struct Status {
 pub struct Preview {
     pub id: PreviewId,
     pub ticket_checks: Semaphore,
+    pub traffic: Traffic,
     status: watch::Sender<Status>,
+    published: Mutex<Option<Arc<Published>>>,
+    drained: Notify,
     secret_files: Mutex<Arc<SecretFiles>>,
     slots: Arc<Semaphore>,
     usage: Mutex<Usage>,
@@ -52,6 +59,8 @@ pub struct Preview {
 struct Usage {
     requests: usize,
     websockets: usize,
+    /// Those of the requests that are with a published app.
+    in_flight: usize,
     last_ended: Instant,
     last_heard: Instant,
 }
@@ -78,11 +87,15 @@ impl Preview {
             id,
             ticket_checks: Semaphore::new(TICKET_CHECKS),
             status: watch::Sender::new(Status { state: State::Starting, door: None }),
+            traffic: Traffic::default(),
+            published: Mutex::default(),
+            drained: Notify::new(),
             secret_files: Mutex::default(),
             slots: Arc::new(Semaphore::new(limits.requests)),
             usage: Mutex::new(Usage {
                 requests: 0,
                 websockets: 0,
+                in_flight: 0,
                 last_ended: now,
                 last_heard: now,
             }),
@@ -105,6 +118,33 @@ impl Preview {
             // A thawed app closes them all at once, for having been idle.
             old.drop_idle();
         }
+    }
+
+    pub fn published(&self) -> Option<Arc<Published>> {
+        lock(&self.published).clone()
+    }
+
+    pub fn set_published(&self, mut new: Published) {
+        let mut published = lock(&self.published);
+        if let Some(before) = &*published {
+            new.succeed(before);
+        }
+        *published = Some(Arc::new(new));
+    }
+
+    /// Waits until no request is with the app. Returns how many still are.
+    pub async fn drain(&self, patience: Duration) -> usize {
+        let wait = async {
+            loop {
+                let drained = self.drained.notified();
+                if lock(&self.usage).in_flight == 0 {
+                    return;
+                }
+                drained.await;
+            }
+        };
+        let _ = timeout(patience, wait).await;
+        lock(&self.usage).in_flight
     }
 
     pub fn secret_files(&self) -> Arc<SecretFiles> {
@@ -137,6 +177,7 @@ impl Preview {
         let most = match kind {
             Kind::Request => limits.requests + limits.queued,
             Kind::WebSocket if limits.websockets == 0 => return Err(Page::WebSocketsOff),
+            Kind::WebSocket if self.published().is_some() => limits.websockets * MORE_WEBSOCKETS,
             Kind::WebSocket => limits.websockets,
         };
         let mut usage = lock(&self.usage);
@@ -146,7 +187,7 @@ impl Preview {
         *usage.count(kind) += 1;
         usage.last_heard = Instant::now();
         drop(usage);
-        Ok(Visit { preview: self, kind, slot: None })
+        Ok(Visit { preview: self, kind, slot: None, is_in_flight: false })
     }
 
     pub fn heard_from_browser(&self) {
@@ -196,6 +237,7 @@ pub struct Visit {
     pub preview: Arc<Preview>,
     pub kind: Kind,
     slot: Option<OwnedSemaphorePermit>,
+    is_in_flight: bool,
 }
 
 impl Visit {
@@ -213,6 +255,30 @@ impl Visit {
         self.preview.running(owner, is_watched).await
     }
 
+    /// Whether the request may go through `door` now. It is counted before it reads the state, so
+    /// either a drain waits for it, or it sees that it is being held.
+    pub fn take_off(&mut self, door: &Arc<Door>) -> bool {
+        self.set_in_flight(self.kind == Kind::Request);
+        let Status { state, door: current } = self.preview.status();
+        let may_go =
+            state == State::Running && current.is_some_and(|open| Arc::ptr_eq(&open, door));
+        if !may_go {
+            self.set_in_flight(false);
+        }
+        may_go
+    }
+
+    pub fn set_in_flight(&mut self, is_in_flight: bool) {
+        if std::mem::replace(&mut self.is_in_flight, is_in_flight) == is_in_flight {
+            return;
+        }
+        let mut usage = lock(&self.preview.usage);
+        usage.in_flight = if is_in_flight { usage.in_flight + 1 } else { usage.in_flight - 1 };
+        if usage.in_flight == 0 {
+            self.preview.drained.notify_waiters();
+        }
+    }
+
     /// What to say when the time is up.
     pub fn timeout_page(&self) -> Page {
         match self.preview.status().state {
@@ -225,6 +291,7 @@ impl Visit {
 
 impl Drop for Visit {
     fn drop(&mut self) {
+        self.set_in_flight(false);
         let mut usage = lock(&self.preview.usage);
         *usage.count(self.kind) -= 1;
         usage.last_ended = Instant::now();

@@ -1,111 +1,61 @@
 //! One request's way from a browser to an app, and its response's way back.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::HOST;
 use http::request::Parts;
-use http::{Method, Request, Response, StatusCode, Version};
+use http::{Request, Response, StatusCode, Version};
 use http_body_util::{Either, Empty};
 use hyper::body::{Body, Incoming};
-use redstone_common::metrics::Metric;
 
+use crate::audience::Audience;
 use crate::capped::Capped;
 use crate::door::Lease;
 use crate::download::{Download, Outgoing};
 use crate::gateway::Gateway;
-use crate::headers::{self, Framing};
 use crate::pages::{Page, Reader};
-use crate::preview::{BLANK_PAGE, Kind, Preview, Visit};
+use crate::preview::{Kind, Preview, State, Visit};
 use crate::reporter::{self, Destination, Reporting};
-use crate::reserved::Reserved;
 use crate::upload::{ToApp, Upload};
 use crate::watchdog::Watchdog;
-use crate::{entrance, paths, websocket};
+use crate::websocket;
 
 /// The pauses, in milliseconds, before asking again an app that hung up without an answer. A dev
 /// server does so while it restarts for a changed config.
 const RETRY_MS: [u64; 4] = [20, 150, 500, 1000];
-/// How long a program waits for a previewd that has not been told of any preview yet.
-const FIRST_TABLE: Duration = Duration::from_secs(15);
+/// How much longer a request waits for a published app that is asleep or switching releases.
+const HELD: Duration = Duration::from_secs(120);
 
 /// What previewd makes of the client, read before the headers are rewritten.
 #[derive(Clone, Copy)]
-struct Client<'a> {
-    reader: Reader,
-    framing: Framing,
-    watchdog: &'a Arc<Watchdog>,
+pub struct Client<'a> {
+    pub reader: Reader,
+    pub address: IpAddr,
+    pub watchdog: &'a Arc<Watchdog>,
 }
 
 impl Client<'_> {
-    fn reloads_pages(self) -> bool {
+    pub fn reloads_pages(self) -> bool {
         self.reader == Reader::Person { may_reload: true }
     }
 }
 
 impl Gateway {
-    pub async fn answer(
-        &self,
-        request: Request<Incoming>,
-        watchdog: &Arc<Watchdog>,
-    ) -> Response<Outgoing> {
-        let reader = match headers::is_navigation(request.headers()) {
-            true => Reader::Person { may_reload: request.method() == Method::GET },
-            false => Reader::Program,
-        };
-        let framing = Framing::of(&self.site, request.headers());
-        watchdog.pause();
-        let answer = self.route(request, Client { reader, framing, watchdog }).await;
-        Metric::Responses.count(answer.as_ref().map_or_else(|page| page.name(), |_| "app"));
-        let mut response = answer.unwrap_or_else(|page| page.response(reader).map(Either::Left));
-        match response.body() {
-            Either::Left(_) => watchdog.expect_request(),
-            Either::Right(_) => watchdog.expect_progress(),
-        }
-        headers::stamp(&self.site, framing, response.headers_mut());
-        response
-    }
-
-    async fn route(
-        &self,
-        request: Request<Incoming>,
-        client: Client<'_>,
-    ) -> Result<Response<Outgoing>, Page> {
-        let (head, body) = request.into_parts();
-        if head.method == Method::CONNECT {
-            return Err(Page::BadMethod);
-        }
-        if !paths::is_safe(&head.uri) {
-            return Err(Page::BadPath);
-        }
-        let mut hosts = head.headers.get_all(HOST).into_iter();
-        let (Some(host), None) = (hosts.next(), hosts.next()) else { return Err(Page::Gone) };
-        let id =
-            host.to_str().ok().and_then(|host| self.site.preview_named(host)).ok_or(Page::Gone)?;
-        let patience = if client.reloads_pages() { BLANK_PAGE } else { FIRST_TABLE };
-        let preview = self.routes.find(&id, patience).await?;
-        if head.uri.path() == entrance::PATH {
-            return Box::pin(self.enter(&preview, &head, client.framing)).await;
-        }
-        client.watchdog.bind(self.admit(&id, &head.headers).await?);
-        if let Some(reserved) = Reserved::at(head.uri.path()) {
-            let response = Box::pin(reserved.answer(self, preview, &head.uri)).await?;
-            return Ok(response.map(Either::Left));
-        }
-        self.forward(preview, head, body, client).await
-    }
-
-    async fn forward(
+    pub async fn forward(
         &self,
         preview: Arc<Preview>,
-        mut head: Parts,
+        audience: &Audience<'_>,
+        head: &mut Parts,
         body: Incoming,
         client: Client<'_>,
     ) -> Result<Response<Outgoing>, Page> {
-        let Self { site, limits, .. } = self;
-        let browser = websocket::requested(&mut head, &body)?;
+        let limits = &self.limits;
+        let browser = websocket::requested(head, &body)?;
         let kind = if browser.is_some() { Kind::WebSocket } else { Kind::Request };
-        let upload = Upload::begin(limits);
+        let is_published = matches!(audience, Audience::Published { .. });
+        let is_held = is_published && preview.status().state != State::Running;
+        let upload = Upload::begin(limits, if is_held { HELD } else { Duration::ZERO });
         let body = match body.is_end_stream() {
             true => None,
             false => Some(
@@ -113,18 +63,19 @@ impl Gateway {
                     .ok_or(Page::RequestTooLarge)?,
             ),
         };
-        headers::for_app(site, &preview.id, &head.method, &mut head.headers);
+        audience.for_app(&head.method, &mut head.headers);
         if kind == Kind::WebSocket {
             websocket::announce(&mut head.headers);
         }
         let mut visit = preview.admit(kind, limits)?;
 
         let exchange = async {
-            let tag = match Destination::of(site, &head.method, &head.headers) {
-                Some(to) => Box::pin(self.script_tag(to, &mut visit, &mut head, client)).await?,
+            let tag = match audience.reports_to(head) {
+                Some(to) => Box::pin(self.script_tag(to, &mut visit, head, client)).await?,
                 None => None,
             };
-            let answer = self.ask(&mut visit, &head, body.map(Either::Right), client).await?;
+            let answer =
+                self.ask(&mut visit, head, body.map(Either::Right), is_published, client).await?;
             Ok::<_, Page>((answer, tag))
         };
         let exchanged = tokio::select! {
@@ -141,8 +92,7 @@ impl Gateway {
 
         let status = response.status();
         let is_websocket = websocket::accepted(&response);
-        let id = &visit.preview.id;
-        headers::for_browser(site, id, &head.uri, client.framing, status, response.headers_mut())?;
+        audience.for_browser(&head.uri, status, response.headers_mut())?;
         let watchdog = client.watchdog.clone();
         if status == StatusCode::SWITCHING_PROTOCOLS {
             let browser = browser.filter(|_| is_websocket).ok_or(Page::NoAnswer)?;
@@ -155,7 +105,7 @@ impl Gateway {
         let body = Reporting::new(body, tag.filter(|_| reporter::adapt(status, &mut head.headers)));
         head.version = Version::HTTP_11;
         head.extensions.clear();
-        Ok(Response::from_parts(head, Either::Right(body)))
+        Ok(Response::from_parts(head, Either::Right(Either::Left(body))))
     }
 
     /// The tag to add to the page, if any. The revision is read first, so that no edit can fall
@@ -181,13 +131,14 @@ impl Gateway {
         visit: &mut Visit,
         head: &Parts,
         mut body: Option<ToApp>,
+        is_published: bool,
         client: Client<'_>,
     ) -> Result<(Response<Incoming>, Lease), Page> {
         let may_repeat = body.is_none() && head.method.is_safe();
         let mut pooled = may_repeat && visit.kind == Kind::Request;
         let mut pauses = RETRY_MS.into_iter();
         loop {
-            let door = visit.door(&self.owner, client.reloads_pages()).await?;
+            let door = visit.door(&self.owner, client.reloads_pages() && !is_published).await?;
             // Only now, since the route of a preview that sleeps lists no files.
             let secret_files = visit.preview.secret_files();
             if secret_files.refuses(&head.uri) {
@@ -195,6 +146,9 @@ impl Gateway {
             }
             // A closed door means that the route has changed.
             let Some(mut lease) = door.lease(pooled).await else { continue };
+            if is_published && !visit.take_off(&door) {
+                continue;
+            }
             let mut request = Request::new(body.take().unwrap_or(Either::Left(Empty::new())));
             *request.method_mut() = head.method.clone();
             *request.uri_mut() = head.uri.clone();
@@ -213,6 +167,7 @@ impl Gateway {
                     tokio::time::sleep(Duration::from_millis(pause)).await;
                 }
             }
+            visit.set_in_flight(false);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The table of previews. Only redstoned writes it, and nothing else selects an upstream.
+//! The table of previews and published apps. Only redstoned writes it, and nothing else selects an upstream.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use redstone_common::ids::{PreviewId, SandboxId};
 use redstone_common::{Daemon, Error, Result, rpc};
-use redstone_proto::previewd::{ActivityList, RouteState, RouteTable, RoutesRequest};
+use redstone_proto::previewd::{ActivityList, RouteState, RouteTable, RoutesRequest, TrafficList};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -15,12 +15,14 @@ use crate::limits::Limits;
 use crate::owner::Owner;
 use crate::pages::Page;
 use crate::preview::{Preview, State, Status};
+use crate::published::Published;
 use crate::secret_files::SecretFiles;
+use crate::sites::Copies;
 
 const ASK_AGAIN: Duration = Duration::from_millis(250);
 
-#[derive(Default)]
 pub struct Routes {
+    pub copies: Copies,
     table: RwLock<Table>,
     /// Cancelled by the first table. Until then, an unknown preview may well exist.
     loaded: CancellationToken,
@@ -30,18 +32,44 @@ pub struct Routes {
 struct Table {
     version: u64,
     previews: HashMap<PreviewId, Arc<Preview>>,
+    /// Those that are published apps.
+    by_name: HashMap<String, Arc<Preview>>,
+    by_project: HashMap<String, Arc<Preview>>,
 }
 
-type Wanted = HashMap<PreviewId, (State, Option<SandboxId>, SecretFiles)>;
+type Wanted = HashMap<PreviewId, (State, Option<SandboxId>, SecretFiles, Option<Published>)>;
 
 impl Routes {
+    pub fn new(copies: Copies) -> Self {
+        Self { copies, table: RwLock::default(), loaded: CancellationToken::new() }
+    }
+
     fn table(&self) -> RwLockReadGuard<'_, Table> {
         self.table.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits up to `patience` if there is no table yet.
     pub async fn find(&self, id: &PreviewId, patience: Duration) -> Result<Arc<Preview>, Page> {
-        let lookup = || self.table().previews.get(id).cloned();
+        self.look_up(|| self.table().previews.get(id).cloned(), patience).await
+    }
+
+    pub async fn find_named(&self, name: &str, patience: Duration) -> Result<Arc<Preview>, Page> {
+        self.look_up(|| self.table().by_name.get(name).cloned(), patience).await
+    }
+
+    pub async fn find_of_project(
+        &self,
+        project: &str,
+        patience: Duration,
+    ) -> Result<Arc<Preview>, Page> {
+        self.look_up(|| self.table().by_project.get(project).cloned(), patience).await
+    }
+
+    /// Waits up to `patience` if there is no table yet.
+    async fn look_up(
+        &self,
+        lookup: impl Fn() -> Option<Arc<Preview>>,
+        patience: Duration,
+    ) -> Result<Arc<Preview>, Page> {
         if let Some(preview) = lookup() {
             return Ok(preview);
         }
@@ -64,18 +92,27 @@ impl Routes {
     }
 
     pub fn replace(&self, new: RouteTable, limits: &Limits) -> Result<()> {
-        let wanted = validate(&new)?;
+        let wanted = validate(&new, &self.copies)?;
         let mut table = self.table.write().unwrap_or_else(PoisonError::into_inner);
         if new.version < table.version {
             return Ok(());
         }
-        table.version = new.version;
-        for (_, gone) in table.previews.extract_if(|id, _| !wanted.contains_key(id)) {
+        let Table { version, previews, by_name, by_project } = &mut *table;
+        *version = new.version;
+        for (_, gone) in previews.extract_if(|id, _| !wanted.contains_key(id)) {
             gone.set_status(Status { state: State::Gone, door: None });
         }
-        for (id, (state, sandbox, secret_files)) in wanted {
+        by_name.clear();
+        by_project.clear();
+        for (id, (state, sandbox, secret_files, published)) in wanted {
             let preview =
-                table.previews.entry(id).or_insert_with_key(|id| Preview::new(id.clone(), limits));
+                previews.entry(id).or_insert_with_key(|id| Preview::new(id.clone(), limits));
+            // What was once published never turns into a preview, which others could open.
+            if let Some(published) = published {
+                by_name.insert(published.name.clone(), preview.clone());
+                by_project.insert(published.project.clone(), preview.clone());
+                preview.set_published(published);
+            }
             preview.set_secret_files(secret_files);
             let kept = preview.status().door.filter(|door| Some(&door.sandbox) == sandbox.as_ref());
             let door = kept.or_else(|| open_door(sandbox?, limits));
@@ -83,6 +120,11 @@ impl Routes {
         }
         self.loaded.cancel();
         Ok(())
+    }
+
+    pub fn take_traffic(&self) -> TrafficList {
+        let take = |app: &Arc<Preview>| Some((app.id.to_string(), app.traffic.take()?));
+        TrafficList { apps: self.table().by_name.values().filter_map(take).collect() }
     }
 
     pub fn activity(&self) -> ActivityList {
@@ -99,9 +141,9 @@ fn open_door(sandbox: SandboxId, limits: &Limits) -> Option<Arc<Door>> {
     door.inspect_err(|error| tracing::warn!(%sandbox, "{error}")).ok()
 }
 
-fn validate(table: &RouteTable) -> Result<Wanted> {
+fn validate(table: &RouteTable, copies: &Copies) -> Result<Wanted> {
     let invalid = |problem| Error::invalid(format!("cannot set the routes: {problem}"));
-    let (mut wanted, mut sandboxes) = (Wanted::new(), HashSet::new());
+    let (mut wanted, mut sandboxes, mut names) = (Wanted::new(), HashSet::new(), HashSet::new());
     for route in &table.routes {
         let state = match route.state() {
             RouteState::Starting => State::Starting,
@@ -114,8 +156,13 @@ fn validate(table: &RouteTable) -> Result<Wanted> {
         if sandbox.clone().is_some_and(|sandbox| !sandboxes.insert(sandbox)) {
             return Err(invalid("two previews share a sandbox"));
         }
+        if route.published.as_ref().is_some_and(|published| !names.insert(&published.name)) {
+            return Err(invalid("two apps share a name"));
+        }
+        let published =
+            route.published.as_ref().map(|app| Published::of(app, copies)).transpose()?;
         if wanted
-            .insert(route.preview_id.parse()?, (state, sandbox, SecretFiles::of(route)))
+            .insert(route.preview_id.parse()?, (state, sandbox, SecretFiles::of(route), published))
             .is_some()
         {
             return Err(invalid("a preview has two routes"));

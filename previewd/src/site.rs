@@ -1,4 +1,4 @@
-//! Where browsers find previews: which `Host` names one, and who may frame it.
+//! Where browsers find previews and published apps: which `Host` names one, and who may frame a preview.
 
 use http::HeaderValue;
 use redstone_common::config::PreviewdSettings;
@@ -6,7 +6,7 @@ use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error, Result};
 use url::{Host, Url};
 
-/// The one identity that every app is given, whatever its public origin.
+/// The one identity that every preview is given, whatever its public origin.
 pub const APP_HOST: &str = "localhost:3000";
 pub const APP_ORIGIN: &str = "http://localhost:3000";
 
@@ -19,13 +19,14 @@ pub struct Site {
     pub frame_ancestors: HeaderValue,
     /// The console's origin, in each way that people write it.
     pub consoles: Vec<String>,
-    domain: String,
+    pub domain: String,
+    pub apps_domain: String,
     /// Each `:port` that may follow the domain. The scheme's own port can also be left out.
     ports: Vec<String>,
 }
 
 impl Site {
-    pub fn new(PreviewdSettings { preview, origins, .. }: &PreviewdSettings) -> Result<Self> {
+    pub fn new(PreviewdSettings { preview, apps, origins, .. }: &PreviewdSettings) -> Result<Self> {
         if !matches!(preview.access.as_str(), "auto" | "private" | "public") {
             return Err(malformed("access", "it must be auto, private or public"));
         }
@@ -33,13 +34,14 @@ impl Site {
             return Err(malformed("public_scheme", "it must be http or https"));
         }
         let domain = preview.domain.to_ascii_lowercase();
-        let is_label = |label: &str| {
-            !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
-        };
-        if !domain.split('.').all(is_label) || !matches!(Host::parse(&domain), Ok(Host::Domain(_)))
-        {
-            let rule = "it must be a name such as previews.example, with no scheme, port or `*.`";
-            return Err(malformed("domain", rule));
+        let apps_domain =
+            if apps.domain.is_empty() { domain.clone() } else { apps.domain.to_ascii_lowercase() };
+        for (setting, name) in [("preview.domain", &domain), ("apps.domain", &apps_domain)] {
+            if !is_domain(name) {
+                let rule = "it must be a name such as apps.example, with no scheme, port or `*.`";
+                let message = format!("cannot use the setting {setting}: {rule}");
+                return Err(Error::new(Code::InvalidConfig, message));
+            }
         }
         let console = Url::parse(&origins.api);
         let console =
@@ -56,6 +58,7 @@ impl Site {
             frame_ancestors: frame_ancestors(&consoles, &preview.frame_ancestors)?,
             consoles,
             domain,
+            apps_domain,
             ports,
         })
     }
@@ -64,10 +67,30 @@ impl Site {
     pub fn preview_named(&self, host: &str) -> Option<PreviewId> {
         let (label, rest) = host.split_once('.')?;
         let (domain, port) = rest.split_at_checked(self.domain.len())?;
-        if !domain.eq_ignore_ascii_case(&self.domain) || !self.ports.iter().any(|own| own == port) {
+        if !domain.eq_ignore_ascii_case(&self.domain) || !self.has_port(port) {
             return None;
         }
         label.to_ascii_lowercase().try_into().ok()
+    }
+
+    /// The name of the published app that would be at this host name.
+    pub fn app_named<'a>(&self, host: &'a str) -> Option<&'a str> {
+        host.split_once('.').filter(|(_, domain)| *domain == self.apps_domain).map(|(name, _)| name)
+    }
+
+    /// Whether a preview or a published app could have this host name.
+    pub fn has_host(&self, host: &str) -> bool {
+        host.split_once('.')
+            .is_some_and(|(_, domain)| domain == self.domain || domain == self.apps_domain)
+    }
+
+    pub fn has_port(&self, port: &str) -> bool {
+        self.ports.iter().any(|own| own == port)
+    }
+
+    /// The `:port` that browsers use, even if it is the scheme's own.
+    pub fn port(&self) -> &str {
+        self.ports.last().map_or("", String::as_str)
     }
 
     /// What follows the origin in `url`, if that origin is the preview's own.
@@ -80,6 +103,22 @@ impl Site {
     pub fn host_name(&self, id: &PreviewId) -> String {
         format!("{id}.{}", self.domain)
     }
+}
+
+/// A `Host` header's name, in lower case, and its `:port`, if any.
+pub fn split_host(host: &str) -> Option<(String, &str)> {
+    let (name, port) = host.split_at(host.find(':').unwrap_or(host.len()));
+    (name.len() <= 253 && has_plain_labels(name)).then(|| (name.to_ascii_lowercase(), port))
+}
+
+fn has_plain_labels(name: &str) -> bool {
+    name.split('.').all(|label| {
+        !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
+    })
+}
+
+fn is_domain(name: &str) -> bool {
+    has_plain_labels(name) && matches!(Host::parse(name), Ok(Host::Domain(_)))
 }
 
 fn is_localhost(domain: &str) -> bool {

@@ -27,8 +27,8 @@ pub struct Upload {
 }
 
 impl Upload {
-    pub fn begin(Limits { first_byte, .. }: &Limits) -> Arc<Self> {
-        let deadline = Mutex::new(Instant::now() + *first_byte);
+    pub fn begin(Limits { first_byte, .. }: &Limits, held: Duration) -> Arc<Self> {
+        let deadline = Mutex::new(Instant::now() + *first_byte + held);
         let (awaits_visitor, fault) = Default::default();
         Arc::new(Self { deadline, first_byte: *first_byte, awaits_visitor, fault })
     }

@@ -1,4 +1,4 @@
-//! Says when a browser's connection must be cut: at its deadline, or with its visitor's credential.
+//! Says when a connection or HTTP/2 stream must be cut: at its deadline, or with its visitor's credential.
 //!
 //! The one deadline moves as the connection makes progress. It covers the TLS handshake, a request's
 //! head, an idle connection and a stalled response. Neither that last nor a revocation can be
@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+use crate::clients::Place;
 use crate::credentials::Credential;
 use crate::limits::Limits;
 
@@ -22,16 +23,20 @@ pub struct Watchdog {
     stall: Duration,
     /// That of the latest request. A proxy in front may send several visitors' on one connection.
     credential: watch::Sender<Option<Arc<Credential>>>,
-    /// The connection's slot among `max_connections`, for as long as anything uses it.
-    _slot: OwnedSemaphorePermit,
+    /// Held for as long as anything uses the connection. A stream that got none is only told so.
+    place: Option<Place>,
 }
 
 impl Watchdog {
-    pub fn new(limits: &Limits, slot: OwnedSemaphorePermit) -> Self {
+    pub fn new(limits: &Limits, place: Option<Place>) -> Self {
         let Limits { head, stall, .. } = *limits;
         let deadline_ms = AtomicU64::new(head.as_millis() as u64);
         let credential = watch::Sender::new(None);
-        Self { opened: Instant::now(), deadline_ms, head, stall, credential, _slot: slot }
+        Self { opened: Instant::now(), deadline_ms, head, stall, credential, place }
+    }
+
+    pub fn has_place(&self) -> bool {
+        self.place.is_some()
     }
 
     pub fn expect_request(&self) {

@@ -7,6 +7,8 @@ use redstone_common::config::{Origins, PreviewdSettings};
 use redstone_common::ids::{CredentialId, PreviewId, random_hex};
 use redstone_common::{Code, Error, rpc};
 use redstone_previewd::Previewd;
+use redstone_proto::previewd::app_owner_server::AppOwnerServer;
+use redstone_proto::previewd::domain_owner_server::DomainOwnerServer;
 use redstone_proto::previewd::preview_owner_server::{PreviewOwner, PreviewOwnerServer};
 use redstone_proto::previewd::previews_server::Previews;
 use redstone_proto::previewd::*;
@@ -15,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response};
 
+use crate::owner::Publishing;
 use crate::sandbox::Sandbox;
 use crate::wire::{Message, Wire, soon, until};
 
@@ -26,6 +29,7 @@ pub struct Redstoned {
     pub is_down: Mutex<bool>,
     pub wakes: Mutex<Vec<String>>,
     pub ended_credentials: Mutex<Vec<String>>,
+    pub publishing: Publishing,
     /// Each with the id of its credential.
     tickets: Mutex<Vec<(TicketRequest, String)>>,
     version: AtomicU64,
@@ -39,7 +43,7 @@ impl Redstoned {
         }
     }
 
-    fn answer<T>(&self, answer: T) -> tonic::Result<Response<T>> {
+    pub fn answer<T>(&self, answer: T) -> tonic::Result<Response<T>> {
         if *self.is_down.lock().unwrap() {
             Err(tonic::Status::unavailable("down"))
         } else {
@@ -84,7 +88,8 @@ pub struct Fixture {
     pub previewd: Previewd,
     pub redstoned: Arc<Redstoned>,
     pub settings: PreviewdSettings,
-    listener: std::net::TcpListener,
+    /// The second is for plain HTTP.
+    listeners: [std::net::TcpListener; 2],
     serving: (CancellationToken, AbortOnDropHandle<redstone_common::Result<()>>),
     folder: tempfile::TempDir,
 }
@@ -93,28 +98,30 @@ impl Fixture {
     pub async fn start(adjust: impl FnOnce(&mut PreviewdSettings)) -> Self {
         // Doors are relative to the working directory. Each has a random name, so tests can share it.
         let home = redstone_tests::host::repository().join("target/tmp");
-        std::fs::create_dir_all(&home).unwrap();
+        std::fs::create_dir_all(home.join(redstone_common::home::SITES)).unwrap();
         std::env::set_current_dir(home).unwrap();
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
+        let listeners = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        listeners.iter().for_each(|listener| listener.set_nonblocking(true).unwrap());
         let mut settings = settings();
         adjust(&mut settings);
         settings.origins.preview_scheme = settings.preview.scheme().into();
         settings.origins.preview_authority =
-            settings.preview.authority(listener.local_addr().unwrap().port());
+            settings.preview.authority(listeners[0].local_addr().unwrap().port());
 
         let (folder, redstoned) = (tempfile::tempdir().unwrap(), Arc::<Redstoned>::default());
         let socket = UnixListener::bind(folder.path().join("redstoned")).unwrap();
-        let routes = tonic::service::Routes::new(PreviewOwnerServer::from_arc(redstoned.clone()));
+        let routes = tonic::service::Routes::new(PreviewOwnerServer::from_arc(redstoned.clone()))
+            .add_service(AppOwnerServer::from_arc(redstoned.clone()))
+            .add_service(DomainOwnerServer::from_arc(redstoned.clone()));
         tokio::spawn(rpc::serve(socket, routes, |_, _| true, CancellationToken::new()));
-        let (previewd, serving) = launch(&settings, &listener, &folder);
-        Self { previewd, redstoned, settings, listener, serving, folder }
+        let (previewd, serving) = launch(&settings, &listeners, &folder);
+        Self { previewd, redstoned, settings, listeners, serving, folder }
     }
 
     pub async fn restart(&mut self) {
         self.serving.0.cancel();
         soon(&mut self.serving.1).await.unwrap().unwrap();
-        (self.previewd, self.serving) = launch(&self.settings, &self.listener, &self.folder);
+        (self.previewd, self.serving) = launch(&self.settings, &self.listeners, &self.folder);
     }
 
     pub async fn running(&self) -> (Preview, Sandbox) {
@@ -131,7 +138,11 @@ impl Fixture {
         let id = PreviewId::random();
         let host = format!("{id}.{}", self.settings.origins.preview_authority);
         let origin = format!("{}://{host}", self.settings.origins.preview_scheme);
-        Preview { id, host, origin, port: self.listener.local_addr().unwrap().port() }
+        Preview { id, host, origin, port: self.listeners[0].local_addr().unwrap().port() }
+    }
+
+    pub fn on_the_plain_port(&self, preview: &Preview) -> Preview {
+        Preview { port: self.listeners[1].local_addr().unwrap().port(), ..preview.clone() }
     }
 
     pub async fn set(
@@ -153,7 +164,7 @@ impl Fixture {
         assert!(!self.publish(preview, None).await.previews.contains_key(preview.id.as_str()));
     }
 
-    async fn publish(&self, preview: &Preview, route: Option<Route>) -> ActivityList {
+    pub async fn publish(&self, preview: &Preview, route: Option<Route>) -> ActivityList {
         self.redstoned.routes.lock().unwrap().retain(|old| old.preview_id != preview.id.as_str());
         self.redstoned.routes.lock().unwrap().extend(route);
         self.previewd.set_routes(Request::new(self.redstoned.table())).await.unwrap().into_inner()
@@ -201,27 +212,33 @@ pub fn settings() -> PreviewdSettings {
 
 fn launch(
     settings: &PreviewdSettings,
-    listener: &std::net::TcpListener,
+    listeners: &[std::net::TcpListener; 2],
     folder: &tempfile::TempDir,
 ) -> (Previewd, (CancellationToken, AbortOnDropHandle<redstone_common::Result<()>>)) {
     let previewd =
         Previewd::new(settings, rpc::connect_at(folder.path().join("redstoned"))).unwrap();
-    let listener = TcpListener::from_std(listener.try_clone().unwrap()).unwrap();
+    let [listener, plain] = listeners
+        .each_ref()
+        .map(|socket| TcpListener::from_std(socket.try_clone().unwrap()).unwrap());
     let shutdown = CancellationToken::new();
-    let task = tokio::spawn(previewd.clone().serve(listener, 2, shutdown.clone()));
+    let task = tokio::spawn(previewd.clone().serve(listener, Some(plain), 2, shutdown.clone()));
     (previewd, (shutdown, AbortOnDropHandle::new(task)))
 }
 
-/// A preview as a client sees it.
+/// A preview or a published app as a client sees it.
 #[derive(Clone)]
 pub struct Preview {
     pub id: PreviewId,
     pub host: String,
     pub origin: String,
-    port: u16,
+    pub port: u16,
 }
 
 impl Preview {
+    pub fn at(&self, host: &str) -> Self {
+        Self { host: host.into(), origin: self.origin.replace(&self.host, host), ..self.clone() }
+    }
+
     pub async fn connect(&self) -> TcpStream {
         TcpStream::connect(("127.0.0.1", self.port)).await.unwrap()
     }

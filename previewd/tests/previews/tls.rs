@@ -19,23 +19,32 @@ pub fn use_tls(settings: &mut PreviewdSettings, files: &Certificates) {
     settings.tls = Some(TlsPem { certificates, key });
 }
 
+/// Fails unless the certificate comes from the authority of `files`.
+pub async fn connect_tls(
+    to: &Preview,
+    files: &Certificates,
+    protocol: &str,
+) -> std::io::Result<tokio_rustls::client::TlsStream<tokio::net::TcpStream>> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_file(&files.ca_file).unwrap()).unwrap();
+    let provider = files.acceptor().config().crypto_provider().clone();
+    let config =
+        rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let mut config = config.unwrap().with_root_certificates(roots).with_no_client_auth();
+    config.alpn_protocols = vec![protocol.into()];
+    let name = to.host.split(':').next().unwrap().to_owned().try_into().unwrap();
+    tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, to.connect().await).await
+}
+
 #[tokio::test]
 async fn with_a_certificate_previews_speak_only_tls_and_use_host_cookies() {
     let files = Certificates::for_names(&["*.apps.test"]);
     let fixture = Fixture::start(|settings| use_tls(settings, &files)).await;
     let (preview, sandbox) = fixture.running().await;
     let _app = sandbox.serve(|_| reply(200, "", "inside"));
-    assert!(!preview.send("GET /", "").await.rest().await.contains("HTTP"));
+    assert_eq!(preview.get("/a").await.all("location"), [format!("{}/a", preview.origin)]);
 
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_file(&files.ca_file).unwrap()).unwrap();
-    let provider = files.acceptor().config().crypto_provider().clone();
-    let config =
-        rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let config = config.unwrap().with_root_certificates(roots).with_no_client_auth();
-    let name = format!("{}.apps.test", preview.id).try_into().unwrap();
-    let connector = tokio_rustls::TlsConnector::from(Arc::new(config));
-    let mut client = connector.connect(name, preview.connect().await).await.unwrap();
+    let mut client = connect_tls(&preview, &files, "http/1.1").await.unwrap();
 
     client.say(&preview.head(&format!("GET {}", fixture.ticket(&preview)), "")).await;
     let cookie = client.message().await.all("set-cookie").concat();

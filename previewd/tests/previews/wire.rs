@@ -47,6 +47,11 @@ impl Message {
             .collect()
     }
 
+    /// The line with which a browser would send back the cookie that this sets.
+    pub fn cookie(&self) -> String {
+        format!("Cookie: {}\r\n", self.all("set-cookie")[0].split(';').next().unwrap())
+    }
+
     #[track_caller]
     pub fn assert_page(&self, status: u16, name: &str) {
         assert_eq!((self.status(), self.all("redstone-preview")), (status, vec![name]), "{self:?}");
