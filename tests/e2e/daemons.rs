@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
 
@@ -13,8 +13,6 @@ use redstone_proto::health::{CheckRequest, health_client::HealthClient};
 use redstone_proto::sandboxd::{MemoryRequest, sandboxes_client::SandboxesClient};
 use redstone_tests::host::{self, is_alive};
 use redstone_tests::{Engine, Redstone, Run, Value, block_on, http, json, wait_until};
-
-const ORDINARY_USER: u32 = 60950;
 
 fn program_names() -> impl Iterator<Item = &'static str> {
     ["redstone", "redstone-supervisor", "redstone-shim"]
@@ -89,25 +87,7 @@ fn started_as_root_each_daemon_has_its_own_uid_and_no_privilege() {
 #[test]
 fn started_by_an_ordinary_user_the_daemons_are_confined_and_status_says_what_is_missing() {
     let mut redstone = Redstone::prepare();
-    let mut up = redstone.command();
-    if geteuid().is_root() {
-        // The checkout may be out of that user's reach, so it gets a copy of the programs.
-        let programs = redstone.scratch("bin");
-        fs::create_dir(&programs).unwrap();
-        for name in program_names() {
-            fs::copy(host::binary(name), programs.join(name)).unwrap();
-        }
-        for reachable in [&redstone.scratch(""), &programs] {
-            fs::set_permissions(reachable, fs::Permissions::from_mode(0o755)).unwrap();
-        }
-        for owned in [redstone.home.clone(), redstone.config_file()] {
-            std::os::unix::fs::chown(owned, Some(ORDINARY_USER), None).unwrap();
-        }
-        up = redstone.program(programs.join("redstone"));
-        up.uid(ORDINARY_USER).gid(redstone.engine.socket.metadata().unwrap().gid());
-    }
-    redstone.launch(up.arg("up"));
-    redstone.wait_until_ready();
+    redstone.up_as_an_ordinary_user();
 
     let uids = Daemon::ALL.map(|daemon| assert_confined(&redstone.daemon(daemon.name())));
     assert!(uids.iter().all(|uid| *uid == uids[0] && *uid != 0), "{uids:?}");

@@ -10,7 +10,7 @@ use redstone_common::Daemon;
 use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::machine::Machine;
 use redstone_tests::{
-    Package, Redstone, Registry, Run, Value, host, http, json, wait_for, wait_until,
+    Package, Redstone, Registry, Run, Value, host, http, json, script_app, wait_for, wait_until,
 };
 
 const KEY: &str = "sk-installed-7be1";
@@ -143,6 +143,7 @@ fn the_package_installs_serves_recovers_upgrades_and_purges_under_systemd() {
         let url = redstone(&machine, &["preview", "page"])["url"].as_str().unwrap().to_owned();
         shows_the_starter(&url);
 
+        an_apps_data_is_capped_and_can_be_restored(&machine);
         is_hardened_as_documented(&machine);
         a_stopped_helper_is_replaced(&machine, &url);
         the_watchdog_replaces_a_stopped_supervisor(&machine, &url);
@@ -203,6 +204,21 @@ fn configure(machine: &Machine, world: &World) {
     assert_ne!(machine.run("systemctl reload redstone").status, 0);
     fs::write(machine.path(SETTINGS), toml::to_string(&settings).unwrap()).unwrap();
     machine.sh("systemctl reload redstone");
+}
+
+fn an_apps_data_is_capped_and_can_be_restored(machine: &Machine) {
+    host::write_files(&machine.path("/root/notes"), &script_app::FILES);
+    redstone(machine, &["import", "/root/notes"]);
+    let run = |script: &str| {
+        let url = redstone(machine, &["preview", "notes"])["url"].as_str().unwrap().to_owned();
+        wait_for("the app", || script_app::try_script(&url, script))
+    };
+    run("fs.writeFileSync(`${D}/note`, 'first')");
+    let snapshot = redstone(machine, &["data", "snapshot", "notes"]);
+    run("fs.writeFileSync(`${D}/note`, 'second')");
+    redstone(machine, &["data", "restore", "notes", snapshot["id"].as_str().unwrap()]);
+    assert_eq!(run("fs.readFileSync(`${D}/note`, 'utf8')"), "first");
+    assert_eq!(redstone(machine, &["data", "status", "notes"])["kernel_capped"], true);
 }
 
 fn is_hardened_as_documented(machine: &Machine) {

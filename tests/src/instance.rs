@@ -1,14 +1,16 @@
 //! One Redstone with a home of its own, which is stopped and cleaned away when it is dropped.
 
 use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use redstone_common::{Home, rpc};
+use nix::unistd::{Pid, geteuid};
+use redstone_common::{Daemon, Home, rpc};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -135,6 +137,31 @@ impl Redstone {
     pub fn launch(&mut self, command: &mut Command) {
         self.stop();
         self.service = Some(Running::start(command));
+    }
+
+    /// Like [`Self::up`], for a new home, as a user who may use the engine and is not root.
+    #[track_caller]
+    pub fn up_as_an_ordinary_user(&mut self) {
+        const ORDINARY_USER: u32 = 60950;
+        let mut up = self.command();
+        if geteuid().is_root() {
+            // The checkout may be out of that user's reach, so it gets a copy of the programs.
+            let programs = self.scratch("bin");
+            fs::create_dir(&programs).unwrap();
+            let others = ["redstone", "redstone-supervisor", "redstone-shim"];
+            let sources = Daemon::ALL.map(Daemon::name).into_iter().chain(others).map(host::binary);
+            Run::of(host::command("cp").args(sources).arg(&programs)).succeeded();
+            for reachable in [&self.scratch(""), &programs] {
+                fs::set_permissions(reachable, fs::Permissions::from_mode(0o755)).unwrap();
+            }
+            for owned in [self.home.clone(), self.config_file()] {
+                std::os::unix::fs::chown(owned, Some(ORDINARY_USER), None).unwrap();
+            }
+            up = self.program(programs.join("redstone"));
+            up.uid(ORDINARY_USER).gid(self.engine.socket.metadata().unwrap().gid());
+        }
+        self.launch(up.arg("up"));
+        self.wait_until_ready();
     }
 
     #[track_caller]
@@ -306,8 +333,10 @@ impl Drop for Redstone {
             eprintln!("--- the log of the Redstone in {}\n{}", self.home.display(), self.log());
         }
         // Nothing here may panic: during a failed test, that would abort all the others.
+        // A loop device frees itself once the engine has unmounted it.
         let sweep = "docker ps -aq -f \"label=$1\" | xargs -r docker rm -f; \
-                     docker volume ls -q -f \"label=$1\" | xargs -r docker volume rm";
+                     for label in \"$1\" \"redstone.data=${1#*=}\"; do \
+                     docker volume ls -q -f \"label=$label\" | xargs -r docker volume rm; done";
         if self.home.join(INSTANCE_FILE).exists() {
             let _ = self.program("sh").args(["-c", sweep, "sh", &self.label()]).output();
         }

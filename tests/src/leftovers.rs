@@ -29,7 +29,7 @@ impl Redstone {
     }
 
     /// Waits until there is a running container for each of `previews`, with its doors, and a
-    /// volume for each sealed layer, and nothing else.
+    /// volume for each sealed layer, and nothing else. Only their data volumes may be attached.
     #[track_caller]
     pub fn assert_no_leftovers(&self, previews: usize) {
         let mut found = Vec::new();
@@ -38,6 +38,27 @@ impl Redstone {
             found.is_empty().then_some(())
         });
         assert!(tidy.is_some(), "left over after {DEADLINE:?}: {found:#?}");
+    }
+
+    /// Every trace of an attached data volume: loop devices, their links, the engine's volumes and
+    /// their mounts. Each names its volume.
+    pub fn attachments(&self) -> Vec<String> {
+        let home = self.home.to_str().unwrap();
+        let devices = fs::read_dir("/sys/block").unwrap().flatten();
+        let images =
+            devices.filter_map(|it| fs::read_to_string(it.path().join("loop/backing_file")).ok());
+        let mut found: Vec<_> = images.filter(|image| image.starts_with(home)).collect();
+        let links = fs::read_dir(self.home.join(home::DISKS)).into_iter().flatten().flatten();
+        let links = links.map(|link| link.path()).filter(|path| path.is_symlink());
+        found.extend(links.map(|link| link.display().to_string()));
+
+        let instance = self.label().replace("redstone.instance=", "");
+        let filter = format!("--filter=label=redstone.data={instance}");
+        let volumes = self.engine.docker(&["volume", "ls", "--quiet", &filter]);
+        let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
+        let mounts = mounts.lines().filter(|mount| mount.contains(&format!("{instance}-vo")));
+        found.extend(volumes.lines().chain(mounts).map(String::from));
+        found
     }
 
     fn leftovers(&self, previews: usize) -> Vec<String> {
@@ -51,6 +72,10 @@ impl Redstone {
         let layers = self.query("SELECT id FROM layers", []);
         let mut found = self.volumes();
         found.retain(|volume| !layers.iter().any(|layer| volume.ends_with(layer)));
+        let in_use = ["ps", &filter, r#"--format={{.Label "redstone.volume"}}"#];
+        let in_use = self.engine.docker(&in_use);
+        let is_used = |trace: &str| in_use.split_whitespace().any(|volume| trace.contains(volume));
+        found.extend(self.attachments().into_iter().filter(|trace| !is_used(trace)));
         for door in Door::ALL {
             for entry in fs::read_dir(self.home.join(door.root())).unwrap().flatten() {
                 let sandbox = entry.file_name().into_string().unwrap();

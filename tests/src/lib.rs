@@ -17,6 +17,8 @@ pub mod machine;
 mod own_engine;
 pub mod registry;
 pub mod run;
+pub mod script_app;
+mod small_disk;
 pub mod soak;
 pub mod sql_app;
 pub mod starter;
@@ -33,6 +35,7 @@ pub use own_engine::OwnEngine;
 pub use registry::{Package, Registry};
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
+pub use small_disk::SmallDisk;
 pub use wait::{wait_for, wait_until};
 
 /// Runs async work, such as a gRPC call, on a runtime that lasts as long as the process.

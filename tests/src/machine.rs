@@ -54,6 +54,9 @@ impl Machine {
             let state = machine.run("systemctl is-system-running").stdout;
             matches!(state.trim(), "running" | "degraded")
         });
+        // The machine's /dev has only what is put there.
+        machine.sh("mknod /dev/loop-control c 10 237");
+        machine.sh("for n in $(seq 0 255); do mknod /dev/loop$n b 7 $n; done");
         machine
     }
 
@@ -106,7 +109,7 @@ impl Drop for Machine {
 
 /// The system's files, made once.
 fn tree() -> PathBuf {
-    let tar = host::state().join("systemd.tar");
+    let tar = host::state().join("systemd-e2fsprogs.tar");
     let mut make = host::command(host::repository().join("tests/systemd/tree.sh"));
     if !tar.exists() {
         Run::of(make.arg(&tar)).succeeded();

@@ -11,6 +11,6 @@ options=$(mktemp)
 trap 'rm -f "$options" "$1.new"' EXIT
 # Such as a proxy.
 apt-config dump --no-empty Acquire | grep -E '^Acquire::(https?|Check)' >"$options" || true
-mmdebstrap --quiet --variant=essential --include=systemd,ca-certificates --format=tar \
+mmdebstrap --quiet --variant=essential --include=systemd,ca-certificates,e2fsprogs --format=tar \
     --aptopt="$options" --dpkgopt=force-unsafe-io "$release" "$1.new" "$mirror"
 mv "$1.new" "$1"

@@ -56,7 +56,8 @@ async fn format(image: &Path, size_mb: u32) -> io::Result<()> {
     // One file for each 16 KiB, and nothing kept for root.
     mkfs.args(["-q", "-F", "-i", "16384", "-I", "256", "-m", "0", "-e", "remount-ro"]);
     mkfs.args(["-b", &BLOCK_BYTES.to_string(), "-O", "^resize_inode,sparse_super2"]);
-    // Each snapshot copies the journal.
+    // Each snapshot copies the journal. A new file needs no zeroing.
+    mkfs.args(["-E", "lazy_journal_init=1"]);
     mkfs.args(["-J", &format!("size={}", (size_mb / 128).clamp(4, 64))]);
     let output = mkfs.arg("-d").arg(&content).arg(image).output().await;
     fs::remove_dir_all(content)?;

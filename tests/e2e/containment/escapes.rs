@@ -166,11 +166,15 @@ fn no_install_script_build_or_dev_server_finds_a_way_out() {
     assert_eq!(container["Image"], image.id);
     assert_eq!(container["HostConfig"]["Privileged"], false);
     assert_eq!(container["NetworkSettings"]["Ports"], json!({}));
-    assert!(container["Mounts"].as_array().unwrap().iter().all(|mount| mount["RW"] == false));
+    let mounts = container["Mounts"].as_array().unwrap().iter();
+    let writable = mounts.filter(|mount| mount["RW"] != false).map(|mount| &mount["Destination"]);
+    assert_eq!(Vec::from_iter(writable), ["/data"]);
     let labels = container["Config"]["Labels"].as_object().unwrap().iter();
     let labels: Vec<_> =
         labels.map(|(name, value)| format!("{name}={}", value.as_str().unwrap())).collect();
-    assert_eq!(labels, [rig.label(), rig.project_label("hostile")]);
+    let volume = format!("redstone.volume={}", rig.script_app("hostile").volume());
+    let access = "redstone.access=writer".to_owned();
+    assert_eq!(labels, [access, rig.label(), rig.project_label("hostile"), volume]);
 }
 
 #[test]

@@ -211,16 +211,16 @@ fn an_app_that_uses_up_its_inotify_instances_leaves_anothers_alone() {
 #[test]
 fn sandboxd_makes_no_more_sandboxes_than_its_settings_call_for() {
     let few = Redstone::prepare().set("preview.max_live", 1).set("preview.warm_pool", 0);
-    let redstone = few.set("sandbox.max_jobs", 1).started();
+    let redstone = few.set("apps.max_awake", 1).set("sandbox.max_jobs", 1).started();
     redstone.import("app", &[("package.json", r#"{"scripts": {"build": "true"}}"#)]);
     // sandboxd counts sandboxes by these folders, which the reaper may take at any moment.
     let refusal = wait_for("a refusal", || {
-        for _ in 0..10 {
+        for _ in 0..20 {
             let folder = Door::Files.folder(&SandboxId::random());
             fs::create_dir(redstone.home.join(folder)).unwrap();
         }
         Some(redstone.cli(&["run", "app", "build"])).filter(|run| run.status != 0)
     });
-    assert!(refusal.failed_with("UNAVAILABLE").contains("there are 10 sandboxes"), "{refusal}");
+    assert!(refusal.failed_with("UNAVAILABLE").contains("there are 20 sandboxes"), "{refusal}");
     wait_until("the reaper to make room", || redstone.cli(&["run", "app", "build"]).status == 0);
 }

@@ -11,3 +11,5 @@ mod origins;
 mod orphans;
 mod previews;
 mod rig;
+mod volume_faults;
+mod volumes;

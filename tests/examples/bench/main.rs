@@ -13,6 +13,7 @@ mod projects;
 mod proxy;
 mod report;
 mod starting;
+mod volumes;
 
 type Section = (&'static str, fn());
 
@@ -26,6 +27,7 @@ const SECTIONS: &[Section] = &[
     ("proxy", proxy::throughput),
     ("projects", projects::scaling),
     ("db", postgres::adding),
+    ("volumes", volumes::costs),
     ("up", growth::starting_up),
     ("growth", growth::growing),
     ("load", load::one_member_against_another),

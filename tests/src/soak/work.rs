@@ -7,12 +7,13 @@ use std::thread;
 
 use redstone_model_server::{ModelServer, Protocol, Step};
 
+use crate::script_app::try_script;
 use crate::{Package, Redstone, Registry, Run, Running, Value, http, json, starter, wait_until};
 
 /// `None` is a failure with a fitting code. The number is one that no other attempt has.
 pub type Job = (&'static str, fn(&Work, u32) -> Option<()>);
 
-pub const JOBS: [Job; 7] = [
+pub const JOBS: [Job; 8] = [
     ("install", Work::install),
     ("build", Work::build),
     ("task", Work::task),
@@ -20,6 +21,7 @@ pub const JOBS: [Job; 7] = [
     ("preview a new starter", Work::new_starter),
     ("edit a live preview", Work::live_edit),
     ("fork, restore and delete", Work::history),
+    ("restore an app's data", Work::data_history),
 ];
 
 const BUILDABLE: [(&str, &str); 2] =
@@ -61,6 +63,7 @@ impl Work {
         for name in ["brief", "live", "ledger"] {
             redstone.import(name, &PAGE);
         }
+        redstone.import_script_app("script");
         let url = redstone.preview("live");
         let (attempts, tally, written) = Default::default();
         Self { redstone, registry, _model: model, url, attempts, tally, written }
@@ -166,6 +169,23 @@ impl Work {
         self.call(&["restore", &copy, "whole"])?;
         assert_eq!(self.call(&["cat", &copy, &path])?["content"], path);
         self.call(&["rm", &copy]).map(drop)
+    }
+
+    fn data_history(&self, n: u32) -> Option<()> {
+        let name = format!("data-{n}");
+        let run =
+            |script: &str| try_script(self.call(&["preview", &name])?["url"].as_str()?, script);
+        let write = |text: &str| run(&format!("fs.writeFileSync(`${{D}}/note`, '{text}')"));
+        let restored = self.call(&["fork", "script", &name]).and_then(|_| {
+            write("first")?;
+            let snapshot = self.call(&["data", "snapshot", &name])?;
+            write("second")?;
+            self.call(&["data", "restore", &name, snapshot["id"].as_str().unwrap()])?;
+            assert_eq!(run("fs.readFileSync(`${D}/note`, 'utf8')")?, "first");
+            Some(())
+        });
+        self.remove(&name);
+        restored
     }
 
     fn call(&self, arguments: &[&str]) -> Option<Value> {

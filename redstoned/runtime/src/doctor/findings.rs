@@ -3,6 +3,7 @@
 use redstone_frameworks::probe::{MEMORY_MB, PIDS, STORAGE_MB, UNLISTED_HOST};
 
 use crate::Outcome;
+use crate::volumes::Usage;
 
 const KILLED: i32 = 128 + 9;
 
@@ -121,6 +122,20 @@ pub fn judge(around: &Outcome, memory: &Outcome) -> Vec<Finding> {
             }
         }),
     ]
+}
+
+/// From the usage of a new volume, which the kernel caps only if the supervisor could mount one.
+pub fn data_cap(usage: &Usage) -> Finding {
+    let cap = usage.cap_bytes >> 20;
+    let detail = match usage.kernel_capped {
+        true => format!("the kernel caps each app's data at {cap} MiB"),
+        false if cap == 0 => "this provider keeps no data".into(),
+        false => format!(
+            "without loop devices, an app's data is checked every few seconds, and the app is \
+             stopped past {cap} MiB"
+        ),
+    };
+    Finding { name: "data".into(), ok: true, detail, control: "T2".into(), advice: String::new() }
 }
 
 #[cfg(test)]

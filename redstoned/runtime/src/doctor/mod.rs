@@ -3,6 +3,7 @@
 mod findings;
 
 use redstone_common::Result;
+use redstone_common::ids::VolumeId;
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::Probe;
 use redstone_proto::sandboxd::sandbox_config::Kind;
@@ -18,7 +19,9 @@ pub async fn probe_sandboxes(services: &Services) -> Result<Vec<Finding>> {
         probe(services, Kind::Probe(Probe {})),
         probe(services, Kind::MemoryProbe(Probe {}))
     )?;
-    Ok(findings::judge(&around, &memory))
+    let mut findings = findings::judge(&around, &memory);
+    findings.push(findings::data_cap(&services.volumes.usage(&VolumeId::random()).await?));
+    Ok(findings)
 }
 
 async fn probe(services: &Services, kind: Kind) -> Result<Outcome> {

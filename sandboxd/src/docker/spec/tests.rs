@@ -6,11 +6,13 @@ use redstone_common::Code;
 use redstone_frameworks::{FRAMEWORKS, Operation, PackageManager};
 use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_proto::sandboxd::{
-    Check, DevServer, Install, Packages, Probe, SandboxConfig, Sealer, Toolchain,
+    AppData, Check, DataTool, Database, DevServer, Install, Migration, Packages, Probe,
+    ReleaseServer, SandboxConfig, Sealer, Toolchain,
 };
 
 use super::*;
 use crate::docker::users::OWN_UIDS;
+use crate::sandbox_spec::Form;
 
 fn settings() -> SandboxdSettings {
     SandboxdSettings {
@@ -38,24 +40,30 @@ fn id(prefix: &str) -> impl Strategy<Value = String> + use<> {
 prop_compose! {
     fn config()(
         sandbox_id in id("sb"),
-        kind in 0..8usize,
-        operation in -1..15,
+        kind in 0..12usize,
+        operation in -1..19,
         project_id in id("pr"),
         framework in prop::sample::select(FRAMEWORKS.iter().map(|row| row.id).chain(["sh"]).collect::<Vec<_>>()),
         package_manager in prop_oneof![9 => 1..3, 1 => -1..4],
         layer_id in prop::option::of(id("ly")),
         copy: bool,
         sealer_id in id("sb"),
+        (volume_id, database, read_only) in (id("vo"), any::<bool>(), any::<bool>()),
     ) -> SandboxConfig {
         let toolchain = Some(Toolchain { framework: framework.into(), package_manager });
         let packages = layer_id.clone().map(|layer_id| Packages { layer_id, copy });
         let check = Check { project_id: project_id.clone(), toolchain: toolchain.clone(), operation, packages: packages.clone() };
         let install = Install { project_id: project_id.clone(), toolchain: toolchain.clone(), sealer_id, parent_layer_id: layer_id.clone() };
+        let data = Some(AppData { volume_id: volume_id.clone(), database });
         let kinds = [
+            Kind::Database(Database { project_id: project_id.clone(), volume_id }),
+            Kind::DataTool(DataTool { project_id: project_id.clone(), data: data.clone(), read_only }),
+            Kind::Migration(Migration { project_id: None, toolchain: toolchain.clone(), packages: packages.clone(), data: data.clone() }),
+            Kind::ReleaseServer(ReleaseServer { project_id: project_id.clone(), toolchain: toolchain.clone(), operation, packages: packages.clone(), data: data.clone() }),
             Kind::Sealer(Sealer { project_id: project_id.clone(), new_layer_id: layer_id.unwrap_or_default() }),
             Kind::Install(install.clone()),
             Kind::ProjectScripts(install),
-            Kind::DevServer(DevServer { project_id: Some(project_id), toolchain, operation, packages, data: None }),
+            Kind::DevServer(DevServer { project_id: Some(project_id), toolchain, operation, packages, data }),
             Kind::Check(check),
             Kind::Probe(Probe {}),
             Kind::MemoryProbe(Probe {}),
@@ -77,7 +85,7 @@ proptest! {
     fn no_config_yields_a_way_out(config in config()) {
         let Ok(sandbox) = SandboxSpec::try_from(config) else { return Ok(()) };
         let settings = settings();
-        let body = container(&sandbox, &settings, Uids::Own).unwrap();
+        let body = container(&sandbox, "sha256:1", &settings, Uids::Own).unwrap();
         let host = body.host_config.clone().unwrap();
 
         // Naming the fields that are set also rules out devices, ports, privilege and host namespaces.
@@ -99,10 +107,13 @@ proptest! {
         }
 
         let mut writable: u64 = host.tmpfs.unwrap().values().map(|options| tmpfs_bytes(options)).sum();
-        let mut doors = Vec::new();
+        let (mut doors, mut of_data) = (Vec::new(), Vec::new());
         for mount in host.mounts.unwrap() {
             let (source, read_only) = (mount.source.unwrap(), mount.read_only.unwrap());
-            if mount.typ == Some(MountType::BIND) {
+            let target = mount.target.unwrap();
+            if target.starts_with("/data") || target == "/run/postgresql" {
+                of_data.push((source, target, read_only));
+            } else if mount.typ == Some(MountType::BIND) {
                 prop_assert!(read_only);
                 match source.strip_prefix("/home/doors/") {
                     Some(file) if file == format!("files/{}/passwd", sandbox.id) => {}
@@ -115,6 +126,15 @@ proptest! {
                 writable += sandbox.project_bytes(&settings);
             }
         }
+        let mut expected = Vec::new();
+        if let Some(data) = &sandbox.data {
+            let (volume, is_database) = (name(&settings.instance, &data.volume), sandbox.is_database());
+            let hidden = if is_database { "/data/files" } else { "/data/database" };
+            expected.push((volume.clone(), "/data".to_owned(), data.read_only));
+            expected.push(("/home/run/disks/empty".to_owned(), hidden.to_owned(), true));
+            expected.extend(data.socket.then(|| (volume + "-socket", "/run/postgresql".to_owned(), !is_database)));
+        }
+        prop_assert_eq!(of_data, expected);
         prop_assert!(writable <= sandbox.limits(&settings).storage_bytes);
         prop_assert!(doors.len() <= 2 && doors[0] == "files/");
         prop_assert_eq!(doors.contains(&"egress/".to_owned()), matches!(sandbox.operation, Operation::Install | Operation::Probe));
@@ -139,5 +159,17 @@ fn a_config_outside_the_table_is_an_unsupported_operation() {
         check("vite", PackageManager::Unspecified, build),
     ] {
         assert_eq!(refused.unwrap_err().code, Code::UnsupportedOperation);
+    }
+}
+
+#[test]
+fn the_engines_volume_for_data_is_nosuid_and_nodev_and_no_inventory_finds_it() {
+    let (settings, volume) = (settings(), redstone_common::ids::VolumeId::random());
+    for form in [Form::Image, Form::Folders] {
+        let request = data_spec::data_volume(&volume, form, &settings);
+        let options = request.driver_opts.unwrap();
+        assert!(options["o"].ends_with("nosuid,nodev"));
+        assert!(options["device"].contains(volume.as_str()), "never a number that is reused");
+        assert_eq!(Vec::from_iter(request.labels.unwrap().into_keys()), ["redstone.data"]);
     }
 }
