@@ -1,5 +1,7 @@
 //! What is refused while the host's disk is nearly full, or a volume is past a cap that only we keep.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use redstone_common::home::VOLUMES;
 use redstone_common::ids::VolumeId;
 use redstone_common::{Code, Error, Result};
@@ -32,6 +34,7 @@ impl Volumes {
 
     pub(super) fn refuse_without_room(&self, wanted: u64) -> Result<()> {
         let Room { free, reserve } = self.room()?;
+        let free = free.saturating_sub(self.pending_bytes.load(Relaxed));
         if free >= reserve.saturating_add(wanted) {
             return Ok(());
         }

@@ -17,6 +17,7 @@ use std::collections::HashMap;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use redstone_common::config::SandboxdSettings;
@@ -46,6 +47,8 @@ pub struct Volumes {
     idle: Notify,
     /// Taken for writing while writers are paused for a copy.
     pausing: Arc<RwLock<()>>,
+    /// What apps had written at the last look, and has yet to reach the host's disk.
+    pending_bytes: AtomicU64,
 }
 
 struct Attached {
@@ -77,6 +80,7 @@ impl Volumes {
             attached: Mutex::default(),
             idle: Notify::new(),
             pausing: Arc::default(),
+            pending_bytes: AtomicU64::new(0),
         });
         tokio::spawn(volumes.clone().keep_tidy());
         tokio::spawn(volumes.clone().keep_sweeping());

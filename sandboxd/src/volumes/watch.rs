@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -87,6 +88,7 @@ impl Volumes {
         }
         let readings: Vec<_> = join_all(reads).await.into_iter().map(|it| it.ok()?).collect();
         let pending: u64 = readings.iter().flatten().map(|reading| reading.pending).sum();
+        self.pending_bytes.store(pending, Relaxed);
         let headroom = free.saturating_sub(reserve + pending);
         for (volume, reading) in volumes.into_iter().zip(readings) {
             let Some(reading) = reading else { continue };
