@@ -20,14 +20,20 @@ struct Arguments {
     /// The `sandbox.runtime` of those, such as runsc
     #[arg(long, default_value = "")]
     runtime: String,
+    /// How often one of two apps wakes, between kills, and must find only its own data
+    #[arg(long, default_value_t = 100)]
+    turns: usize,
 }
 
 fn main() {
-    let Arguments { kills, rounds, seed, commit_kills, runtime } = Arguments::parse();
+    let Arguments { kills, rounds, seed, commit_kills, runtime, turns } = Arguments::parse();
     if kills > 0 {
         soak::run(Plan { kills, rounds, seed });
     }
     if commit_kills > 0 {
         soak::commits::run(commit_kills, seed, &runtime);
+    }
+    if turns > 0 {
+        soak::turns::run(turns);
     }
 }

@@ -185,6 +185,14 @@ impl Redstone {
         self.earlier_logs += &(service.stdout() + &service.stderr());
     }
 
+    /// Kills the supervisor, and waits until the daemons have followed it. Sandboxes run on.
+    pub fn kill_supervisor(&mut self) {
+        let pids = Daemon::ALL.map(|daemon| self.daemon(daemon.name())["pid"].as_u64());
+        self.service().signal(Signal::SIGKILL);
+        let is_alive = |pid: &u64| host::is_alive(*pid as u32);
+        wait_until("the daemons to exit", || !pids.iter().flatten().any(is_alive));
+    }
+
     /// All that the service has printed.
     pub fn log(&self) -> String {
         let current = self.service.iter().map(|service| service.stdout() + &service.stderr());

@@ -19,6 +19,16 @@ require("node:http").createServer(async (request, response) => {
 }).listen(process.env.PORT);
 "#;
 
+/// A script that durably makes a file which holds its own name.
+pub fn write_synced(name: &str) -> String {
+    format!(
+        "fs.writeFileSync(`${{D}}/{name}`, '{name}', {{ flush: true }}); fs.fsyncSync(fs.openSync(D))"
+    )
+}
+
+pub const READ_ALL: &str =
+    "fs.readdirSync(D).sort().map((name) => fs.readFileSync(`${D}/${name}`, 'utf8'))";
+
 pub struct ScriptApp<'a> {
     redstone: &'a Redstone,
     pub name: &'a str,

@@ -3,9 +3,11 @@
 use std::fs;
 
 use nix::sys::signal::Signal::SIGKILL;
-use redstone_common::{Daemon, home};
-use redstone_tests::script_app::try_script;
-use redstone_tests::{Redstone, Run, Running, SmallDisk, Value, host, json, wait_for, wait_until};
+use redstone_common::home;
+use redstone_tests::script_app::{READ_ALL, try_script, write_synced};
+use redstone_tests::{
+    Redstone, Run, Running, SmallDisk, Value, host, json, soak, wait_for, wait_until,
+};
 
 use super::volumes::FILL;
 
@@ -21,62 +23,9 @@ call.on("data", () => console.log("frozen")).on("close", () => session.close());
 call.end(Buffer.concat([Buffer.from([0, 0, 0, 0, volume.length + 2, 10, volume.length]), Buffer.from(volume)]));
 "#;
 
-fn write_synced(name: &str) -> String {
-    format!(
-        "fs.writeFileSync(`${{D}}/{name}`, '{name}', {{ flush: true }}); fs.fsyncSync(fs.openSync(D))"
-    )
-}
-
-const READ_ALL: &str =
-    "fs.readdirSync(D).sort().map((name) => fs.readFileSync(`${D}/${name}`, 'utf8'))";
-
-fn kill_all(redstone: &mut Redstone) {
-    let pids = Daemon::ALL.map(|daemon| redstone.daemon(daemon.name())["pid"].as_u64());
-    redstone.service().signal(SIGKILL);
-    let is_alive = |pid: &u64| host::is_alive(*pid as u32);
-    wait_until("the daemons to exit", || !pids.iter().flatten().any(is_alive));
-}
-
-/// `VOLUME_TURNS` says how often.
 #[test]
 fn two_apps_that_wake_in_turn_between_kills_never_see_each_others_data() {
-    let turns = std::env::var("VOLUME_TURNS").map_or(6, |turns| turns.parse().unwrap());
-    let mut redstone = Redstone::start();
-    let (names, mut written) = (["one", "two"], [Vec::new(), Vec::new()]);
-    for name in names {
-        redstone.import_script_app(name);
-    }
-    for turn in 0..turns {
-        let (name, written) = (names[turn % 2], &mut written[turn % 2]);
-        assert_eq!(redstone.script_app(name).run(READ_ALL), json!(written), "turn {turn}");
-        let file = format!("{name}{turn:04}");
-        assert_eq!(redstone.script_app(name).run(&write_synced(&file)), Value::Null);
-        written.push(file);
-        // Five ways, so that each app meets them all.
-        match turn % 5 {
-            0 => drop(redstone.signal("sandboxd", SIGKILL)),
-            1 => drop(redstone.engine.docker(&["kill", &redstone.containers()[0]])),
-            2 => drop(redstone.signal("redstoned", SIGKILL)),
-            way => {
-                kill_all(&mut redstone);
-                if way == 4 {
-                    // The device is now free for the other app, while the engine's volume remains.
-                    redstone.engine.docker(&["kill", &redstone.containers()[0]]);
-                    let has_image = |trace: &String| trace.contains("live/image");
-                    wait_until("a free device", || !redstone.attachments().iter().any(has_image));
-                }
-                redstone.up();
-            }
-        }
-        wait_until("the app to stop", || redstone.cli(&["stop", name]).status == 0);
-        redstone.assert_no_leftovers(0);
-    }
-    for (name, written) in names.into_iter().zip(written) {
-        assert_eq!(redstone.script_app(name).run(READ_ALL), json!(written));
-    }
-    assert_ne!(redstone.attachments(), [""; 0]);
-    redstone.ok(&["down"]);
-    assert_eq!(redstone.attachments(), [""; 0]);
+    soak::turns::run(6);
 }
 
 #[test]
@@ -101,7 +50,7 @@ fn no_death_leaves_a_volume_frozen_and_a_lost_database_costs_no_data() {
         wait_until("the writer", || writer.stdout().contains("begun"));
         assert!(!writer.has_ended());
         match kills_the_supervisor {
-            true => kill_all(&mut redstone),
+            true => redstone.kill_supervisor(),
             false => caller.signal(SIGKILL),
         }
         writer.finish().succeeded();

@@ -4,6 +4,7 @@
 //! measured at rest before and after it has watched its peers die. So is the supervisor throughout.
 
 pub mod commits;
+pub mod turns;
 mod usage;
 mod work;
 
