@@ -115,7 +115,7 @@ mod tests {
             (backup(&[file, last]), Code::InvalidArchive),
             (backup(&[first, ("../escape", "x"), last]), Code::InvalidArchive),
             (backup(&[(FIRST_ENTRY, "2\n"), file, last]), Code::InvalidArchive),
-            (backup(&[(FIRST_ENTRY, "3\n"), file, last]), Code::NewerFormat),
+            (backup(&[(FIRST_ENTRY, "4\n"), file, last]), Code::NewerFormat),
         ];
         for (bytes, code) in refused {
             assert_eq!(restore(&bytes[..], &home).unwrap_err().code, code);

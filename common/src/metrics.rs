@@ -42,6 +42,8 @@ metrics! {
     Volumes: gauge volumes_attached "Data volumes that sandboxes have.";
     DataSnapshots: counter data_snapshots_total "Snapshots that were taken of data volumes.";
     WritersStopped: counter data_writers_stopped_total {reason} "Sandboxes that were stopped for volume_full or disk_full.";
+    DataBytes: gauge data_bytes {of} "What apps' data takes up, as last measured, and its snapshots.";
+    DataFailures: counter data_failures_total {operation} "Snapshots, exports and imports of data that failed.";
     Tunnels: counter egress_tunnels_total {decision} "Outbound connections, allowed or denied.";
     EgressBytes: counter egress_bytes_total "Bytes that those connections carried.";
     Connections: gauge preview_connections "HTTP connections that browsers have open.";

@@ -1,30 +1,50 @@
-//! Writes a backup: a copy of the database, and each project that the copy lists.
+//! Writes a backup: a copy of the database, and each project that the copy lists, with its data.
 
 use std::fs::File;
 use std::io::Write;
 
 use redstone_common::{Error, Result, home};
+use redstone_runtime::Data;
 use redstone_store::Db;
 use redstone_workspace::Workspaces;
 use redstone_workspace::backup::{Projects, Writer};
+use tokio::runtime::Handle;
 
 use crate::catalog;
+use crate::names::quoted;
 
 /// Blocks for as long as `sink` does, and holds up nothing else meanwhile.
-pub fn write(db: &Db, workspaces: &Workspaces, sink: &mut dyn Write) -> Result<()> {
+pub fn write(db: &Db, workspaces: &Workspaces, data: &Data, sink: &mut dyn Write) -> Result<()> {
     let failed = |cause| Error::io("write the backup", cause);
     let scratch = tempfile::tempdir().map_err(failed)?;
     let copy = scratch.path().join("database");
+    let (runtime, mut apps) = (Handle::current(), Vec::new());
     // The copy says which projects belong: one made after it is left out, and one deleted after it
     // is kept.
     let projects = Projects::hold(workspaces, || {
+        let _until_the_copy_is_read = runtime.block_on(data.hold_all(db))?;
         db.copy_to(&copy)?;
-        Db::open(&copy)?.call_blocking(|db| catalog::ready_ids(db))
+        let copy = Db::open(&copy)?;
+        apps = runtime.block_on(data.hold_all(&copy))?;
+        Data::detach(&copy)?;
+        copy.call_blocking(|db| catalog::ready_ids(db))
     })?;
     let mut backup = Writer::new(sink)?;
     backup.file(in_data(home::DATABASE), File::open(&copy).map_err(failed)?)?;
     drop(scratch);
     projects.write(&mut backup, in_data(home::WORKSPACES))?;
+    for app in apps {
+        let export =
+            runtime.block_on(data.export_held(&app, tempfile::tempfile().map_err(failed)?));
+        let export = export.map_err(|Error { code, message }| {
+            let (name, whose) = (quoted(&app.project_name), app.environment.as_str());
+            let what = format!("the {whose} data of {name} ({})", app.project);
+            Error::new(code, format!("no backup was made, since it would lack {what}: {message}"))
+        });
+        if let Some(export) = export? {
+            backup.file(&app.entry(), export)?;
+        }
+    }
     backup.finish().map(drop)
 }
 

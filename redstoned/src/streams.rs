@@ -8,6 +8,7 @@ use futures_util::stream::{self, BoxStream};
 use redstone_common::{Code, Error, Result, blocking, held, holding, request_id};
 use redstone_proto::v1;
 use redstone_runtime::{Event, Progress};
+use tokio::io::{AsyncReadExt, DuplexStream};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -122,6 +123,26 @@ pub async fn download(
     .await
 }
 
+/// Like [`download`], for a writer that does not block.
+pub async fn download_async<Work: Future<Output = Result<()>>>(
+    to: &mpsc::Sender<v1::DownloadEvent>,
+    write: impl FnOnce(DuplexStream) -> Work,
+) -> Result<()> {
+    let (sink, mut written) = tokio::io::duplex(CHUNK_BYTES);
+    let forward = async {
+        loop {
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+            let read = written.read_buf(&mut chunk).await;
+            if read.map_err(|cause| Error::io("send the download", cause))? == 0 {
+                return Ok(());
+            }
+            let event = Some(v1::download_event::Event::Data(chunk));
+            to.send_timeout(v1::DownloadEvent { event }, STALL).await.map_err(|_| hung_up())?;
+        }
+    };
+    tokio::try_join!(write(sink), forward).map(drop)
+}
+
 struct Download(mpsc::Sender<v1::DownloadEvent>);
 
 impl Write for Download {
@@ -145,6 +166,12 @@ pub trait Part: Send + 'static {
 }
 
 impl Part for v1::ImportProjectRequest {
+    fn take(&mut self) -> (Vec<u8>, bool) {
+        (std::mem::take(&mut self.data), self.more)
+    }
+}
+
+impl Part for v1::ImportDataRequest {
     fn take(&mut self) -> (Vec<u8>, bool) {
         (std::mem::take(&mut self.data), self.more)
     }
@@ -181,6 +208,12 @@ impl Upload {
             None => Ok(None),
         }
     }
+
+    /// For a reader that holds something scarce while it waits.
+    pub async fn next_in_time(&mut self) -> Result<Option<Vec<u8>>> {
+        let stalled = |_| Error::new(Code::TooSlow, "the upload stopped arriving; try again");
+        tokio::time::timeout(STALL, self.next()).await.map_err(stalled)?
+    }
 }
 
 /// For a blocking thread.
@@ -193,7 +226,7 @@ impl Read for Upload {
                 None => break,
             }
         }
-        self.current.read(buffer)
+        Read::read(&mut self.current, buffer)
     }
 }
 

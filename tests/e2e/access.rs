@@ -183,6 +183,12 @@ fn no_route_shows_or_touches_what_is_another_users() {
     for operation in owned {
         let answer = match operation.id.as_str() {
             "ForkProject" => operation.call(&ada, &with(&adas, &[("name", "copy")])),
+            "KeepPath" | "UnkeepPath" => operation.call(&ada, &with(&adas, &[("path", "uploads")])),
+            "RestoreData" | "DeleteDataSnapshot" => {
+                let taken =
+                    ada.post(&format!("/projects/{project}/data/snapshots"), json!({})).ok();
+                operation.call(&ada, &with(&adas, &[("snapshot", taken["id"].as_str().unwrap())]))
+            }
             _ => operation.call(&ada, &adas),
         };
         // A site has no database and no file to find, which only its owner is told.
@@ -190,7 +196,11 @@ fn no_route_shows_or_touches_what_is_another_users() {
             assert!(answer.refused(404, "NOT_FOUND").contains("data"), "{}", operation.id);
             continue;
         }
-        let expected = if operation.id == "ChangePackages" { 400 } else { 200 };
+        let expected = if ["ChangePackages", "ImportData"].contains(&operation.id.as_str()) {
+            400
+        } else {
+            200
+        };
         assert_eq!(answer.status, expected, "{}: {}", operation.id, answer.text());
     }
 }

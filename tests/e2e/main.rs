@@ -13,6 +13,8 @@ mod console_safety;
 mod containment;
 mod controls;
 mod daemons;
+mod data_backups;
+mod data_history;
 mod eval;
 mod fairness;
 mod faults;

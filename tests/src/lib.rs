@@ -7,6 +7,7 @@
 pub mod api;
 pub mod browser;
 pub mod certificates;
+pub mod diary;
 pub mod engine;
 pub mod eval;
 pub mod host;

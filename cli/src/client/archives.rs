@@ -31,7 +31,7 @@ pub enum Command {
         #[arg(long)]
         build: bool,
     },
-    /// Save all projects, with their history and secret files, while the service runs
+    /// Save all projects, with their history, secret files and data, while the service runs
     Backup { file: PathBuf },
 }
 
@@ -51,13 +51,17 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             (file, bytes)
         }
     };
+    Ok(downloaded(&file, bytes, out))
+}
+
+pub fn downloaded(file: &Path, bytes: u64, out: &Output) -> Exit {
     let text = format!("Wrote {} ({})", file.display(), size(bytes));
     // Standard output may be the download itself.
     if !out.json {
         out.note(text);
-        return Ok(Exit::Done);
+        return Exit::Done;
     }
-    Ok(out.result(&json!({"path": file.to_string_lossy(), "bytes": bytes}), ""))
+    out.result(&json!({"path": file.to_string_lossy(), "bytes": bytes}), "")
 }
 
 async fn import(path: PathBuf, name: Option<String>, api: &Api, out: &Output) -> Result<Exit> {

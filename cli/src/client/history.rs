@@ -1,9 +1,10 @@
 //! Commands on a project's earlier states.
 
-use redstone_common::Result;
+use redstone_common::{Error, Result};
 use redstone_proto::v1;
 
 use super::api::{Api, all_pages, answer};
+use super::data::restore_command;
 use super::show::{changes, count, list, time};
 use crate::output::{Exit, Output};
 use crate::terminal::plain;
@@ -29,9 +30,20 @@ pub enum Command {
         to: Option<String>,
     },
     /// Bring a snapshot back, after saving the present
-    Restore { project: String, snapshot: String },
+    Restore {
+        project: String,
+        snapshot: String,
+        /// Take the preview's data back too, discarding what the app has written since
+        #[arg(long)]
+        with_data: bool,
+    },
     /// Revert the last task, restore or undo
-    Undo { project: String },
+    Undo {
+        project: String,
+        /// Take the preview's data back too, discarding what the app has written since
+        #[arg(long)]
+        with_data: bool,
+    },
     /// Delete a snapshot
     RmSnapshot { project: String, snapshot: String },
 }
@@ -69,12 +81,14 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             }
             out.result(&diff, "")
         }
-        Command::Restore { project, snapshot } => {
-            let request = v1::SnapshotRequest { project, snapshot };
-            restored(&answer(history.restore_snapshot(request)).await?, out)
+        Command::Restore { project, snapshot, with_data } => {
+            let request = v1::SnapshotRequest { project: project.clone(), snapshot };
+            let done = answer(history.restore_snapshot(request)).await?;
+            restored(&project, done, with_data, api, out).await?
         }
-        Command::Undo { project } => {
-            restored(&answer(history.undo(v1::ProjectRequest { project })).await?, out)
+        Command::Undo { project, with_data } => {
+            let request = v1::ProjectRequest { project: project.clone() };
+            restored(&project, answer(history.undo(request)).await?, with_data, api, out).await?
         }
         Command::RmSnapshot { project, snapshot } => {
             let request = v1::SnapshotRequest { project, snapshot };
@@ -93,12 +107,49 @@ fn row(snapshot: &v1::Snapshot) -> [String; 4] {
     [snapshot.id.clone(), time(&snapshot.created_at), snapshot.files.to_string(), why]
 }
 
-fn restored(restored: &v1::Restored, out: &Output) -> Exit {
-    let v1::Restored { id, saved, changes: list } = restored;
+/// Reports that the files went back, and then takes the data back too, or offers to.
+async fn restored(
+    project: &str,
+    restored: v1::Restored,
+    with_data: bool,
+    api: &Api,
+    out: &Output,
+) -> Result<Exit> {
+    let v1::Restored { id, saved, changes: list, data_snapshot } = &restored;
     let (changed, list) = (count(list.len(), "file"), changes(list));
-    let text = format!(
+    let undo = if with_data { "undo --with-data" } else { "undo" };
+    let mut text = format!(
         "Restored {id}: {changed} changed{list}\nWhat was there is saved as {saved}; \
-         `redstone undo` brings it back."
+         `redstone {undo}` brings it back."
     );
-    out.result(restored, text)
+    let mut value = serde_json::json!(restored);
+    match data_snapshot {
+        Some(then) if with_data => {
+            let (project, snapshot) = (project.to_owned(), then.id.clone());
+            let again = restore_command(&project, &snapshot, false);
+            let request = v1::DataSnapshotRequest { project, published: false, snapshot };
+            let done = answer(api.data().restore_data(request)).await.map_err(|error| {
+                let what = format!("the files went back, but the data did not: {error}");
+                Error::new(error.code, format!("{what}; {again} tries again"))
+            })?;
+            text += &format!(
+                "\nThe data is as it was at {}. What the app wrote since is only in the data's \
+                 snapshot {}.",
+                time(&then.created_at),
+                done.saved
+            );
+            value["data_saved"] = done.saved.into();
+        }
+        Some(then) => {
+            text += &format!(
+                "\nThe data is unchanged. {} takes it back too, and discards all that the app has \
+                 written since {}.",
+                restore_command(project, &then.id, false),
+                time(&then.created_at)
+            );
+        }
+        None if with_data => out.warn("the data is unchanged: no snapshot holds it as it was then"),
+        None => {}
+    }
+    Ok(out.result(&value, text))
 }

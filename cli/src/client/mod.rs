@@ -3,6 +3,7 @@
 mod accounts;
 pub(crate) mod api;
 mod archives;
+mod data;
 mod databases;
 mod db_add;
 mod files;
@@ -45,6 +46,9 @@ pub enum Command {
     /// Work with an app's database
     #[command(subcommand)]
     Db(databases::Command),
+    /// Snapshot, restore, export and import what an app keeps: its files and its database
+    #[command(subcommand)]
+    Data(data::Command),
     /// Let someone without an account open a project's preview
     #[command(subcommand)]
     Share(shares::Command),
@@ -69,6 +73,7 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Archives(command) => archives::run(command, &api, out).await,
             Command::Secret(command) => secrets::run(command, &api, out).await,
             Command::Db(command) => databases::run(command, &api, out).await,
+            Command::Data(command) => data::run(command, &api, out).await,
             Command::Share(command) => shares::run(command, &api, out).await,
             Command::Accounts(command) => accounts::run(command, &api, out).await,
             Command::Token(command) => tokens::run(command, &api, out).await,

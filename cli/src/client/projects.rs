@@ -28,8 +28,14 @@ pub enum Command {
     /// Give a project another name
     Rename { project: String, name: String },
     /// Copy a project's files into a new project
-    Fork { project: String, name: Option<String> },
-    /// Delete a project, with its history
+    Fork {
+        project: String,
+        name: Option<String>,
+        /// Copy the preview's data too. Otherwise the new project starts with none
+        #[arg(long)]
+        with_data: bool,
+    },
+    /// Delete a project, with its history and its data
     Rm { project: String },
 }
 
@@ -70,11 +76,20 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let renamed = answer(projects.rename_project(request)).await?;
             out.result(&renamed, format!("Renamed {} to {}", renamed.id, renamed.name))
         }
-        Command::Fork { project, name } => {
+        Command::Fork { project, name, with_data } => {
             out.tick("Copying");
-            let request = v1::ForkProjectRequest { project, name: name.unwrap_or_default() };
-            let made = answer(projects.fork_project(request)).await?;
-            out.result(&made, format!("Created {} ({})", made.name, made.id))
+            let name = name.unwrap_or_default();
+            let request = v1::ForkProjectRequest { project, name, with_data };
+            let v1::Project { id, name, created_at } =
+                answer(projects.fork_project(request)).await?;
+            let data = match with_data {
+                true => "with a copy of the preview's data",
+                false => "without the data, which `--with-data` copies",
+            };
+            let text = format!("Created {name} ({id}), {data}");
+            let value =
+                json!({"id": id, "name": name, "created_at": created_at, "with_data": with_data});
+            out.result(&value, text)
         }
         Command::Rm { project } => {
             let gone = answer(projects.delete_project(v1::ProjectRequest { project })).await?;

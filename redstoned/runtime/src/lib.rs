@@ -28,7 +28,7 @@ mod volumes;
 
 pub use redstone_workspace::Environment;
 
-pub use crate::data::{Data, DataLease, Exclusive, Volume};
+pub use crate::data::{Data, DataLease, DataSnapshot, Exclusive, SnapshotReason, Volume};
 pub use crate::doctor::Finding;
 pub use crate::install::Package;
 pub use crate::instance::{InstanceState as PreviewState, PreviewStatus};

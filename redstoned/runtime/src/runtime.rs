@@ -64,7 +64,12 @@ impl Runtime {
         let upkeep = tokio::spawn({
             let (services, data, instances) = (services.clone(), data.clone(), instances.clone());
             async move {
-                tokio::join!(reaper::run(&services), data.tidy(spares), instances.maintain());
+                tokio::join!(
+                    reaper::run(&services),
+                    data.tidy(spares),
+                    data.maintain(),
+                    instances.maintain()
+                );
             }
         });
         Ok(Self { services, data, instances, _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)) })

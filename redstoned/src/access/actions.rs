@@ -51,6 +51,14 @@ actions! {
     ReadData: None, Some(Queue::Data);
     DownloadData: Some("data.download"), Some(Queue::Data);
     ChangeData: Some("data.change"), Some(Queue::Data);
+    KeepPath: Some("data.keep"), Some(Queue::Sandbox);
+    UnkeepPath: Some("data.unkeep"), Some(Queue::Sandbox);
+    SnapshotData: Some("data.snapshot"), Some(Queue::Archive);
+    DeleteDataSnapshot: Some("data.delete_snapshot"), Some(Queue::Control);
+    RestoreData: Some("data.restore"), Some(Queue::Archive);
+    ResetData: Some("data.reset"), Some(Queue::Archive);
+    ExportData: Some("data.export"), Some(Queue::Archive);
+    ImportData: Some("data.import"), Some(Queue::Archive);
 
     Run: Some("project.run"), Some(Queue::Sandbox);
     ChangePackages: Some("project.packages"), Some(Queue::Sandbox);

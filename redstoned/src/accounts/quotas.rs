@@ -10,6 +10,7 @@ use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_runtime::{PreviewState, PreviewStatus, Progress, Runtime};
 use redstone_store::Db;
 use redstone_workspace::{Project, ProjectPath, Workspaces};
+use tokio::runtime::Handle;
 
 use super::users::{self, Allowance};
 use crate::rows::id_at;
@@ -131,7 +132,7 @@ impl Quotas {
             projects.extend(sizes.drain().filter_map(|(id, _)| open(&id)));
             let versions = projects.iter().flat_map(|one| one.versions(None).unwrap_or_default());
             if needed > 0 && used + needed > most + versions.map(|one| one.size).sum::<u64>() {
-                let advice = "delete files, snapshots or projects";
+                let advice = "delete files, data, snapshots or projects";
                 return Err(exceeded(format!("storage ({mebibytes} MiB)"), advice));
             }
             excess = (used + wanted).saturating_sub(most);
@@ -155,7 +156,11 @@ impl Quotas {
         for id in self.projects(owner)? {
             if !sizes.contains_key(&id) {
                 match self.workspaces.project(&id).and_then(|project| project.disk_usage()) {
-                    Ok(usage) => sizes.insert(id.clone(), (usage.total_bytes(), Instant::now())),
+                    Ok(usage) => {
+                        let data =
+                            Handle::current().block_on(self.runtime.data().stored_bytes(&id))?;
+                        sizes.insert(id.clone(), (usage.total_bytes() + data, Instant::now()))
+                    }
                     // It is being made or deleted.
                     Err(error) if error.code == Code::NotFound => continue,
                     Err(error) => return Err(error),

@@ -42,6 +42,20 @@ pub async fn export_project(mut call: Call, caller: Caller) -> Result<Response> 
     reply::download(events, "application/zip", &name).await
 }
 
+pub async fn import_data(mut call: Call, caller: Caller) -> Result<Response> {
+    let first = v1::ImportDataRequest { data: Vec::new(), ..call.parameters().await? };
+    let part = |data, more| v1::ImportDataRequest { data, more, ..Default::default() };
+    let messages = call.upload(first, part);
+    call.http.api.import_data(&caller, messages).await.map(reply::json)
+}
+
+pub async fn export_data(mut call: Call, caller: Caller) -> Result<Response> {
+    let request: v1::DataRequest = call.message(&caller).await?;
+    let name = format!("{}-data.tar", request.project);
+    let events = call.http.api.export_data(&caller, request).await?;
+    reply::download(events, "application/x-tar", &name).await
+}
+
 /// Never with the file's own media type: its markup must not run on the console's origin.
 pub async fn read_file(mut call: Call, caller: Caller) -> Result<Response> {
     let request = call.message(&caller).await?;

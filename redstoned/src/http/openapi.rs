@@ -114,7 +114,7 @@ impl Schema {
     fn content(&self, route: &Route, rpc: &Rpc) -> Value {
         let answer = json!({"schema": reference("schemas", &rpc.answer)});
         match route.name {
-            "backup" => bytes("application/x-tar"),
+            "backup" | "export_data" => bytes("application/x-tar"),
             "export_project" => bytes("application/zip"),
             "export_csv" => bytes("text/csv"),
             "read_file" | "read_data_file" => bytes("application/octet-stream"),

@@ -104,8 +104,13 @@ impl Service {
             restore(files)
         });
         let Restored { to, saved, changes } = restored.await?;
-        let changes = wire::changes(&changes);
-        Ok(v1::Restored { id: to.id.to_string(), saved: saved.id.to_string(), changes })
+        let data = self.runtime.data().snapshot_at(&project.id, &to.id).await?;
+        Ok(v1::Restored {
+            id: to.id.to_string(),
+            saved: saved.id.to_string(),
+            changes: wire::changes(&changes),
+            data_snapshot: data.map(super::data::describe),
+        })
     }
 }
 

@@ -4,6 +4,7 @@
 //! or, if the request names no project, the caller. `api.rs` has checked the access by then.
 
 mod archives;
+mod data;
 mod databases;
 mod files;
 mod history;

@@ -51,6 +51,9 @@ impl Service {
             samples.extend([up, Metric::Problem.sample("", problem.is_some().into())]);
             if daemon == Daemon::Redstoned {
                 samples.extend(self.previews_by_state());
+                let (data, snapshots) = self.runtime.data().totals().await?;
+                let sizes = [("data", data), ("snapshots", snapshots)];
+                samples.extend(sizes.map(|(of, bytes)| Metric::DataBytes.sample(of, bytes as f64)));
             }
             daemons.push((daemon, samples));
         }

@@ -40,8 +40,16 @@ impl Service {
     ) -> Result<v1::Project> {
         let (naming, caller) =
             (Naming::choose(&request.name, &original.name)?, original.caller.clone());
-        let fill = move |workspaces: &Workspaces, id: &ProjectId| workspaces.fork(&original.id, id);
-        Ok(self.add(&caller, "project.fork", naming, fill).await?.0.into())
+        let (service, source) = (self.clone(), original.id.clone());
+        let fill = move |workspaces: &Workspaces, id: &ProjectId| workspaces.fork(&source, id);
+        request_id::to_the_end(holding(held(), async move {
+            let (fork, _) = service.add(&caller, "project.fork", naming, fill).await?;
+            match service.fork_data(&original, &fork, request.with_data).await {
+                Ok(()) => Ok(fork.into()),
+                Err(error) => service.delete(fork.id).await.and(Err(error)),
+            }
+        }))
+        .await
     }
 
     /// Every new project comes through here.
@@ -130,8 +138,8 @@ impl Service {
         blocking(move || catalog.withdraw(&withdrawn)).await?;
         self.tasks.cancel(&id, None).await;
         self.runtime.forget(&id).await;
-        let catalog = self.catalog.clone();
-        blocking(move || catalog.remove(&id)).await
+        let (catalog, removed) = (self.catalog.clone(), id.clone());
+        self.runtime.data().delete_with(&id, blocking(move || catalog.remove(&removed))).await
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use redstone_agent::{
@@ -24,6 +25,8 @@ use crate::accounts::Quotas;
 const FILE_BYTES: usize = 2 << 20;
 const LOCKFILES: [&str; 2] = ["package-lock.json", "pnpm-lock.yaml"];
 const SEARCH_HITS: usize = 200;
+/// How long the first edit waits for a snapshot of the data. Well within the limit of a file call.
+const DATA_PATIENCE: Duration = Duration::from_secs(40);
 /// How a shell reports SIGKILL.
 const KILLED: i32 = 137;
 
@@ -46,6 +49,7 @@ pub struct AgentProject {
 #[derive(Default)]
 pub struct Facts {
     snapshot: Option<SnapshotId>,
+    warning: Option<String>,
     hosts_allowed: BTreeSet<String>,
     hosts_denied: BTreeSet<String>,
     masked_files: BTreeSet<String>,
@@ -59,6 +63,7 @@ impl AgentProject {
     pub async fn add_facts(&self, receipt: &mut Receipt) {
         let facts = std::mem::take(&mut *lock(&self.facts));
         receipt.snapshot = facts.snapshot.map(|id| id.to_string()).unwrap_or_default();
+        receipt.warnings.extend(facts.warning);
         receipt.hosts_allowed = Vec::from_iter(facts.hosts_allowed);
         receipt.hosts_denied = Vec::from_iter(facts.hosts_denied);
         receipt.masked_files = Vec::from_iter(facts.masked_files);
@@ -270,8 +275,20 @@ impl agent::ProjectAccess for AgentProject {
 
     async fn before_first_edit(&self) -> Answer<()> {
         let Some(reason) = self.undo_point.clone() else { return Ok(()) };
+        let task = if let Reason::BeforeTask(task) = &reason { Some(task.clone()) } else { None };
         let snapshot = self.with(|project| project.snapshot(reason)).await?;
-        lock(&self.facts).snapshot = Some(snapshot.id);
+        lock(&self.facts).snapshot = Some(snapshot.id.clone());
+        let saving =
+            self.runtime.data().snapshot_before_edits(self.project.id(), snapshot.id, task);
+        let cause = match tokio::time::timeout(DATA_PATIENCE, saving).await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(error)) => error.message,
+            Err(_) => "that took too long".into(),
+        };
+        tracing::warn!(project = %self.project.id(), "cannot save the data before edits: {cause}");
+        lock(&self.facts).warning = Some(format!(
+            "The app's data was not saved before the edits, so an undo cannot take it back: {cause}"
+        ));
         Ok(())
     }
 

@@ -8,7 +8,9 @@ use std::thread;
 use redstone_model_server::{ModelServer, Protocol, Step};
 
 use crate::script_app::try_script;
-use crate::{Package, Redstone, Registry, Run, Running, Value, http, json, starter, wait_until};
+use crate::{
+    Package, Redstone, Registry, Run, Running, Value, diary, http, json, starter, wait_until,
+};
 
 /// `None` is a failure with a fitting code. The number is one that no other attempt has.
 pub type Job = (&'static str, fn(&Work, u32) -> Option<()>);
@@ -21,7 +23,7 @@ pub const JOBS: [Job; 8] = [
     ("preview a new starter", Work::new_starter),
     ("edit a live preview", Work::live_edit),
     ("fork, restore and delete", Work::history),
-    ("restore an app's data", Work::data_history),
+    ("write, snapshot and copy data", Work::data),
 ];
 
 const BUILDABLE: [(&str, &str); 2] =
@@ -39,6 +41,8 @@ pub struct Work {
     tally: Mutex<BTreeMap<&'static str, [u32; 2]>>,
     /// Each write that was acknowledged to the project `ledger`.
     written: Mutex<Vec<String>>,
+    /// Each line that the app `diary` acknowledged.
+    lines: Mutex<Vec<String>>,
 }
 
 impl Work {
@@ -63,10 +67,10 @@ impl Work {
         for name in ["brief", "live", "ledger"] {
             redstone.import(name, &PAGE);
         }
-        redstone.import_script_app("script");
+        redstone.import("diary", &diary::FILES);
         let url = redstone.preview("live");
-        let (attempts, tally, written) = Default::default();
-        Self { redstone, registry, _model: model, url, attempts, tally, written }
+        let (attempts, tally, written, lines) = Default::default();
+        Self { redstone, registry, _model: model, url, attempts, tally, written, lines }
     }
 
     pub fn attempt(&self, (name, job): Job) -> bool {
@@ -97,12 +101,15 @@ impl Work {
                 "{path}"
             );
         }
+        wait_until("scratch volumes and dropped snapshots to go", || {
+            self.redstone.query("SELECT id FROM data_removals", []).is_empty()
+        });
         assert_eq!(self.redstone.preview("live"), self.url);
         self.redstone.ok(&["stop", "live"]);
         self.redstone.assert_no_leftovers(1);
         assert!(!self.redstone.log().contains("panicked"));
         for (name, [done, cut_short]) in self.tally.lock().unwrap().iter() {
-            println!("{name:<25} {done:>4} done, {cut_short:>4} failed with a code");
+            println!("{name:<30} {done:>4} done, {cut_short:>4} failed with a code");
         }
         println!("all {} acknowledged files are there", written.len());
     }
@@ -171,21 +178,33 @@ impl Work {
         self.call(&["rm", &copy]).map(drop)
     }
 
-    fn data_history(&self, n: u32) -> Option<()> {
-        let name = format!("data-{n}");
-        let run =
-            |script: &str| try_script(self.call(&["preview", &name])?["url"].as_str()?, script);
-        let write = |text: &str| run(&format!("fs.writeFileSync(`${{D}}/note`, '{text}')"));
-        let restored = self.call(&["fork", "script", &name]).and_then(|_| {
-            write("first")?;
-            let snapshot = self.call(&["data", "snapshot", &name])?;
-            write("second")?;
-            self.call(&["data", "restore", &name, snapshot["id"].as_str().unwrap()])?;
-            assert_eq!(run("fs.readFileSync(`${D}/note`, 'utf8')")?, "first");
-            Some(())
-        });
-        self.remove(&name);
-        restored
+    /// What was acknowledged is in the app, and in a copy of its data that went through an export.
+    fn data(&self, n: u32) -> Option<()> {
+        let copy = format!("diary-{n}");
+        self.visit_diary("diary", &diary::append(&n.to_string()))?;
+        self.lines.lock().unwrap().push(n.to_string());
+        self.call(&["data", "snapshot", "diary"])?;
+        self.call(&["data", "export", "diary", "diary.tar"])?;
+        let copied = (|| {
+            self.call(&["fork", "diary", &copy])?;
+            self.call(&["data", "import", &copy, "diary.tar"])?;
+            let saved = self.call(&["data", "reset", &copy])?;
+            self.call(&["data", "restore", &copy, saved["id"].as_str().unwrap()])?;
+            self.visit_diary(&copy, "")
+        })();
+        self.remove(&copy);
+        copied
+    }
+
+    fn visit_diary(&self, project: &str, script: &str) -> Option<()> {
+        let script = format!("{script}; {}", diary::READ);
+        let started = self.call(&["preview", project]);
+        let lines = started.and_then(|it| try_script(it["url"].as_str()?, &script));
+        let stopped = self.call(&["stop", project]);
+        let (lines, acknowledged) = (lines?, self.lines.lock().unwrap());
+        let has = |line: &String| lines.as_array().unwrap().contains(&json!(line));
+        assert!(acknowledged.iter().all(has), "{project} has only {lines}");
+        stopped.map(drop)
     }
 
     fn call(&self, arguments: &[&str]) -> Option<Value> {

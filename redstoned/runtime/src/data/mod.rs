@@ -5,10 +5,20 @@
 //! by stopping its server and asking for a new lease, so nothing here knows of instances.
 
 mod access;
+mod backup;
 pub(crate) mod database;
+mod history;
 mod holders;
 mod record;
+mod removals;
+mod replacing;
+mod retention;
+mod sizes;
+mod snapshots;
+mod staged;
 mod tool;
+mod transfer;
+mod upkeep;
 mod written;
 
 use std::collections::HashMap;
@@ -22,8 +32,10 @@ use redstone_workspace::Environment;
 use tokio::sync::watch;
 
 pub use self::access::{DataLease, Exclusive};
+pub use self::history::{DataSnapshot, SnapshotReason};
 use self::holders::Holders;
 pub use self::record::Volume;
+use self::removals::Removals;
 use self::tool::IdleTools;
 pub(crate) use self::written::{FULL, loss_warning};
 use crate::progress::Progress;
@@ -39,6 +51,9 @@ pub struct Data {
     inherited: Arc<Mutex<Vec<Arc<Holders>>>>,
     projects: Arc<Mutex<HashMap<ProjectId, Live>>>,
     idle_tools: IdleTools,
+    removals: Arc<Removals>,
+    /// Each volume's, as it was last measured.
+    sizes: Arc<Mutex<HashMap<VolumeId, u64>>>,
 }
 
 /// What is known of a project's data only while redstoned runs.
@@ -54,8 +69,8 @@ struct Live {
 impl Data {
     /// Tracks every stored database's sandbox, which must happen before anything is reaped.
     pub(crate) async fn adopt(services: Arc<Services>) -> Result<Self> {
-        let (volumes, inherited, projects, idle_tools) = Default::default();
-        let data = Self { services, volumes, inherited, projects, idle_tools };
+        let (volumes, inherited, projects, idle_tools, removals, sizes) = Default::default();
+        let data = Self { services, volumes, inherited, projects, idle_tools, removals, sizes };
         for (volume, sandbox) in record::with_databases(&data.services.db).await? {
             let holders = data.holders(&volume.id);
             holders.inherit_database(sandbox).await;
@@ -153,6 +168,7 @@ impl Data {
 
     /// Finishes what was cut short, before the first holder sees the data.
     async fn repair(&self, exclusive: &Exclusive) -> Result<()> {
+        self.import_staged(exclusive).await?;
         exclusive.undo_migration().await
     }
 
@@ -168,6 +184,10 @@ impl Data {
         project: &ProjectId,
         environment: Environment,
     ) -> Result<Option<DataLease>> {
+        // That sandbox ran in the home of which this is a backup, and a lease would skip the import.
+        if staged::size(project, environment).await?.is_some() {
+            return Ok(None);
+        }
         let volume = self.find(project, environment).await?;
         let lease = volume.map(|volume| DataLease::new(self.holders(&volume.id), volume));
         lease.iter().for_each(DataLease::want_database);

@@ -2,6 +2,7 @@
 //!
 //! The first holds the format, in decimal. The last holds the BLAKE3 hash, in hex, of every byte
 //! before its content, and only the tar's closing zeros follow. In format 1 the last is empty.
+//! From format 3 it may hold apps' data, which an earlier Redstone would unpack and never import.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -16,7 +17,7 @@ use crate::source::cannot;
 
 const FIRST_ENTRY: &str = "redstone-backup";
 const LAST_ENTRY: &str = "end";
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const FORMAT_WITHOUT_CHECKSUM: u32 = 1;
 
 const BLOCK: usize = 512;
@@ -83,7 +84,7 @@ pub fn read(backup: impl Read, mut visit: impl FnMut(&Path, Item) -> Result<()>)
     let first = entries.next().filter(|entry| *entry.path_bytes() == *FIRST_ENTRY.as_bytes());
     let format = first.and_then(|entry| io::read_to_string(entry.take(16)).ok());
     let format = match format.and_then(|text| text.trim().parse::<u32>().ok()) {
-        Some(known @ (FORMAT_WITHOUT_CHECKSUM | FORMAT)) => known,
+        Some(known @ (FORMAT_WITHOUT_CHECKSUM..=FORMAT)) => known,
         None | Some(0) => return Err(damaged()),
         Some(newer) => {
             let message = format!(

@@ -1,0 +1,83 @@
+//! Apps' data as a backup holds it: an export for each app that has written any (T6).
+
+use std::fs::File;
+use std::io::Seek;
+
+use redstone_common::ids::{ProjectId, VolumeId};
+use redstone_common::{Error, Result};
+use redstone_store::Db;
+use redstone_workspace::Environment;
+use tokio::io::AsyncWriteExt;
+
+use super::removals::Hold;
+use super::{Data, staged};
+
+/// The copy of the database names none of this home's volumes or snapshots, so that whatever is
+/// restored from it cannot change them.
+const DETACH: &str = "DELETE FROM data_snapshots; DELETE FROM data_removals;
+    DELETE FROM volumes WHERE project_id IS NULL;
+    UPDATE volumes SET id = 'vo' || lower(hex(randomblob(8))),
+        database_sandbox = NULL, before_migration = NULL, migrated = NULL;";
+
+/// One app's data. It stays while this lives, even if its project is deleted.
+pub struct HeldData {
+    pub project: ProjectId,
+    pub environment: Environment,
+    pub project_name: String,
+    volume: VolumeId,
+    postgres: Option<u32>,
+    _hold: Hold,
+}
+
+impl HeldData {
+    /// Its export's name in a backup.
+    pub fn entry(&self) -> String {
+        staged::name(&self.project, self.environment)
+    }
+}
+
+impl Data {
+    /// Holds every app that `db` lists.
+    pub async fn hold_all(&self, db: &Db) -> Result<Vec<HeldData>> {
+        let query = "SELECT project_id, name, environment = 'published', volumes.id, postgres_major \
+            FROM volumes JOIN projects ON projects.id = project_id WHERE state = 'ready'";
+        let rows: Vec<(String, String, bool, String, Option<u32>)> = db
+            .read(move |db| db.prepare(query)?.query_map([], |row| row.try_into())?.collect())
+            .await?;
+        let mut all = Vec::new();
+        for (project, project_name, is_published, volume, postgres) in rows {
+            all.push(HeldData {
+                project: project.try_into()?,
+                environment: Environment::published_if(is_published),
+                project_name,
+                _hold: self.removals.hold(&volume),
+                volume: volume.try_into()?,
+                postgres,
+            });
+        }
+        Ok(all)
+    }
+
+    /// Makes a copy of the database fit for a backup. Blocks.
+    pub fn detach(copy: &Db) -> Result<()> {
+        copy.call_blocking(|db| db.execute_batch(DETACH))
+    }
+
+    /// The app's export, or nothing if it has written nothing. A new one goes into `spool`, an empty
+    /// file, since a backup states each entry's size before its content.
+    pub async fn export_held(&self, app: &HeldData, mut spool: File) -> Result<Option<File>> {
+        if let Some(waiting) = staged::open(&app.project, app.environment).await? {
+            return Ok(Some(waiting));
+        }
+        if !self.measure(&app.volume).await?.written {
+            return Ok(None);
+        }
+        let failed = |cause| Error::io("write the export", cause);
+        let mut writer = tokio::fs::File::from_std(spool.try_clone().map_err(failed)?);
+        let source = Some((app.volume.clone(), app.postgres));
+        self.export_copy(&app.project, app.environment, source, &mut writer).await?;
+        writer.flush().await.map_err(failed)?;
+        spool.rewind().map_err(failed)?;
+        Ok(Some(spool))
+    }
+}
