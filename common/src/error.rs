@@ -82,6 +82,7 @@ codes! {
     InstallFailed = "INSTALL_FAILED", FailedPrecondition;
     BuildFailed = "BUILD_FAILED", FailedPrecondition;
     PreviewFailed = "PREVIEW_FAILED", FailedPrecondition;
+    ReleaseFailed = "RELEASE_FAILED", FailedPrecondition;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

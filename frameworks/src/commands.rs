@@ -85,7 +85,7 @@ pub fn steps(
         Step::Run([[program, "run"].as_slice(), &options, &[name]].concat())
     };
     Some(match operation {
-        Operation::Unspecified | Operation::Serve => return None,
+        Operation::Unspecified => return None,
         Operation::Seal => vec![Step::Seal],
         Operation::Install => vec![run(fetch), Step::HandOverLockfile, run(scripts)],
         Operation::ProjectScripts => {
@@ -94,6 +94,7 @@ pub fn steps(
         Operation::Dev => vec![run(framework.dev?)],
         Operation::DevScript => vec![script("dev")],
         Operation::StartScript => vec![script("start")],
+        Operation::Serve => vec![run(framework.serve)],
         Operation::Typecheck => check(run(framework.typecheck.1)),
         Operation::TypecheckScript => check(script("typecheck")),
         Operation::Lint => check(script("lint")),

@@ -14,9 +14,12 @@ pub use launch::{Dependencies, Launch, Places};
 pub use redstone_proto::sandboxd::{Operation, PackageManager};
 pub use table::{FRAMEWORKS, Framework, NODE, OnEdit, STATIC};
 
-/// Whether the operation is a dev server, which runs until it is stopped.
+/// Whether the operation is a server, which runs until it is stopped.
 pub fn serves(operation: Operation) -> bool {
-    matches!(operation, Operation::Dev | Operation::DevScript | Operation::StartScript)
+    matches!(
+        operation,
+        Operation::Dev | Operation::DevScript | Operation::StartScript | Operation::Serve
+    )
 }
 
 /// Whether the operation works in a sealer's scratch volume, to become a layer.

@@ -33,6 +33,10 @@ pub struct Framework {
     pub typecheck: (&'static str, Argv),
     /// Where a build may leave its output, most likely first.
     pub output: &'static [&'static str],
+    /// The production server, for a project whose `start` script is absent or says no more.
+    pub serve: Argv,
+    /// The file of a build that `serve` needs.
+    pub server_output: Option<&'static str>,
     /// A multiple of `sandbox.memory_mb`.
     pub memory: u32,
 }
@@ -49,6 +53,8 @@ pub const NODE: Framework = Framework {
     // Without `-b`, tsc checks nothing when the config has only references.
     typecheck: ("typescript", &["tsc", "-b", "--pretty", "false"]),
     output: &["dist", "build", "out"],
+    serve: &["node", "."],
+    server_output: None,
     memory: 1,
 };
 
@@ -81,6 +87,8 @@ pub const FRAMEWORKS: &[Framework] = &[
         on_edit: OnEdit::HotReload,
         generate: Some(&["next", "typegen"]),
         output: &["out", ".next"],
+        serve: &["next", "start", "--hostname", "localhost", "--port", "3000"],
+        server_output: Some(".next/BUILD_ID"),
         memory: 3,
         ..NODE
     },
@@ -91,6 +99,8 @@ pub const FRAMEWORKS: &[Framework] = &[
         plain_dev_scripts: &["astro dev"],
         usual_port: 4321,
         typecheck: ("@astrojs/check", &["astro", "check"]),
+        serve: &["node", "dist/server/entry.mjs"],
+        server_output: Some("dist/server/entry.mjs"),
         ..VITE
     },
     Framework {
@@ -99,6 +109,8 @@ pub const FRAMEWORKS: &[Framework] = &[
         generate: Some(&["svelte-kit", "sync"]),
         typecheck: SVELTE_CHECK,
         output: &["build", ".svelte-kit/output"],
+        serve: &["node", "--input-type=module", "--eval", include_str!("sveltekit-server.mjs")],
+        server_output: Some(".svelte-kit/output/server/index.js"),
         ..VITE
     },
     Framework { id: "svelte", packages: &["vite", "svelte"], typecheck: SVELTE_CHECK, ..VITE },

@@ -212,6 +212,12 @@ pub fn bequeath(db: &Connection, user: &UserId) -> rusqlite::Result<Vec<ProjectI
         WHERE owner = ?1";
     let mut owned = db.prepare(&format!("{READY} AND owner = ?1"))?;
     let owned: Vec<_> = owned.query_map([user.as_str()], record)?.collect::<Result<_, _>>()?;
+    // Nobody has asked for their apps to be served in the admin's name.
+    let theirs = "SELECT id FROM projects WHERE owner = ?1";
+    db.execute(
+        &format!("UPDATE apps SET online = 0 WHERE project_id IN ({theirs})"),
+        [user.as_str()],
+    )?;
     db.execute(HAND_OVER, [user.as_str(), FIRST_ADMIN])?;
     let again = |old: Project| publish(db, &old.id, &Naming::Like(Name::like(&old.name)));
     owned.into_iter().map(|old| again(old).map(|new| new.id)).collect()

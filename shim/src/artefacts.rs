@@ -1,15 +1,17 @@
-//! Sends the lockfile or the build output back through the files door.
+//! Sends a lockfile, the output of a build or a layer back through the files door.
 
 use std::fs;
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use redstone_frameworks::PackageManager;
 use redstone_proto::door::from_shim::Message;
-use redstone_proto::door::{self, ArtefactsEnd, FromShim};
+use redstone_proto::door::{self, ArtefactsEnd, FileChunk, FromShim};
 use tokio::io::AsyncWrite;
 
+use crate::build_changes;
 use crate::plan::Plan;
 use crate::source::Source;
 
@@ -52,6 +54,22 @@ pub async fn send_output(
     end(0, door).await
 }
 
+pub async fn send_layer(layer: &Path, door: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+    send_all(layer, &build_changes::everything_in(layer)?, door).await
+}
+
+/// Sends files and links, by their paths from `root`.
+pub async fn send_all(
+    root: &Path,
+    files: &[PathBuf],
+    door: &mut (impl AsyncWrite + Unpin),
+) -> io::Result<()> {
+    for file in files {
+        send_file(root, file, door).await?;
+    }
+    end(0, door).await
+}
+
 pub async fn end(bytes: u64, door: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
     door::send(door, &FromShim::from(Message::ArtefactsEnd(ArtefactsEnd { bytes }))).await
 }
@@ -75,8 +93,12 @@ async fn send_file(
     door: &mut (impl AsyncWrite + Unpin),
 ) -> io::Result<()> {
     let path = file.strip_prefix(root).unwrap_or(file).to_string_lossy();
-    let (content, executable) = (fs::read(file)?, fs::metadata(file)?.mode() & 0o100 != 0);
-    for chunk in door::chunks(&path, &content, executable) {
+    let found = fs::symlink_metadata(file)?;
+    let link = found.is_symlink();
+    let content =
+        if link { fs::read_link(file)?.into_os_string().into_vec() } else { fs::read(file)? };
+    for chunk in door::chunks(&path, &content, found.mode() & 0o100 != 0) {
+        let chunk = FileChunk { link, ..chunk };
         door::send(door, &FromShim::from(Message::Artefact(chunk))).await?;
     }
     Ok(())

@@ -9,6 +9,7 @@ use redstone_proto::door::{self, FromShim, Proceed, ToShim, from_shim};
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 
+use crate::build_changes::Before;
 use crate::children::Child;
 use crate::plan::Plan;
 use crate::source::{Batch, Source};
@@ -25,7 +26,11 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
     plan.variables.replace(variables);
     let app = places.project.join(&commit.app_dir);
     let folder = if commit.at_root { &places.project } else { &app };
+    if commit.collect_layer {
+        return artefacts::send_layer(&places.layer, &mut door).await.map(|()| 0);
+    }
     layer::place(plan)?;
+    let before = commit.collect_changes.then(|| Before::of(&places.project)).transpose()?;
     if plan.operation == Operation::Install {
         plan.proxy_port.set(Some(bridge::open_egress(&places.egress_door).await?));
     }
@@ -64,12 +69,18 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
             }
             Step::Seal => {
                 await_proceed(&mut door).await?;
+                // A layer that came through the door has passed through this.
+                let _ = std::fs::remove_dir_all(places.project.join(door::PRIVATE_FOLDER));
                 artefacts::end(layer::seal(&plan.launch)?, &mut door).await?;
             }
         }
     }
     if commit.collect_output {
         artefacts::send_output(plan, &app, &source, &mut door).await?;
+    }
+    if let Some(before) = before {
+        let changed = before.changed_since(&places.project)?;
+        artefacts::send_all(&places.project, &changed, &mut door).await?;
     }
     if installs(plan.operation) {
         source.remove_all();

@@ -7,6 +7,7 @@ mod app_data;
 mod app_port;
 mod artefacts;
 mod bridge;
+mod build_changes;
 mod children;
 mod data_tool;
 mod database;

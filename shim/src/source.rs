@@ -1,8 +1,10 @@
 //! Takes the project's files in from the files door.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -69,6 +71,10 @@ impl Source {
                     file.write_all(&chunk.data)?;
                     if chunk.last {
                         open = None;
+                        if chunk.link {
+                            fs::remove_file(&staging)?;
+                            symlink(OsStr::from_bytes(&chunk.data), &staging)?;
+                        }
                         removed.remove(&chunk.path);
                         let target = self.root.join(&chunk.path);
                         let hidden = self.hiding_place(&target).filter(|_| chunk.secret);
@@ -168,6 +174,9 @@ impl Source {
 }
 
 fn same(a: &Path, b: &Path) -> bool {
+    if let Ok(target) = fs::read_link(a) {
+        return fs::read_link(b).is_ok_and(|other| other == target);
+    }
     let state = |path: &Path| Some((fs::metadata(path).ok()?.mode(), fs::read(path).ok()?));
     let sizes = [a, b].map(|path| fs::metadata(path).ok().map(|found| found.len()));
     sizes[0] == sizes[1] && state(a) == state(b)

@@ -71,6 +71,9 @@ fn furnish(owner: &Api, model: &ModelServer) -> Value {
     owner.send("PUT", &format!("{project}/files/a.txt"), "a").ok();
     owner.send("PUT", &format!("{project}/files/index.html"), "<html>").ok();
     let version = owner.get(&format!("{project}/versions")).ok()["versions"][0]["id"].take();
+    for _ in 0..2 {
+        owner.post(&format!("{project}/releases"), json!({})).ok();
+    }
     model.script([Step::say("Nothing to do.")]);
     let task = owner.post(&format!("{project}/tasks"), json!({"prompt": "look"})).ok();
     owner.get(&format!("/tasks/{}/events", task["id"].as_str().unwrap())).events();
@@ -80,6 +83,7 @@ fn furnish(owner: &Api, model: &ModelServer) -> Value {
         "version": version,
         "secret": false,
         "value": "a value",
+        "host": "hidden-plans.localhost",
         "snapshot": owner.post(&format!("{project}/snapshots"), json!({})).ok()["id"],
         "share": owner.post(&format!("{project}/shares"), json!({})).ok()["id"],
         "id": owner.post("/tokens", json!({})).ok()["id"],
@@ -172,7 +176,7 @@ fn no_route_shows_or_touches_what_is_another_users() {
     for operation in others.iter().filter(|one| !for_anyone.contains(&one.id.as_str())) {
         let answer = operation.call(&bob, &adas);
         match operation.id.as_str() {
-            "RevokeToken" => answer.refused(404, "NOT_FOUND"),
+            "RevokeToken" | "EnterApp" => answer.refused(404, "NOT_FOUND"),
             _ => answer.refused(403, "PERMISSION_DENIED"),
         };
     }

@@ -47,6 +47,15 @@ fn starter_works(redstone: &Redstone, framework: &str, path: &str) -> Page {
     page
 }
 
+/// Publishes `app`, and opens it.
+#[track_caller]
+fn published(redstone: &Redstone, is_static: bool) -> Page {
+    redstone.ok(&["stop", "app"]);
+    let published = redstone.ok(&["publish", "app", "--access=public", "--copy-secrets"]);
+    assert_eq!(published["app"]["is_static"], is_static);
+    Browser::launch().open(published["url"].as_str().unwrap())
+}
+
 fn on_a_domain() -> Redstone {
     Redstone::prepare().set("preview.domain", "previews.test").set("preview.access", "public")
 }
@@ -157,7 +166,11 @@ fn next_counts_and_runs_a_server_action_on_a_custom_domain() {
     page.wait_for_text("by the action");
     next_catches_up_with_an_early_edit(&redstone, &page, &url);
     next_keeps_secret_files(&redstone, &url);
-    redstone.ok(&["stop", "app"]);
+    let page = published(&redstone, false);
+    page.eval("void location.assign('/nine')");
+    page.click("text=Thing nine");
+    page.wait_for_text("by the action");
+    redstone.ok(&["unpublish", "app"]);
     a_type_error_is_caught(&redstone, "app", "app/layout.tsx", "");
 
     let font = "import { Inter } from \"next/font/google\";\nconst inter = Inter({ subsets: [\"latin\"] });\n\
@@ -184,6 +197,12 @@ fn sveltekit_works_as_its_own_generator_makes_it() {
         keeps_secret(&url, target);
     }
     passes_its_checks(&redstone, "sveltekit");
+    let page = published(&redstone, false);
+    wait_until("the published page to count", || {
+        page.click("button");
+        page.text("button") != "Count is 0"
+    });
+    assert_eq!(page.eval("fetch('/credentials.json').then((response) => response.ok)"), false);
     a_type_error_is_caught(&redstone, "app", "src/routes/+page.svelte", SCRIPT);
 }
 
@@ -217,6 +236,13 @@ fn astro_takes_a_form_through_a_tls_proxy() {
     shows_an_edit(&redstone, &page, "src/pages/index.astro");
     page.click("text=Send");
     page.wait_for_text("Got a POST");
+
+    let config = "import node from '@astrojs/node';\nexport default { adapter: node({ mode: 'standalone' }) };";
+    redstone.ok(&["packages", "add", "app", "@astrojs/node"]);
+    redstone.put("app", "astro.config.mjs", config);
+    let page = published(&redstone, false);
+    page.click("text=Send");
+    page.wait_for_text("Got a POST");
 }
 
 #[test]
@@ -245,6 +271,7 @@ fn plain_vite_works_in_a_pnpm_workspace_with_a_native_package() {
     page.wait_for_text("in demo");
     shows_an_edit(&redstone, &page, "packages/words/index.js");
     passes_its_checks(&redstone, "vite");
+    published(&redstone, true).wait_for_text("It has been edited in production");
     assert!(redstone.cat("app", "pnpm-lock.yaml").contains("apps/web"));
 }
 

@@ -39,6 +39,8 @@ mod packages;
 mod postgres;
 mod previews;
 mod projects;
+mod published_servers;
+mod publishing;
 mod revocation;
 mod secret_files;
 mod settings;

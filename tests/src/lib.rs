@@ -13,6 +13,7 @@ pub mod eval;
 pub mod host;
 pub mod http;
 pub mod instance;
+pub mod ledger_app;
 mod leftovers;
 pub mod machine;
 mod own_engine;

@@ -12,6 +12,7 @@ mod history;
 mod mcp;
 mod projects;
 mod receipt;
+mod releases;
 mod runtime;
 mod secrets;
 mod shares;
@@ -34,6 +35,8 @@ pub enum Command {
     Tasks(tasks::Command),
     #[command(flatten)]
     Runtime(runtime::Command),
+    #[command(flatten)]
+    Releases(releases::Command),
     #[command(flatten)]
     Files(files::Command),
     #[command(flatten)]
@@ -68,6 +71,7 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Projects(command) => projects::run(command, &api, out).await,
             Command::Tasks(command) => tasks::run(command, &api, out).await,
             Command::Runtime(command) => runtime::run(command, &api, out).await,
+            Command::Releases(command) => releases::run(command, &api, out).await,
             Command::Files(command) => files::run(command, &api, out).await,
             Command::History(command) => history::run(command, &api, out).await,
             Command::Archives(command) => archives::run(command, &api, out).await,

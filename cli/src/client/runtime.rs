@@ -27,12 +27,15 @@ pub enum Command {
     Preview { project: String },
     /// Stop a project's preview
     Stop { project: String },
-    /// Print the output of a project's dev server
+    /// Print the output of a project's dev server, or of its published app
     Logs {
         project: String,
         /// Keep printing new output
         #[arg(short, long)]
         follow: bool,
+        /// The published app's output, with its secrets masked
+        #[arg(long)]
+        published: bool,
     },
 }
 
@@ -90,9 +93,15 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let preview = answer(runtime.stop_preview(v1::ProjectRequest { project })).await?;
             Ok(out.result(&preview, "The preview is stopped"))
         }
-        Command::Logs { project, follow } => {
+        Command::Logs { project, follow, published: true } => {
+            let request = v1::GetAppLogsRequest { project, follow };
+            let advice = "publish the project with `redstone publish`";
+            logs(answer(api.releases().get_app_logs(request)).await?, advice, out).await
+        }
+        Command::Logs { project, follow, published: false } => {
             let request = v1::GetLogsRequest { project, follow, masked: false };
-            logs(answer(runtime.get_logs(request)).await?, out).await
+            let advice = "start the dev server with `redstone preview`";
+            logs(answer(runtime.get_logs(request)).await?, advice, out).await
         }
     }
 }
@@ -123,7 +132,11 @@ async fn verdict(
     Ok(if result.status == "passed" { Exit::Done } else { Exit::Failed })
 }
 
-async fn logs(mut events: tonic::Streaming<v1::Progress>, out: &Output) -> Result<Exit> {
+async fn logs(
+    mut events: tonic::Streaming<v1::Progress>,
+    advice: &str,
+    out: &Output,
+) -> Result<Exit> {
     let (mut filter, mut kept, mut is_empty) = (Filter::default(), String::new(), true);
     let mut stop = std::pin::pin!(interrupted());
     loop {
@@ -146,7 +159,7 @@ async fn logs(mut events: tonic::Streaming<v1::Progress>, out: &Output) -> Resul
         }
     }
     if is_empty {
-        out.note("There is no output: start the dev server with `redstone preview`.");
+        out.note(format!("There is no output: {advice}."));
     }
     Ok(out.result(&json!({ "text": kept }), ""))
 }

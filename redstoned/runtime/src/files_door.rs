@@ -95,13 +95,22 @@ impl FilesDoor {
         self.send_chunks(door::chunks(path, content, false), false).await
     }
 
+    pub async fn send_output_file(&mut self, file: &OutputFile) -> DoorResult<()> {
+        let chunks = door::chunks(&file.path, &file.content, file.executable);
+        self.send_chunks(chunks.map(|chunk| FileChunk { link: file.link, ..chunk }), false).await
+    }
+
+    pub async fn send_chunk(&mut self, chunk: FileChunk) -> DoorResult<()> {
+        self.send(to_shim::Message::File(chunk)).await
+    }
+
     async fn send_chunks(
         &mut self,
         chunks: impl Iterator<Item = FileChunk>,
         secret: bool,
     ) -> DoorResult<()> {
         for chunk in chunks {
-            self.send(to_shim::Message::File(FileChunk { secret, ..chunk })).await?;
+            self.send_chunk(FileChunk { secret, ..chunk }).await?;
         }
         Ok(())
     }
@@ -220,6 +229,15 @@ impl FilesDoor {
         self.overheard = self.stream.get_mut().read_u8().await.ok();
     }
 
+    /// The next part of a file, until the last file has ended. The caller bounds them.
+    pub async fn receive_chunk(&mut self) -> DoorResult<Option<FileChunk>> {
+        match self.receive().await? {
+            from_shim::Message::Artefact(chunk) => Ok(Some(chunk)),
+            from_shim::Message::ArtefactsEnd(_) => Ok(None),
+            _ => Err(DoorError::Broken),
+        }
+    }
+
     pub async fn receive_artefact(&mut self, allowance: &mut Allowance) -> DoorResult<Artefact> {
         let over = |what: &str, setting: &str| {
             DoorError::Failed(Error::new(
@@ -255,6 +273,7 @@ impl FilesDoor {
                 return Ok(Artefact::File(OutputFile {
                     path: chunk.path,
                     executable: chunk.executable,
+                    link: chunk.link,
                     content,
                 }));
             }

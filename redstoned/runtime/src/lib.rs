@@ -19,6 +19,7 @@ mod outcome;
 mod progress;
 mod project;
 mod reaper;
+mod release;
 mod routes;
 mod runtime;
 mod sandboxes;
@@ -34,4 +35,8 @@ pub use crate::install::Package;
 pub use crate::instance::{InstanceState as PreviewState, PreviewStatus};
 pub use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets, Status};
 pub use crate::progress::Progress;
+pub use crate::release::{
+    Access, AppName, AppSettings, AppState, AppStatus, Apps, Candidate, Counts, HeldReleases,
+    Publisher, Release, RollbackPlan, Site, Statistics, Switched, Wishes,
+};
 pub use crate::runtime::{Detected, Parts, Runtime};

@@ -112,6 +112,8 @@ pub(crate) fn last_lines(whole: &str) -> String {
 pub struct OutputFile {
     pub path: String,
     pub executable: bool,
+    /// It is a symbolic link, and `content` its target.
+    pub link: bool,
     pub content: Vec<u8>,
 }
 
@@ -123,4 +125,19 @@ pub enum Event {
     Stderr(Vec<u8>),
     /// Also in the outcome's notices.
     Notice(String),
+}
+
+impl Event {
+    /// With each run of output of one stream as one event, since a secret may be split between two.
+    pub fn joined(events: Vec<Self>) -> Vec<Self> {
+        let mut joined = Vec::<Self>::new();
+        for event in events {
+            match (joined.last_mut(), event) {
+                (Some(Self::Stdout(run)), Self::Stdout(more))
+                | (Some(Self::Stderr(run)), Self::Stderr(more)) => run.extend(more),
+                (_, event) => joined.push(event),
+            }
+        }
+        joined
+    }
 }

@@ -22,6 +22,7 @@ use crate::instance::{InstanceState, Instances, PreviewStatus};
 use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets};
 use crate::progress::Progress;
 use crate::project::{Files, Survey, View};
+use crate::release::Apps;
 use crate::services::Services;
 use crate::{doctor, reaper};
 
@@ -48,6 +49,7 @@ pub struct Runtime {
     services: Arc<Services>,
     data: Data,
     instances: Arc<Instances>,
+    apps: Apps,
     _upkeep: Arc<AbortOnDropHandle<()>>,
 }
 
@@ -61,18 +63,32 @@ impl Runtime {
         let data = Data::adopt(services.clone()).await?;
         let spares = data.spares().await?;
         let instances = Arc::new(Instances::adopt(data.clone(), starters.collect()).await?);
+        let apps = Apps::new(services.clone(), instances.clone(), data.clone());
+        apps.adopt().await?;
         let upkeep = tokio::spawn({
+            let apps = apps.clone();
             let (services, data, instances) = (services.clone(), data.clone(), instances.clone());
             async move {
                 tokio::join!(
                     reaper::run(&services),
                     data.tidy(spares),
                     data.maintain(),
-                    instances.maintain()
+                    instances.maintain(),
+                    apps.maintain()
                 );
             }
         });
-        Ok(Self { services, data, instances, _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)) })
+        Ok(Self {
+            services,
+            data,
+            instances,
+            apps,
+            _upkeep: Arc::new(AbortOnDropHandle::new(upkeep)),
+        })
+    }
+
+    pub fn apps(&self) -> &Apps {
+        &self.apps
     }
 
     pub fn data(&self) -> &Data {
@@ -103,7 +119,7 @@ impl Runtime {
 
     /// Leaves the previews running, for a successor to adopt or sandboxd to remove.
     pub async fn shutdown(&self) {
-        self.instances.hand_over().await;
+        tokio::join!(self.instances.hand_over(), self.apps.hand_over());
     }
 
     /// Fails with `InvalidManifest`, and the line and column, if a `package.json` is broken.
@@ -194,6 +210,7 @@ impl Runtime {
 
     /// Call this when a file has been marked as secret. It returns once previewd refuses the file.
     pub async fn publish_secret_marks(&self, project: &ProjectId) -> Result<()> {
+        self.apps.publish_secret_marks(project).await?;
         self.instances.publish_secret_marks(project).await
     }
 
@@ -219,7 +236,7 @@ impl Runtime {
 
     /// Call this when a project is deleted, once nothing new can find it.
     pub async fn forget(&self, project: &ProjectId) {
-        self.instances.forget(project).await;
+        tokio::join!(self.instances.forget(project), self.apps.forget(project));
         self.data.forget(project).await;
         // If this fails they find nothing any more, and go with their layers.
         let _ = self.services.layers.forget_keys_of(project).await;
@@ -239,7 +256,7 @@ impl Runtime {
     }
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
-        self.instances.wake(id)
+        if self.apps.wake(id) { Ok(()) } else { self.instances.wake(id) }
     }
 }
 

@@ -68,6 +68,11 @@ actions! {
     Share: Some("share.create"), Some(Queue::Control);
     RevokeShare: Some("share.revoke"), Some(Queue::Control);
 
+    Publish: Some("app.publish"), Some(Queue::Sandbox);
+    Rollback: Some("app.rollback"), Some(Queue::Sandbox);
+    ChangeApp: Some("app.change"), Some(Queue::Control);
+    Unpublish: Some("app.unpublish"), Some(Queue::Control);
+
     StartTask: Some("task.start"), Some(Queue::Disk);
     CancelTask: Some("task.cancel"), Some(Queue::Control);
     /// Calls a tool that only reads.

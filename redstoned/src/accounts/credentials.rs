@@ -159,6 +159,15 @@ pub fn standing(db: &Connection, id: &CredentialId) -> rusqlite::Result<Option<S
     db.prepare_cached(sql)?.query_row(params![id.as_str(), now()], read).optional()
 }
 
+/// The id and name of the user who is signed in by a session or a token, if it is still accepted.
+pub fn bearer(db: &Connection, id: &CredentialId) -> rusqlite::Result<Option<(UserId, String)>> {
+    let sql = "SELECT users.id, users.name FROM credentials JOIN users ON users.id = user
+        WHERE credentials.id = ?1 AND kind IN ('session', 'token')";
+    let read = |row: &Row| Ok((id_at(row, 0)?, row.get(1)?));
+    let user = db.prepare_cached(sql)?.query_row([id.as_str()], read).optional()?;
+    Ok(if holds(db, id)? { user } else { None })
+}
+
 pub fn holds(db: &Connection, id: &CredentialId) -> rusqlite::Result<bool> {
     standing(db, id).map(|standing| standing.is_some())
 }

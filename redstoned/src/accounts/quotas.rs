@@ -153,6 +153,7 @@ impl Quotas {
             db.prepare_cached(sql)?.query_row([owner.id.as_str()], |row| row.get(0))
         })?;
         let mut total = u64::try_from(task_bytes).unwrap_or(0);
+        total += self.runtime.apps().bytes_of(&owner.id)?;
         for id in self.projects(owner)? {
             if !sizes.contains_key(&id) {
                 match self.workspaces.project(&id).and_then(|project| project.disk_usage()) {

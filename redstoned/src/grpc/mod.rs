@@ -1,5 +1,6 @@
 //! The gRPC face: each RPC of `redstone.v1` is the API's method of the same name.
 
+mod app_owner;
 mod preview_owner;
 
 use std::convert::identity;

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error};
 use redstone_proto::previewd::preview_owner_server::{PreviewOwner, PreviewOwnerServer};
 use redstone_proto::previewd::{
@@ -19,6 +20,7 @@ struct Owner(Service);
 
 pub fn internal(service: &Service) -> Routes {
     Routes::new(PreviewOwnerServer::new(Owner(service.clone())))
+        .add_service(super::app_owner::server(service))
 }
 
 #[tonic::async_trait]
@@ -34,7 +36,11 @@ impl PreviewOwner for Owner {
 
     async fn check_ticket(&self, request: Request<TicketRequest>) -> Answer<TicketResponse> {
         let TicketRequest { preview_id, ticket } = request.into_inner();
-        let visit = self.0.tickets.spend(&preview_id.parse()?, &ticket, Instant::now())?;
+        let visit = self.0.tickets.spend(
+            preview_id.parse::<PreviewId>()?.as_str(),
+            &ticket,
+            Instant::now(),
+        )?;
         if !self.0.ended(Vec::from_iter(visit.credential.clone())).await?.is_empty() {
             return Err(Error::new(Code::PermissionDenied, "this link has been revoked").into());
         }

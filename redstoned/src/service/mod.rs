@@ -3,6 +3,8 @@
 //! Each handler answers the RPC of its name. It gets the request after either `Authorized<Project>`
 //! or, if the request names no project, the caller. `api.rs` has checked the access by then.
 
+mod app_activity;
+mod app_visitors;
 mod archives;
 mod data;
 mod databases;
@@ -12,6 +14,7 @@ mod issuing;
 mod monitoring;
 mod postgres;
 mod projects;
+mod releases;
 mod runtime;
 mod secrets;
 mod server;

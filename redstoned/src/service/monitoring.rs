@@ -8,8 +8,8 @@ use redstone_common::{Daemon, Result, health, rpc};
 use redstone_proto::health::monitor_client::MonitorClient;
 use redstone_proto::health::{Observation, ObserveRequest, Sample};
 use redstone_proto::v1;
-use redstone_runtime::Finding;
 use redstone_runtime::PreviewState::{Asleep, Failed, Frozen, Running, Starting};
+use redstone_runtime::{AppState, Finding};
 
 use super::Service;
 use crate::access::Caller;
@@ -54,6 +54,7 @@ impl Service {
                 let (data, snapshots) = self.runtime.data().totals().await?;
                 let sizes = [("data", data), ("snapshots", snapshots)];
                 samples.extend(sizes.map(|(of, bytes)| Metric::DataBytes.sample(of, bytes as f64)));
+                samples.extend(self.apps_by_state());
             }
             daemons.push((daemon, samples));
         }
@@ -71,6 +72,14 @@ impl Service {
         labels.map(|(name, covered)| {
             let count = states.iter().filter(|state| covered.contains(state)).count();
             Metric::Previews.sample(name, count as f64)
+        })
+    }
+
+    fn apps_by_state(&self) -> impl Iterator<Item = Sample> {
+        let states = self.runtime.apps().states();
+        AppState::ALL.into_iter().map(move |wanted| {
+            let count = states.iter().filter(|state| **state == wanted).count();
+            Metric::Apps.sample(wanted.as_str(), count as f64)
         })
     }
 

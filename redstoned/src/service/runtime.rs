@@ -137,7 +137,7 @@ impl Service {
     pub(super) fn entrance(&self, status: &PreviewStatus, visit: Visit) -> String {
         match &status.id {
             Some(id) if self.settings.preview.is_private() => {
-                let ticket = self.tickets.issue(id, visit, Instant::now());
+                let ticket = self.tickets.issue(id.as_str(), visit, Instant::now());
                 format!("{}.redstone/enter?ticket={ticket}", status.url)
             }
             _ => status.url.clone(),

@@ -30,7 +30,11 @@ impl Service {
             quotas.store(files.id(), || files.set_variable(environment, &name, &value))?;
             Ok(SecretName::Variable(name))
         });
-        Ok(describe(&setting.await?))
+        let name = setting.await?;
+        if published {
+            self.runtime.apps().restart(&project.id).await;
+        }
+        Ok(describe(&name))
     }
 
     pub async fn delete_secret(
@@ -38,10 +42,15 @@ impl Service {
         project: Authorized<Project>,
         request: v1::DeleteSecretRequest,
     ) -> Result<v1::Secret> {
-        let environment = Environment::published_if(request.published);
+        let published = request.published;
+        let environment = Environment::published_if(published);
         let removing =
             project.with_files(move |files| files.remove_secret(environment, &request.name));
-        Ok(describe(&removing.await?))
+        let name = removing.await?;
+        if published {
+            self.runtime.apps().restart(&project.id).await;
+        }
+        Ok(describe(&name))
     }
 }
 

@@ -37,10 +37,10 @@ impl Service {
         self.audit(caller, "server.backup", Target::Server).await;
         tracing::info!(%caller, "making a backup");
         let (db, workspaces) = (self.db.clone(), self.workspaces.clone());
-        let data = self.runtime.data().clone();
+        let runtime = self.runtime.clone();
         Ok(produce(|to| {
             holding(Some(turn), async move {
-                download(&to, move |sink| backup::write(&db, &workspaces, &data, sink)).await
+                download(&to, move |sink| backup::write(&db, &workspaces, &runtime, sink)).await
             })
         }))
     }

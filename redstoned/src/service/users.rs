@@ -104,6 +104,9 @@ impl Service {
             let service = self.clone();
             tokio::spawn(tokio::time::sleep(2 * RECHECK).then(|()| service.stop_disabled_users()));
         }
+        if request.disabled.is_some() {
+            self.runtime.apps().follow_owners().await?;
+        }
         let user = self.user(user.id.as_str()).await?;
         let invite_url =
             if request.reset { self.invite(caller, &user).await? } else { String::new() };
@@ -123,7 +126,10 @@ impl Service {
         let projects = deleting.await?;
         self.audit(caller, "user.delete", Target::User(&user)).await;
         // They know their previews' addresses, and may hold passes for them.
-        self.stop_work_in(projects).await;
+        self.stop_work_in(projects.clone()).await;
+        for project in &projects {
+            self.runtime.apps().unpublish(project).await?;
+        }
         Ok(self.describe_user(&user))
     }
 

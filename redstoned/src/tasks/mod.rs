@@ -37,7 +37,7 @@ pub use self::calls::SessionKey;
 use self::calls::{CallResult, Sessions};
 use self::claims::{Claim, Claims};
 use self::events::Driver;
-pub use self::masking::{mask_output, unfinished};
+pub use self::masking::{END_CUT, START_CUT, mask_output, unfinished};
 use self::meter::StorageMeter;
 pub use self::models::Models;
 use self::records::Records;

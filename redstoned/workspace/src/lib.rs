@@ -49,7 +49,7 @@ pub use history::{Reason, Snapshot};
 pub use import::Imported;
 pub use limits::Limits;
 pub use path::ProjectPath;
-pub use project::{Diff, Hit, Project, Restored, Search, Upload, Usage};
+pub use project::{Diff, Hit, Project, Restored, Search, Upload, Usage, diff_trees};
 pub use secrets::{Masked, Masker, Overrides, SECRET_VALUE_BYTES, SecretName};
 pub use tree::{Change, ChangeKind, Entry, Tree, changeset};
 pub use versions::{Cause, Version};

@@ -8,7 +8,7 @@ use redstone_tests::{Engine, Redstone, Registry, Run, Value, host, http, starter
 use tempfile::TempDir;
 
 /// The host's network lets it reach loopback, and spares it the proxies that Redstone pays for.
-const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-drop=ALL \
+pub const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-drop=ALL \
     --security-opt=no-new-privileges --pids-limit=256 --cpus=2 --memory=2g --memory-swap=2g \
     --tmpfs=/tmp:exec --workdir=/work --env=HOME=/tmp --env=CI=true --env=NO_COLOR=1 \
     --env=npm_config_audit=false --env=npm_config_fund=false --env=npm_config_update_notifier=false \
@@ -67,13 +67,17 @@ impl Checkout {
             ["node_modules/.bin/vite", "--host", "127.0.0.1", "--strictPort", "--port", &port];
         self.server = Some(self.docker("--detach", &vite));
         let url = format!("http://localhost:{port}/");
-        let answers = |_| {
-            std::thread::sleep(Duration::from_millis(5));
-            http::try_request("GET", &url, &[], "").is_ok()
-        };
-        assert!((0..10_000).any(answers), "Vite did not start");
+        await_answer(&url);
         url
     }
+}
+
+pub fn await_answer(url: &str) {
+    let answers = |_| {
+        std::thread::sleep(Duration::from_millis(5));
+        http::try_request("GET", url, &[], "").is_ok()
+    };
+    assert!((0..10_000).any(answers), "nothing answers at {url}");
 }
 
 pub fn free_port() -> u16 {

@@ -14,6 +14,7 @@ mod proxy;
 mod report;
 mod starting;
 mod volumes;
+mod waking;
 
 type Section = (&'static str, fn());
 
@@ -29,6 +30,8 @@ const SECTIONS: &[Section] = &[
     ("db", postgres::adding),
     ("volumes", volumes::costs),
     ("up", growth::starting_up),
+    ("wake", waking::waking),
+    ("asleep", waking::sleeping),
     ("growth", growth::growing),
     ("load", load::one_member_against_another),
 ];

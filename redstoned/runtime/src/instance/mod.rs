@@ -26,5 +26,4 @@ pub use self::handle::Handle;
 pub use self::instances::{Instances, PreviewStatus};
 pub use self::messages::Request;
 pub use self::phase::InstanceState;
-pub use self::recipe::Started;
 pub use self::record::decode;

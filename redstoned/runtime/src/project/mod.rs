@@ -9,5 +9,5 @@ mod view;
 pub use manifest::{DEPENDENCY_KINDS, Manifest, json_like, parse_json};
 pub use members::local_dependencies;
 pub use migrations::Migration;
-pub use survey::Survey;
+pub use survey::{Entry, Survey};
 pub use view::{Files, View, join};

@@ -76,7 +76,7 @@ impl Survey {
     }
 
     /// The root's script of this name, since it may prepare other workspaces, or else the app's.
-    fn script(&self, name: &str, operation: Operation) -> Option<(&str, Entry)> {
+    pub fn script(&self, name: &str, operation: Operation) -> Option<(&str, Entry)> {
         let candidates = [self.manifests.first(), self.app()].into_iter().flatten();
         let (script, owner) =
             { candidates }.find_map(|manifest| Some((manifest.script(name)?, manifest)))?;

@@ -6,10 +6,10 @@ use redstone_common::Result;
 use redstone_common::ids::SnapshotId;
 use similar::TextDiff;
 
-use super::{Locked, Project};
+use super::Project;
 use crate::history::store;
 use crate::source::{self, failed};
-use crate::{Change, Entry, ProjectPath, changeset};
+use crate::{Change, Entry, ProjectPath, Tree, changeset};
 
 /// A larger file is named, without its lines.
 const MAX_FILE: u64 = 1 << 20;
@@ -39,53 +39,66 @@ impl Project {
     pub fn diff(&self, from: Option<&SnapshotId>, to: Option<&SnapshotId>) -> Result<Diff> {
         let project = self.lock_fresh()?;
         let (before, after) = (project.tree_at(from)?, project.tree_at(to)?);
-        let changes = changeset(&before, &after);
-        let mut budget = MAX_INPUT;
-        let mut pairs = Vec::new();
-        for Change { path, .. } in &changes {
-            let mut load = |entry: Option<&Entry>, is_stored| {
-                entry.map(|entry| project.side(path, *entry, is_stored, &mut budget)).transpose()
+        let loaded = load(&before, &after, |path, entry, is_old| {
+            let file = match if is_old { from } else { to } {
+                Some(_) => store::open_file(project.private, entry.hash),
+                None => source::open(project.root, path).map(|(file, _)| file),
             };
-            let old = load(before.get(path), from.is_some())?;
-            pairs.push((path, old, load(after.get(path), to.is_some())?));
-        }
+            let mut content = Vec::new();
+            file.and_then(|file| entry.hash.copy_checked(file, &mut content))
+                .map_err(failed("compare", path))?;
+            Ok(content)
+        })?;
         drop(project);
-
-        let deadline = Instant::now() + EFFORT;
-        let (mut text, mut truncated) = (String::new(), false);
-        for (path, old, new) in pairs {
-            let (section, is_whole) = section(path, old.as_ref(), new.as_ref(), deadline);
-            let fits = text.len() + section.len() <= MAX_TEXT;
-            truncated |= !(fits && is_whole);
-            if fits {
-                text += &section;
-            }
-        }
-        Ok(Diff { changes, text, truncated })
+        Ok(compare(loaded))
     }
 }
 
-impl Locked<'_> {
-    fn side(
-        &self,
-        path: &ProjectPath,
-        entry: Entry,
-        is_stored: bool,
-        budget: &mut u64,
-    ) -> Result<Side> {
-        if entry.size > MAX_FILE.min(*budget) {
-            return Ok(Side { entry, content: None });
-        }
-        *budget -= entry.size;
-        let file = match is_stored {
-            true => store::open_file(self.private, entry.hash),
-            false => source::open(self.root, path).map(|(file, _)| file),
+/// For states that are kept elsewhere. `read` gives the content of a file on either side.
+pub fn diff_trees(
+    before: &Tree,
+    after: &Tree,
+    read: impl Fn(&ProjectPath, &Entry) -> Result<Vec<u8>>,
+) -> Result<Diff> {
+    load(before, after, |path, entry, _| read(path, entry)).map(compare)
+}
+
+/// Each change, with its file before and after.
+type Loaded = Vec<(Change, Option<Side>, Option<Side>)>;
+
+fn load(
+    before: &Tree,
+    after: &Tree,
+    read: impl Fn(&ProjectPath, &Entry, bool) -> Result<Vec<u8>>,
+) -> Result<Loaded> {
+    let (mut budget, mut loaded) = (MAX_INPUT, Vec::new());
+    for change in changeset(before, after) {
+        let mut side = |tree: &Tree, is_old| -> Result<_> {
+            let Some(entry) = tree.get(&change.path) else { return Ok(None) };
+            let fits = entry.size <= MAX_FILE.min(budget);
+            budget -= if fits { entry.size } else { 0 };
+            let content = fits.then(|| read(&change.path, entry, is_old)).transpose()?;
+            Ok(Some(Side { entry: *entry, content }))
         };
-        let mut content = Vec::new();
-        file.and_then(|file| entry.hash.copy_checked(file, &mut content))
-            .map_err(failed("compare", path))?;
-        Ok(Side { entry, content: Some(content) })
+        let (old, new) = (side(before, true)?, side(after, false)?);
+        loaded.push((change, old, new));
     }
+    Ok(loaded)
+}
+
+fn compare(loaded: Loaded) -> Diff {
+    let deadline = Instant::now() + EFFORT;
+    let mut diff = Diff { changes: Vec::new(), text: String::new(), truncated: false };
+    for (change, old, new) in loaded {
+        let (section, is_whole) = section(&change.path, old.as_ref(), new.as_ref(), deadline);
+        let fits = diff.text.len() + section.len() <= MAX_TEXT;
+        diff.truncated |= !(fits && is_whole);
+        if fits {
+            diff.text += &section;
+        }
+        diff.changes.push(change);
+    }
+    diff
 }
 
 /// One file's part of the diff, and whether that is all there is to show.

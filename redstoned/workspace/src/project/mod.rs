@@ -20,7 +20,7 @@ use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result, lock};
 use tokio::sync::watch;
 
-pub use self::diff::Diff;
+pub use self::diff::{Diff, diff_trees};
 pub use self::history::Restored;
 pub use self::search::{Hit, Search};
 pub use self::upload::Upload;

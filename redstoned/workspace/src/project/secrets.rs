@@ -46,6 +46,11 @@ impl Project {
         Ok(exists)
     }
 
+    /// Whether a file that a build wrote, at this path in its output, is a secret one or a copy of one.
+    pub fn is_secret_output(&self, path: &ProjectPath, content: &[u8]) -> Result<bool> {
+        Ok(self.lock()?.state.contents.secrets.is_secret_output(path, content))
+    }
+
     pub fn secret_overrides(&self) -> Result<Overrides> {
         Ok(self.lock()?.state.contents.secrets.overrides())
     }

@@ -1,0 +1,95 @@
+//! An app's log, which spans its servers and is stored so that it outlives redstoned.
+
+use std::sync::{Arc, Mutex};
+
+use redstone_common::ids::ProjectId;
+use redstone_common::{Result, blocking, lock};
+use rusqlite::OptionalExtension;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{OnceCell, broadcast};
+
+use crate::log::Log;
+use crate::outcome::Event;
+use crate::services::Services;
+
+pub struct AppLog {
+    services: Arc<Services>,
+    project: ProjectId,
+    /// Read on first need, so that an app that sleeps costs no memory for it.
+    log: OnceCell<Arc<Log>>,
+    /// What has come since it was last stored.
+    unsaved: Mutex<Option<broadcast::Receiver<Event>>>,
+}
+
+/// An element of `app_logs.events`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stored {
+    Step(String),
+    Notice(String),
+    Stdout(String),
+    Stderr(String),
+}
+
+impl AppLog {
+    pub fn new(services: Arc<Services>, project: ProjectId) -> Self {
+        Self { services, project, log: OnceCell::new(), unsaved: Mutex::default() }
+    }
+
+    pub async fn open(&self) -> Result<Arc<Log>> {
+        self.log.get_or_try_init(|| self.load()).await.cloned()
+    }
+
+    pub async fn note(&self, text: String) {
+        if let Ok(log) = self.open().await {
+            log.push(Event::Notice(text));
+        }
+    }
+
+    async fn load(&self) -> Result<Arc<Log>> {
+        let (sql, project) =
+            ("SELECT events FROM app_logs WHERE project_id = ?", self.project.to_string());
+        let read =
+            self.services.db.read(|db| db.query_row(sql, [project], |r| r.get(0)).optional());
+        let json: String = read.await?.unwrap_or_default();
+        let log = Log::new(self.services.settings.sandbox.output_kb as usize * 1024);
+        for stored in serde_json::from_str::<Vec<Stored>>(&json).unwrap_or_default() {
+            match stored {
+                Stored::Step(text) => log.push(Event::Step(text)),
+                Stored::Notice(text) => log.push(Event::Notice(text)),
+                Stored::Stdout(text) => push_lines(&log, &text, Event::Stdout),
+                Stored::Stderr(text) => push_lines(&log, &text, Event::Stderr),
+            }
+        }
+        *lock(&self.unsaved) = Some(log.follow().1);
+        Ok(Arc::new(log))
+    }
+
+    /// It is masked as it is stored, since a secret that is changed later is no longer known.
+    pub async fn save(&self) -> Result<()> {
+        let has_news = lock(&self.unsaved).as_ref().is_some_and(|news| !news.is_empty());
+        let Some(log) = self.log.get().filter(|_| has_news) else { return Ok(()) };
+        let (events, news) = log.follow();
+        *lock(&self.unsaved) = Some(news);
+        let project = self.services.project(&self.project).await?;
+        let json = blocking(move || {
+            let masker = project.masker()?;
+            let mask = |bytes: &[u8]| masker.mask(&String::from_utf8_lossy(bytes)).text;
+            let stored = Event::joined(events).into_iter().map(|event| match event {
+                Event::Step(text) => Stored::Step(text),
+                Event::Notice(text) => Stored::Notice(mask(text.as_bytes())),
+                Event::Stdout(bytes) => Stored::Stdout(mask(&bytes)),
+                Event::Stderr(bytes) => Stored::Stderr(mask(&bytes)),
+            });
+            Ok(serde_json::to_string(&Vec::from_iter(stored)).unwrap_or_default())
+        });
+        let values = [self.project.to_string(), json.await?];
+        let sql = "INSERT OR REPLACE INTO app_logs (project_id, events) VALUES (?, ?)";
+        self.services.db.call(|db| db.execute(sql, values).map(drop)).await
+    }
+}
+
+/// So that the log goes on losing its oldest lines, and not all of them at once.
+fn push_lines(log: &Log, text: &str, event: fn(Vec<u8>) -> Event) {
+    text.split_inclusive('\n').for_each(|line| log.push(event(line.into())));
+}

@@ -1,0 +1,71 @@
+//! How long the first request to a sleeping published app waits, and what sleeping apps cost.
+
+use redstone_tests::{Redstone, host, http, wait_until};
+
+use crate::by_hand::{self, free_port};
+use crate::report::{compare, figure, in_turns, milliseconds};
+
+const ROUNDS: usize = 11;
+const FILES: [(&str, &str); 2] = [
+    ("package.json", r#"{"scripts": {"start": "node server.js"}}"#),
+    ("server.js", "require('http').createServer((_, to) => to.end('up')).listen(process.env.PORT)"),
+];
+
+fn publish(redstone: &Redstone, name: &str) -> String {
+    redstone.import(name, &FILES);
+    redstone.ok(&["publish", name, "--access=public"])["url"].as_str().unwrap().into()
+}
+
+pub fn waking() {
+    let redstone = Redstone::prepare().set("apps.sleep_after_s", 1).started();
+    let url = publish(&redstone, "app");
+    let folder = host::scratch();
+    host::write_files(folder.path(), &FILES);
+    redstone_tests::Run::of(host::command("chmod").args(["-R", "a+rX"]).arg(folder.path()))
+        .succeeded();
+    let image = redstone.settings()["sandbox"]["image"].take();
+    let asleep = || wait_until("sleep", || redstone.containers().is_empty());
+    let [ours, baseline] = in_turns(
+        ROUNDS,
+        [
+            &mut |_| {
+                asleep();
+                let time = milliseconds(|| assert_eq!(http::get(&url).text(), "up"));
+                asleep();
+                time
+            },
+            &mut |_| {
+                let (port, mut container) = (free_port(), String::new());
+                let (volume, variable) = (
+                    format!("--volume={}:/work:ro", folder.path().display()),
+                    format!("--env=PORT={port}"),
+                );
+                let rest =
+                    ["--detach", &volume, &variable, image.as_str().unwrap(), "node", "server.js"];
+                let command = Vec::from_iter(by_hand::HARDENED.split_whitespace().chain(rest));
+                let time = milliseconds(|| {
+                    container = redstone.engine.docker(&command);
+                    by_hand::await_answer(&format!("http://localhost:{port}/"));
+                });
+                redstone.engine.docker(&["rm", "--force", &container]);
+                time
+            },
+        ],
+    );
+    compare(
+        "A sleeping app's first answer, and `docker run node server.js`, ms",
+        &ours,
+        &baseline,
+        "1.2 ×",
+    );
+}
+
+pub fn sleeping() {
+    let redstone = Redstone::prepare().set("apps.sleep_after_s", 1).started();
+    let urls = Vec::from_iter((0..100).map(|number| publish(&redstone, &format!("app{number}"))));
+    redstone.assert_no_leftovers(0);
+    figure("Sandboxes of 100 sleeping apps", redstone.containers().len() as f64, "0");
+    let memory = redstone.process_status("redstoned", "VmRSS") as f64 / 1024.0;
+    figure("redstoned's memory with them, MiB", memory, "");
+    assert_eq!(http::get(&urls[0]).text(), "up");
+}
