@@ -1,5 +1,6 @@
 // Picks the screen from the address and the session.
 import { useLayoutEffect } from "react";
+import { AppSignIn, appToEnter } from "./account/AppSignIn";
 import { claimTab } from "./account/session";
 import { AwaitingSetup, Welcome } from "./account/Welcome";
 import { hasCode } from "./api/errors";
@@ -23,7 +24,8 @@ export function App() {
     <div className="flex h-dvh flex-col">
       <Loaded query={session}>
         {(user) => {
-          if (!user) return <Welcome kind="signIn" />;
+          if (!user) return <Welcome kind={appToEnter ? "app" : "signIn"} />;
+          if (appToEnter) return <AppSignIn user={user} {...appToEnter} />;
           if (route.screen === "project") return <ProjectScreen key={route.id} {...route} />;
           return route.screen === "settings" ? <Settings user={user} section={route.section} /> : <Home />;
         }}

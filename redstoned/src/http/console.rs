@@ -24,8 +24,11 @@ pub fn add(mut router: Router<Http>, origins: &Origins) -> Router<Http> {
             // Only here: a browser refuses to navigate to an answer that has this and `sandbox` too.
             (HeaderName::from_static("cross-origin-opener-policy"), "same-origin".to_owned()),
         ];
-        let path = if file.path == "/index.html" { "/" } else { file.path };
-        router = router.route(path, get(move || std::future::ready((headers.clone(), file.bytes))));
+        let serve = get(move || std::future::ready((headers.clone(), file.bytes)));
+        router = match file.path {
+            "/index.html" => router.route("/", serve.clone()).route("/app-sign-in", serve),
+            path => router.route(path, serve),
+        };
     }
     router
 }

@@ -11,6 +11,7 @@ import { beginSession, NewPassword, newPasswordIn } from "./session";
 
 const WORDS = {
   signIn: { title: "Sign in to Redstone", lead: "Describe an app, and watch it being built.", verb: "Sign in" },
+  app: { title: "Sign in to open this app", lead: "Use your Redstone account.", verb: "Sign in" },
   setup: { title: "Set up Redstone", lead: "Make the first account. It will be the admin.", verb: "Create account" },
   invite: { title: "Welcome to Redstone", lead: "Choose a password for your account.", verb: "Join" },
 };
