@@ -12,9 +12,6 @@ use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
-/// How long an app has to end after SIGTERM. sandboxd waits twice as long for the shim.
-const GRACE: Duration = Duration::from_secs(5);
-
 /// A command and its descendants, which are killed when this is dropped.
 pub struct Child {
     pid: Pid,
@@ -55,21 +52,21 @@ impl Child {
         let _ = kill(self.pid, signal);
     }
 
-    /// Sends SIGTERM to the command and its descendants, and kills those that outlast the grace.
-    pub async fn terminate(mut self) -> io::Result<()> {
+    /// Sends SIGTERM to the command and its descendants, and kills those that outlast `grace`.
+    pub async fn terminate(mut self, grace: Duration) -> io::Result<()> {
         // It would pass the signal on, and many apps take a second one as an order to end at once.
         if self.is_package_manager {
             self.signal(Signal::SIGKILL);
         }
         let _ = killpg(self.pid, Signal::SIGTERM);
-        if timeout(GRACE, self.all_ended()).await.is_err() {
-            eprintln!("redstone: the app did not end within {} s of SIGTERM", GRACE.as_secs());
+        if timeout(grace, self.all_ended()).await.is_err() {
+            eprintln!("redstone: the app did not end within {} s of SIGTERM", grace.as_secs());
         }
         self.kill().await
     }
 
     /// Kills the command and its descendants, and waits until their ports are free.
-    pub async fn kill(mut self) -> io::Result<()> {
+    async fn kill(mut self) -> io::Result<()> {
         match killpg(self.pid, Signal::SIGKILL) {
             Ok(()) => self.all_ended().await,
             Err(Errno::ESRCH) => {}

@@ -19,6 +19,10 @@ use crate::plan::Plan;
 use crate::revision::Revision;
 use crate::{app_data, app_port, bridge, environment, layer};
 
+/// How long an app has to end after SIGTERM. sandboxd waits twice as long for the shim.
+const GRACE: Duration = Duration::from_secs(5);
+/// Somebody is waiting to see the edit.
+const GRACE_FOR_AN_EDIT: Duration = Duration::from_secs(2);
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 /// redstoned may be away.
 const LAST_REPORT: Duration = Duration::from_millis(200);
@@ -81,12 +85,12 @@ async fn serve(
         let keeps_paths = !kept.borrow().places().is_empty();
         tokio::select! {
             status = server.wait() => return status.map(as_a_crash),
-            status = &mut ended => return server.terminate().await.map(|()| status),
+            status = &mut ended => return server.terminate(GRACE).await.map(|()| status),
             _ = saves.tick(), if keeps_paths => kept.borrow_mut().save_replacements(),
             Some((batch, _done)) = edits.recv() => {
                 let due = kept.borrow_mut().due(&batch.commit.kept);
                 if !due.is_empty() || *plan.variables.borrow() != batch.variables {
-                    server.terminate().await?;
+                    server.terminate(GRACE).await?;
                     kept.borrow_mut().link(due, true);
                     plan.variables.replace(batch.variables);
                     revision.advance();
@@ -103,7 +107,7 @@ async fn serve(
                     OnEdit::HotReload => missed.note(batch.changed),
                     OnEdit::Signal => server.signal(Signal::SIGURG),
                     OnEdit::Restart => {
-                        server.kill().await?;
+                        server.terminate(GRACE_FOR_AN_EDIT).await?;
                         missed = MissedEdits::new()?;
                         server = start()?;
                     }

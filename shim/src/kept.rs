@@ -106,21 +106,28 @@ fn link(place: &Path, stored: &Path, is_folder: bool, has_run: bool) -> io::Resu
     symlink(stored, place)
 }
 
-/// Overwrites nothing: what the data folder has from an earlier time is renamed.
+/// Overwrites nothing. What the data folder has from an earlier time stays in its place, and the
+/// project's copy is put beside it.
 fn bring(place: &Path, stored: &Path) -> io::Result<()> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let mut bring_file = |from: &Path, to: &Path| {
-        if to.exists() {
-            fs::rename(to, with_ending(to, &format!(".before-{now}")))?;
-        }
-        if from.exists() { copy(from, to) } else { Ok(()) }
+    let mut copies = Vec::new();
+    let mut plan = |from: &Path, to: &Path| {
+        // One database's log must never come to lie beside another's file.
+        let name = to.to_string_lossy();
+        let part = PARTS.iter().rfind(|part| name.ends_with(**part)).unwrap_or(&"");
+        let main = &name[..name.len() - part.len()];
+        let aside = Path::new(main).exists().then(|| format!("{main}.unkept-{now}{part}"));
+        copies.push((from.to_owned(), aside.map_or(to.to_owned(), PathBuf::from)));
+        Ok(())
     };
     if place.is_dir() {
-        return each_file(place, stored, &mut bring_file);
+        each_file(place, stored, &mut plan)?;
+    } else {
+        for part in PARTS.iter().filter(|part| with_ending(place, part).exists()) {
+            plan(&with_ending(place, part), &with_ending(stored, part))?;
+        }
     }
-    PARTS
-        .iter()
-        .try_for_each(|part| bring_file(&with_ending(place, part), &with_ending(stored, part)))
+    copies.iter().try_for_each(|(from, to)| copy(from, to))
 }
 
 /// Makes the folders on the way. A link inside is a kept path of its own, or leads nowhere that lasts.
@@ -228,6 +235,17 @@ mod tests {
 
         let (project, _) = boot(&data, &[], &["d/", "d/a.db"]);
         assert_eq!([read(&project, "d/a.db"), read(&project, "d/b")], ["pages", "other"]);
+    }
+
+    #[test]
+    fn a_path_that_is_kept_again_gets_its_data_back_and_no_log_of_another_database() {
+        let data = tempdir().unwrap();
+        write(&data, &[(".kept/d/a.db", "earlier")]);
+        let (project, mut kept) = boot(&data, &[("d/a.db", "later"), ("d/a.db-wal", "log")], &[]);
+        keep(&mut kept, &["d/"], true);
+        assert_eq!(read(&project, "d/a.db"), "earlier");
+        assert!(!project.path().join("d/a.db-wal").exists());
+        assert_eq!(fs::read_dir(project.path().join("d")).unwrap().count(), 3);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 
 mod access;
 mod accounts;
+mod app_data;
 mod backups;
 mod browsing_data;
 mod compatibility;

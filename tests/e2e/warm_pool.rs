@@ -7,7 +7,7 @@ use crate::previews::state;
 
 struct Pool {
     redstone: Redstone,
-    _registry: Registry,
+    _registry: Option<Registry>,
 }
 
 impl Pool {
@@ -17,7 +17,7 @@ impl Pool {
         let redstone = redstone.registry(&registry).set("preview.warm_pool", 1).started();
         redstone.ok(&["new", "first"]);
         redstone.ok(&["run", "first", "install"]);
-        Self { redstone, _registry: registry }
+        Self { redstone, _registry: Some(registry) }
     }
 
     fn next_spare(&self, after: &str) -> String {
@@ -97,4 +97,28 @@ fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_redstoned_or_the_engin
     take(&spare, "two");
     let own_keys = redstone.query("SELECT key FROM layer_keys WHERE key GLOB 'own/*'", []);
     assert_eq!(own_keys.len(), 1, "only `first` is left: {own_keys:?}");
+}
+
+#[test]
+fn a_full_stack_spare_comes_with_a_migrated_volume_and_one_that_is_not_taken_leaves_none() {
+    let redstone = Redstone::prepare().set("preview.warm_pool", 1).started();
+    let pool = Pool { redstone, _registry: None };
+    let redstone = &pool.redstone;
+    redstone.ok(&["new", "app", "--starter", "fullstack"]);
+    redstone.ok(&["run", "app", "install"]);
+    let unused = pool.next_spare("");
+    let spares = || redstone.query("SELECT id FROM volumes WHERE project_id IS NULL", []);
+    let volume = spares().remove(0);
+    redstone.signal("redstoned", SIGKILL);
+    let spare = pool.next_spare(&unused);
+    wait_until("the first spare's volume to go", || !spares().contains(&volume));
+
+    let notes = format!("{}api/notes", redstone.preview("app"));
+    assert!(pool.serves(&spare, "app"));
+    let json = [("content-type", "application/json")];
+    assert!(http::request("POST", &notes, &json, r#"{"text": "mine"}"#).status < 300);
+    redstone.ok(&["stop", "app"]);
+    let notes = format!("{}api/notes", redstone.preview("app"));
+    assert_eq!(http::get(&notes).json()[0]["text"], "mine");
+    assert!(!redstone.cli(&["logs", "app"]).stdout.contains("Running the migrations"));
 }

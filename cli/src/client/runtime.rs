@@ -83,6 +83,7 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 match next(&mut events).await?.ok_or_else(cut_short)?.event {
                     Some(preview_event::Event::Progress(progress)) => watcher.show(progress),
                     Some(preview_event::Event::Result(preview)) => {
+                        preview.warnings.iter().for_each(|warning| out.warn(warning));
                         return Ok(out.result(&preview, &preview.url));
                     }
                     None => {}

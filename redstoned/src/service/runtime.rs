@@ -73,7 +73,8 @@ impl Service {
                 |news| v1::PreviewEvent { event: Some(preview_event::Event::Progress(news)) };
             let (quotas, id) = (&service.quotas, &project.id);
             let starting = |news| async move { quotas.start_preview(id, &news).await };
-            let preview = service.describe_preview(&project, relay(&to, progress, starting).await?);
+            let preview =
+                service.describe_preview(&project, relay(&to, progress, starting).await?).await?;
             if preview.state == "failed" {
                 return Err(Error::new(Code::PreviewFailed, preview.failure));
             }
@@ -86,7 +87,7 @@ impl Service {
         project: Authorized<Project>,
         _: v1::ProjectRequest,
     ) -> Result<v1::Preview> {
-        Ok(self.describe_preview(&project, self.runtime.preview(&project.id)))
+        self.describe_preview(&project, self.runtime.preview(&project.id)).await
     }
 
     pub async fn stop_preview(
@@ -95,7 +96,7 @@ impl Service {
         _: v1::ProjectRequest,
     ) -> Result<v1::Preview> {
         self.runtime.stop_preview(&project.id).await?;
-        Ok(self.describe_preview(&project, self.runtime.preview(&project.id)))
+        self.describe_preview(&project, self.runtime.preview(&project.id)).await
     }
 
     pub async fn get_logs(
@@ -144,20 +145,21 @@ impl Service {
         }
     }
 
-    fn describe_preview(
+    async fn describe_preview(
         &self,
         project: &Authorized<Project>,
         status: PreviewStatus,
-    ) -> v1::Preview {
+    ) -> Result<v1::Preview> {
         let visit =
             Visit { stay: OWNERS_STAY, credential: project.caller.via.credential().cloned() };
-        v1::Preview {
+        Ok(v1::Preview {
+            warnings: self.runtime.data().warnings(&project.id).await?,
             state: status.state.as_str().into(),
             url: self.entrance(&status, visit),
             failure: status.error.unwrap_or_default(),
             public: !self.settings.preview.is_private(),
             origin: status.url.trim_end_matches('/').into(),
-        }
+        })
     }
 }
 

@@ -8,7 +8,7 @@ CREATE TABLE volumes (
     postgres_major   INTEGER,
     -- The sandbox in which PostgreSQL runs, for a new redstoned to adopt.
     database_sandbox TEXT,
-    -- The digest of the migrations that last succeeded on this data.
+    -- The digests of the migrations that have succeeded on this data, oldest first, with spaces between.
     migrated         TEXT,
     -- Set while a migration runs: the snapshot to go back to if it does not succeed.
     before_migration TEXT,

@@ -13,6 +13,8 @@ use crate::progress::Progress;
 use crate::sandboxes::SandboxHandle;
 use crate::services::Services;
 
+const REMEMBERED_MIGRATIONS: usize = 32;
+
 /// The right to give a volume to sandboxes. Destroy them before letting go of it.
 pub struct DataLease {
     holders: Arc<Holders>,
@@ -45,8 +47,8 @@ impl DataLease {
         self.volume.postgres.is_some()
     }
 
-    pub(crate) fn migrated(&self) -> Option<&str> {
-        self.volume.migrated.as_deref()
+    pub(crate) fn migrated(&self) -> Vec<&str> {
+        self.volume.migrated.iter().flat_map(|digests| digests.split(' ')).collect()
     }
 
     fn change_share(&self, change: impl FnOnce(&mut Share)) {
@@ -189,8 +191,11 @@ impl Exclusive {
     }
 
     pub(crate) async fn finish_migration(&self, digest: &str) -> Result<()> {
-        let snapshot = self.record().await?.before_migration;
-        self.end_migration(snapshot, Some(digest.to_owned())).await
+        let Volume { before_migration, migrated, .. } = self.record().await?;
+        let mut digests = Vec::from_iter(migrated.iter().flat_map(|digests| digests.split(' ')));
+        digests.drain(..digests.len().saturating_sub(REMEMBERED_MIGRATIONS));
+        digests.push(digest);
+        self.end_migration(before_migration, Some(digests.join(" "))).await
     }
 
     pub(crate) async fn undo_migration(&self) -> Result<()> {

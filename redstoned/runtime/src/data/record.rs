@@ -14,7 +14,7 @@ pub struct Volume {
     pub project: Option<ProjectId>,
     /// The major version of its PostgreSQL, if it has one.
     pub postgres: Option<u32>,
-    /// The digest of the migrations that last succeeded on it.
+    /// The digests of the migrations that have succeeded on it, oldest first, with spaces between.
     pub migrated: Option<String>,
     pub(super) before_migration: Option<DataSnapshotId>,
     database_sandbox: Option<SandboxId>,

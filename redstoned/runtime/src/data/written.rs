@@ -134,7 +134,7 @@ impl Data {
         if !self.change_kept(project, delete, &tidy(path)).await? {
             return Err(Error::new(Code::NotFound, "that path is not kept"));
         }
-        self.exclusive(project, Environment::Preview).await.map(drop)
+        self.exclusive(project, Environment::Preview).await?.replaced().await
     }
 
     async fn change_kept(

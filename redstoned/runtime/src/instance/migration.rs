@@ -33,7 +33,7 @@ pub async fn lease_migrated(
         progress.notices(&[notice]).await;
         return Ok(lease);
     }
-    if lease.migrated() == Some(&migration.digest) {
+    if !migration.is_due(&lease.migrated()) {
         return Ok(lease);
     }
     drop(lease);

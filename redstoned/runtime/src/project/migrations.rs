@@ -42,6 +42,8 @@ pub struct Migration {
     pub at_root: bool,
     /// It cannot succeed in an app that has no PostgreSQL.
     pub needs_server: bool,
+    /// It makes the database match a schema, and keeps no record of steps.
+    pub is_push: bool,
     /// Changes when the script has to run again.
     pub digest: String,
 }
@@ -64,9 +66,22 @@ impl Migration {
             script: name.to_owned(),
             at_root: owner.folder != survey.app_folder,
             needs_server: !is_own_code && depends(&SERVER_DRIVERS) && !depends(&SQLITE_DRIVERS),
+            is_push: is_push(command),
             digest: digest(survey, &owner.folder, command, kept),
         })
     }
+
+    /// `applied` are the digests that succeeded on the data, oldest first. After an undo the data is
+    /// ahead of the code, and most tools would refuse a record of steps whose files are gone.
+    pub fn is_due(&self, applied: &[&str]) -> bool {
+        let counted =
+            if self.is_push { &applied[applied.len().saturating_sub(1)..] } else { applied };
+        !counted.contains(&self.digest.as_str())
+    }
+}
+
+fn is_push(command: &str) -> bool {
+    command.contains("push")
 }
 
 fn is_usable(survey: &Survey, command: &str) -> bool {
@@ -84,7 +99,7 @@ fn digest(survey: &Survey, folder: &str, command: &str, kept: &[String]) -> Stri
         path.ends_with(".sql")
             || named.iter().any(|named| named == path)
             || is_among(&NAMES)
-            || (command.contains("push") && is_among(&SCHEMA_NAMES))
+            || (is_push(command) && is_among(&SCHEMA_NAMES))
     };
     let view = &survey.view;
     let changed = view.changes.iter().filter(|(path, _)| counts(path));
@@ -130,6 +145,20 @@ mod tests {
         assert!(needs("drizzle-kit push", r#""pg":"8""#));
         assert!(!needs("drizzle-kit push", r#""pg":"8","better-sqlite3":"12""#));
         assert!(!needs("node migrate.js", r#""pg":"8""#));
+    }
+
+    #[test]
+    fn going_back_to_earlier_migrations_runs_only_a_push_again() {
+        for (command, runs_again) in [("knex migrate:latest", false), ("drizzle-kit push", true)] {
+            let found =
+                migration(&format!(r#"{{"scripts":{{"migrate":"{command}"}}}}"#), &[]).unwrap();
+            assert!(
+                found.is_due(&[])
+                    && found.is_due(&["other"])
+                    && !found.is_due(&["other", &found.digest])
+            );
+            assert_eq!(found.is_due(&[&found.digest, "later"]), runs_again);
+        }
     }
 
     #[test]
