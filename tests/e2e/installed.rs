@@ -10,7 +10,8 @@ use redstone_common::Daemon;
 use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::machine::Machine;
 use redstone_tests::{
-    Package, Redstone, Registry, Run, Value, host, http, json, script_app, wait_for, wait_until,
+    Package, Redstone, Registry, Run, Value, host, http, json, script_app, sql_app, wait_for,
+    wait_until,
 };
 
 const KEY: &str = "sk-installed-7be1";
@@ -127,6 +128,8 @@ fn an_ordinary_user_who_can_reach_an_engine_does_the_main_job() {
 /// One test, since each step needs the machine as the one before left it.
 #[test]
 fn the_package_installs_serves_recovers_upgrades_and_purges_under_systemd() {
+    // Its set-up needs the host's network.
+    let outside = Redstone::prepare();
     let machine = Machine::boot();
     let mut pack = host::command(host::repository().join("deploy/deb.sh"));
     pack.arg(host::binary("redstone").parent().unwrap()).arg(machine.path("/root/redstone.deb"));
@@ -144,6 +147,7 @@ fn the_package_installs_serves_recovers_upgrades_and_purges_under_systemd() {
         shows_the_starter(&url);
 
         an_apps_data_is_capped_and_can_be_restored(&machine);
+        postgresql_comes_from_a_unit_of_its_own(&machine, &outside);
         is_hardened_as_documented(&machine);
         a_stopped_helper_is_replaced(&machine, &url);
         the_watchdog_replaces_a_stopped_supervisor(&machine, &url);
@@ -173,6 +177,10 @@ fn install(machine: &Machine) {
         // The engine must not ask a container registry.
         (
             "redstone-setup.service.d/test.conf",
+            "[Service]\nEnvironment=REDSTONE_SANDBOX_IMAGE_SOURCE=host\n",
+        ),
+        (
+            "redstone-images@.service.d/test.conf",
             "[Service]\nEnvironment=REDSTONE_SANDBOX_IMAGE_SOURCE=host\n",
         ),
         // Only so that the test need not wait as long.
@@ -219,6 +227,24 @@ fn an_apps_data_is_capped_and_can_be_restored(machine: &Machine) {
     redstone(machine, &["data", "restore", "notes", snapshot["id"].as_str().unwrap()]);
     assert_eq!(run("fs.readFileSync(`${D}/note`, 'utf8')"), "first");
     assert_eq!(redstone(machine, &["data", "status", "notes"])["kernel_capped"], true);
+}
+
+fn postgresql_comes_from_a_unit_of_its_own(machine: &Machine, outside: &Redstone) {
+    host::write_files(&machine.path("/root/shop"), &sql_app::FILES);
+    redstone(machine, &["import", "/root/shop"]);
+    let refusal = machine.run("redstone --json db add shop").failed_with("INVALID_CONFIG");
+    assert!(refusal.ends_with("apt-get install postgresql"), "{refusal}");
+
+    // The machine has no network, so its PostgreSQL comes out of the other tests' image.
+    let pin = fs::read_to_string(outside.home.join("tools/images/postgres")).unwrap();
+    let copy = "docker run --rm --network=none \"$0\" tar c usr/lib usr/share | tar x --skip-old-files -C \"$1\"";
+    let mut shell = outside.program("sh");
+    shell.args(["-c", copy, pin.lines().next().unwrap()]).arg(machine.path("/"));
+    Run::of(&mut shell).succeeded();
+    let added = machine.run("redstone --json db add shop").succeeded();
+    assert!(added.stderr.contains("Assembling an image from this host's PostgreSQL"), "{added}");
+    let answer = redstone(machine, &["db", "query", "shop", "SELECT current_user"]);
+    assert_eq!(answer["rows"], json!([["app"]]));
 }
 
 fn is_hardened_as_documented(machine: &Machine) {

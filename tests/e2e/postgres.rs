@@ -136,6 +136,24 @@ fn a_full_volume_refuses_rows_loses_none_and_can_be_emptied() {
     assert_eq!(app.sql_once_back("SELECT count(*) FROM bulk"), rows);
     app.sql_once_back("TRUNCATE bulk");
     app.sql_once_back(fill);
+
+    // These rows have never been read, which is when PostgreSQL would like to note more about them.
+    let hoarder = redstone.import_script_app("hoarder");
+    redstone.ok(&["db", "add", "hoarder"]);
+    let rows = "CREATE TABLE t AS SELECT n, md5(n::text) FROM generate_series(1, 200000) n";
+    hoarder.url();
+    redstone.ok(&["db", "query", "hoarder", "--write", rows]);
+    let hoard = "for (;;) fs.appendFileSync(`${D}/hoard`, Buffer.alloc(65536))";
+    assert_eq!(hoarder.run(hoard), "ENOSPC");
+    redstone.ok(&["data", "export", "hoarder", "full.tar"]);
+    let counted = redstone.ok(&["db", "query", "hoarder", "SELECT count(*) FROM t"]);
+    assert_eq!(counted["rows"], json!([[200_000]]));
+
+    let crowded = SqlApp::start(&redstone, "crowded", false);
+    crowded.sql("PRAGMA journal_mode = DELETE; CREATE TABLE bulk AS SELECT zeroblob(44000000)");
+    assert!(redstone.cli(&["db", "add", "crowded"]).failed_with("DISK_FULL").contains("24 MB"));
+    crowded.sql("DROP TABLE bulk; VACUUM");
+    redstone.ok(&["db", "add", "crowded"]);
 }
 
 #[test]
@@ -197,5 +215,5 @@ fn if_no_image_can_be_had_the_error_says_why_and_the_app_stays_as_it_was() {
 #[test]
 fn no_acknowledged_commit_is_lost_when_each_process_is_killed_once() {
     let kills = std::env::var("COMMIT_KILLS").map_or(9, |kills| kills.parse().unwrap());
-    soak::commits::run(kills, 1, "");
+    soak::commits::run(kills, 1, &std::env::var("COMMIT_RUNTIME").unwrap_or_default());
 }

@@ -7,9 +7,11 @@ cd /var/tmp/postgres
 ln -s /usr/lib/postgresql/*/bin bin
 
 # Indexes depend on the order of text, and this locale's is the same in every image. Small segments
-# let the log fit a small volume.
+# let the log fit a small volume. With checksums, on by default from 18, merely reading a table
+# writes to the log, and a full volume could not be exported.
+no_checksums=$(bin/initdb --help | grep -o -e --no-data-checksums || true)
 bin/initdb --pgdata=cluster --username=postgres --auth=reject --encoding=UTF8 --locale=C.UTF-8 \
-    --data-checksums --wal-segsize=1 --no-sync >&2
+    ${no_checksums:+"$no_checksums"} --wal-segsize=1 --no-sync >&2
 
 as_superuser() {
     bin/postgres --single -D cluster -F -c exit_on_error=on -c log_checkpoints=off \

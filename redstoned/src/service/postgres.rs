@@ -9,7 +9,7 @@ use crate::catalog::Project;
 use crate::streams::{Events, produce, relay, send};
 
 const NOTE: &str = "The app finds it in DATABASE_URL. SQLite files in its data folder are kept, \
-    and Redstone does not copy their rows.";
+    and their rows are not copied unless its own migrations do that, as the fullstack starter's do.";
 
 impl Service {
     pub async fn add_database(

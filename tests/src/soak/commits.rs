@@ -209,14 +209,13 @@ impl Ledger {
         if name == "sqlite" {
             assert_eq!(self.app.sql("PRAGMA integrity_check"), json!([["ok"]]), "{what}");
         } else {
-            // Every page that is read has its checksum checked. The index must agree with the table.
+            // Every row has been read whole. Without a superuser, what is left to check is the index.
             let by_index =
                 "SET enable_seqscan = off; SET enable_bitmapscan = off; SELECT n FROM debits";
             assert!(
                 stored == numbers(&format!("{by_index} WHERE n > 0")),
                 "{what} has a bad index"
             );
-            assert_eq!(self.app.sql("SHOW data_checksums"), json!([["on"]]));
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use redstone_common::ids::ProjectId;
 use redstone_common::images::ImageRole;
-use redstone_common::{Error, Result};
+use redstone_common::{Code, Error, Result};
 use redstone_workspace::Environment::Preview;
 
 use super::wanted;
 use crate::data::Data;
 use crate::images;
 use crate::progress::Progress;
+
+/// A new cluster, its reserve and a little log. An app whose database cannot start does not start.
+const NEEDED_MB: u64 = 24;
 
 impl Data {
     /// Returns whether that changed anything, and the major version. A preview that runs restarts.
@@ -17,8 +20,22 @@ impl Data {
         project: &ProjectId,
         progress: &Progress,
     ) -> Result<(bool, u32)> {
-        if let Some(major) = self.find(project, Preview).await?.and_then(|volume| volume.postgres) {
+        let volume = self.find(project, Preview).await?;
+        if let Some(major) = volume.as_ref().and_then(|volume| volume.postgres) {
             return Ok((false, major));
+        }
+        let free = match volume {
+            Some(volume) => {
+                let usage = self.services.volumes.usage(&volume.id).await?;
+                usage.cap_bytes.saturating_sub(usage.used_bytes)
+            }
+            None => u64::from(self.services.settings.data.size_mb) << 20,
+        };
+        if free < NEEDED_MB << 20 {
+            let advice = "delete some of its files, or raise data.size_mb";
+            let message =
+                format!("PostgreSQL needs {NEEDED_MB} MB free in the app's data; {advice}");
+            return Err(Error::new(Code::DiskFull, message));
         }
         // First, so that the app serves on through a download, and stays as it is if that fails.
         let format = images::provide(&self.services, ImageRole::Postgres, progress).await?;
