@@ -11,8 +11,13 @@ export function duration(ms: number): string {
 
 export function size(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`;
-  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+  if (bytes < 1e6) return `${(bytes / 1e3).toFixed(1)} kB`;
+  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 }
+
+/** Such as "Mar 4, 2027, 2:05 PM", in the reader's zone. */
+export const dateAndTime = (time: string): string =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 const UNITS = [
   ["year", 365 * 86400],
@@ -39,7 +44,13 @@ const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[\
 
 export const withoutEscapes = (text: string): string => text.replace(ESCAPES, "");
 
+/** The lines of a stack trace that are not about the app's own code. They would bury its message. */
+const FOREIGN_FRAMES = /^ +at .*(?:\/node_modules\/|\bnode:).*\n?/gm;
+
+export const readableOutput = (text: string): string => withoutEscapes(text).replace(FOREIGN_FRAMES, "");
+
 const FRAMEWORKS: Record<string, string | undefined> = {
+  fullstack: "React with a database",
   next: "Next.js",
   static: "Plain HTML",
   sveltekit: "SvelteKit",

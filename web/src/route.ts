@@ -42,3 +42,6 @@ export const links = {
 };
 
 export const go = (link: string): void => location.assign(link);
+
+/** Whether nobody at another computer could open `url`. */
+export const isLocal = (url: string): boolean => /^(127\.[\d.]+|\[::1\]|(.*\.)?localhost)$/.test(new URL(url).hostname);

@@ -2,7 +2,7 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import createClient, { defaultPathSerializer } from "openapi-fetch";
 import { ApiError, errorIn, unreachable } from "./errors";
-import type { paths } from "./types";
+import type { paths, Progress } from "./types";
 
 export const PREFIX = "/api/v1";
 
@@ -67,4 +67,15 @@ export async function follow<Event>(call: Promise<{ response: Response }>, onEve
     if (value.event === "error") throw new ApiError(JSON.parse(value.data).error);
     onEvent(JSON.parse(value.data));
   }
+}
+
+/** The last event of a stream that first tells of its progress. */
+export async function resultOf<Result>(call: Promise<{ response: Response }>, onProgress: (news: Progress) => void) {
+  let last: Result | undefined;
+  await follow(call, ({ progress, result }: { progress?: Progress; result?: Result }) => {
+    if (progress) onProgress(progress);
+    last = result ?? last;
+  });
+  if (last === undefined) throw unreachable();
+  return last;
 }

@@ -12,17 +12,13 @@ import { useTitle } from "../ui/Bits";
 import { Button, buttonClass } from "../ui/Button";
 import { Composer } from "../ui/Composer";
 import { nameFor, withFreeName } from "./naming";
-import { StarterOptions } from "./NewProject";
+import { DEFAULT_STARTER, StarterOptions } from "./NewProject";
 import { ProjectList } from "./ProjectList";
 
 const DRAFT = promptKey("new");
 
 const IDEAS = [
-  [
-    CalendarCheck,
-    "Habit tracker",
-    "A habit tracker with a weekly grid, streaks and a progress ring. Keep the data in the browser.",
-  ],
+  [CalendarCheck, "Habit tracker", "A habit tracker with a weekly grid, streaks and a progress ring."],
   [
     Kanban,
     "Kanban board",
@@ -38,7 +34,7 @@ const IDEAS = [
 
 export function Home() {
   useTitle("");
-  const [starter, setStarter] = useState("react");
+  const [starter, setStarter] = useState(DEFAULT_STARTER);
   const starters = useStarters();
   const build = useMutation({
     mutationFn: async (prompt: string) => {

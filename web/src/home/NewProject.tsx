@@ -8,7 +8,9 @@ import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
 import { toast } from "../ui/Toasts";
 
-export function StarterOptions({ starters = ["react"] }: { starters?: string[] }) {
+export const DEFAULT_STARTER = "fullstack";
+
+export function StarterOptions({ starters = [DEFAULT_STARTER] }: { starters?: string[] }) {
   return starters.map((name) => (
     <option key={name} value={name}>
       {frameworkName(name)}
@@ -34,7 +36,7 @@ export function BlankDialog({ onClose }: { onClose: () => void }) {
         <input name="name" required maxLength={100} autoComplete="off" className="field" />
       </Field>
       <Field label="Starter">
-        <select name="starter" defaultValue="react" className="field">
+        <select name="starter" defaultValue={DEFAULT_STARTER} className="field">
           <StarterOptions starters={starters.data} />
         </select>
       </Field>
@@ -66,7 +68,7 @@ export function ImportDialog({ onClose }: { onClose: () => void }) {
         required
         aria-label="Archive"
         accept=".zip,.tar,.tgz,.gz"
-        className="w-full rounded-xl border border-dashed border-edge p-6 text-soft file:mr-3 file:rounded-lg file:bg-wash file:px-3 file:py-1.5 file:font-medium file:text-ink"
+        className="file-field"
       />
       <Field label="Name" hint="Leave it empty to use the file's name.">
         <input name="name" maxLength={100} autoComplete="off" className="field" />

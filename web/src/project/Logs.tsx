@@ -1,4 +1,4 @@
-// The dev server's output, as it comes.
+// The output of the preview's server or of the published app's, as it comes.
 import { Eraser, SquareTerminal } from "lucide-react";
 import { useEffect, useState } from "react";
 import { api, AS_EVENTS, follow } from "../api/client";
@@ -15,7 +15,7 @@ const RECONNECT_MS = 2000;
 
 const textOf = ({ stdout, stderr, step, notice }: Progress) => stdout ?? stderr ?? `» ${step ?? notice ?? ""}\n`;
 
-function useLog(project: string) {
+function useLog(project: string, published: boolean) {
   const [text, setText] = useState("");
   const [isCutOff, setCutOff] = useState(false);
   useEffect(() => {
@@ -30,22 +30,23 @@ function useLog(project: string) {
         setText((before) => (before + textOf(event)).slice(-KEPT_CHARACTERS));
       };
       const params = { path: { project }, query: { follow: true } };
-      const log = api.GET("/projects/{project}/logs", { params, signal: ending.signal, ...AS_EVENTS });
+      const route = published ? "/projects/{project}/app/logs" : "/projects/{project}/logs";
+      const log = api.GET(route, { params, signal: ending.signal, ...AS_EVENTS });
       await follow(log, onEvent).catch(() => setCutOff(true));
       if (!ending.signal.aborted) setTimeout(connect, RECONNECT_MS);
     };
     void connect();
     return () => ending.abort();
-  }, [project]);
+  }, [project, published]);
   return { text, isCutOff, clear: () => setText("") };
 }
 
-export function Logs({ project }: { project: string }) {
-  const [{ text, isCutOff, clear }, stickToEnd] = [useLog(project), useStickToEnd()];
+export function Logs({ project, published = false }: { project: string; published?: boolean }) {
+  const [{ text, isCutOff, clear }, stickToEnd] = [useLog(project, published), useStickToEnd()];
   return (
     <>
       <div className={`${BAR} gap-2 pr-2 pl-4`}>
-        <h2 className="flex-1 font-medium">Dev server</h2>
+        <h2 className="flex-1 font-medium">{published ? "Published server" : "Dev server"}</h2>
         {isCutOff && <Badge tone="warn">Reconnecting…</Badge>}
         <IconButton label="Clear" icon={Eraser} onClick={clear} />
       </div>
@@ -57,7 +58,7 @@ export function Logs({ project }: { project: string }) {
         </div>
       ) : (
         <Empty icon={SquareTerminal} title="No output yet">
-          What the app's dev server prints appears here.
+          What the {published ? "published app" : "app's dev server"} prints appears here.
         </Empty>
       )}
     </>

@@ -1,5 +1,4 @@
 // Renaming, copying and deleting a project.
-import { useMutation } from "@tanstack/react-query";
 import { CopyPlus, Pencil, Trash2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { answer, api, at } from "../api/client";
@@ -9,18 +8,21 @@ import { forgetDiscarded } from "../discarded";
 import { forgetUnsavedFiles } from "../drafts";
 import { go, links } from "../route";
 import { Field } from "../ui/Bits";
+import { Check } from "../ui/Choices";
 import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
 import { Menu, MenuItem, MenuRule } from "../ui/Menu";
 
 export function ProjectMenu({ project, face, className }: { project: Project; face: ReactNode; className?: string }) {
-  const [dialog, setDialog] = useState<"rename" | "delete">();
+  const [dialog, setDialog] = useState<"rename" | "fork" | "delete">();
   const close = () => setDialog(undefined);
   const here = at({ project: project.id });
-  const fork = useMutation({
-    mutationFn: () => answer(api.POST("/projects/{project}/fork", here)),
-    onSuccess: (copy) => go(links.project(copy.id)),
-  });
+  const fork = async ({ isChecked }: Fields) => {
+    const copy = await answer(
+      api.POST("/projects/{project}/fork", { ...here, body: { with_data: isChecked("data") } }),
+    );
+    go(links.project(copy.id));
+  };
   const rename = async ({ text }: Fields) => {
     await api.PATCH("/projects/{project}", { ...here, body: { name: text("name") } });
     await Promise.all([refresh("projects"), refresh("project", project.id)]);
@@ -38,8 +40,8 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
         <MenuItem icon={Pencil} onClick={() => setDialog("rename")}>
           Rename…
         </MenuItem>
-        <MenuItem icon={CopyPlus} disabled={fork.isPending} onClick={() => fork.mutate()}>
-          Duplicate
+        <MenuItem icon={CopyPlus} onClick={() => setDialog("fork")}>
+          Duplicate…
         </MenuItem>
         <MenuRule />
         <MenuItem icon={Trash2} isDestructive onClick={() => setDialog("delete")}>
@@ -60,10 +62,25 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
           </Field>
         </FormDialog>
       )}
+      {dialog === "fork" && (
+        <FormDialog
+          title={`Duplicate ${project.name}`}
+          description="The copy gets the same code, and is not published."
+          verb="Duplicate"
+          onSubmit={fork}
+          onClose={close}
+        >
+          <Check
+            name="data"
+            label="Copy the preview's data too"
+            hint="Otherwise the copy starts with no data. The published app's data is never copied."
+          />
+        </FormDialog>
+      )}
       {dialog === "delete" && (
         <FormDialog
           title={`Delete ${project.name}?`}
-          description="Its files, history and conversation are deleted for good."
+          description="Its files, history, conversation and data are deleted for good. If it is published, the app goes too, with all that people have entered in it."
           verb="Delete"
           isDestructive
           onSubmit={remove}

@@ -4,7 +4,9 @@ import {
   AppWindow,
   ChevronDown,
   CodeXml,
+  Database,
   FolderX,
+  Globe,
   HistoryIcon,
   KeyRound,
   MessageSquare,
@@ -23,12 +25,15 @@ import { Button, buttonClass } from "../ui/Button";
 import { Empty, Loaded, Loading } from "../ui/States";
 import { UnsavedFiles } from "../ui/UnsavedFiles";
 import { Conversation } from "./conversation/Conversation";
+import { Data } from "./data/Data";
 import { ExportMenu } from "./ExportMenu";
 import { History } from "./history/History";
 import { Logs } from "./Logs";
 import { PreviewPane } from "./preview/PreviewPane";
 import { ShareButton } from "./preview/Share";
 import { ProjectMenu } from "./ProjectMenu";
+import { PublishButton } from "./published/PublishButton";
+import { Published } from "./published/Published";
 import { Secrets } from "./Secrets";
 
 // The editor is half of the console's code.
@@ -37,9 +42,11 @@ const Files = lazy(async () => ({ default: (await import("./files/Files")).Files
 const TABS = [
   ["preview", "Preview", AppWindow],
   ["code", "Code", CodeXml],
+  ["data", "Data", Database],
   ["history", "History", HistoryIcon],
   ["logs", "Logs", SquareTerminal],
   ["secrets", "Secrets", KeyRound],
+  ["published", "Published", Globe],
 ] as const;
 
 interface Place {
@@ -63,15 +70,18 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
       <div
         className={`min-h-0 min-w-0 flex-1 flex-col overflow-hidden border-t bg-surface md:mr-3 md:mb-3 md:flex md:rounded-xl md:border md:shadow-card ${named ? "flex" : "hidden"}`}
       >
-        <nav aria-label="Project" className="flex h-11 shrink-0 items-center gap-0.5 border-b px-1.5 max-md:hidden">
+        <nav
+          aria-label="Project"
+          className="flex h-11 shrink-0 items-center gap-0.5 overflow-x-auto border-b px-1.5 max-md:hidden"
+        >
           {TABS.map(([name, label, Icon]) => (
             <a
               key={name}
               href={links.project(id, name)}
               aria-current={name === shown && "page"}
-              className={`${buttonClass("quiet", "h-8 px-2.5")} aria-[current=page]:bg-wash aria-[current=page]:text-ink`}
+              className={`${buttonClass("quiet", "h-8 px-1.5 lg:px-2.5")} aria-[current=page]:bg-wash aria-[current=page]:text-ink`}
             >
-              <Icon className="max-lg:hidden" /> {label}
+              <Icon className="max-xl:hidden" /> {label}
               {name === "code" && hasUnsaved && (
                 <span aria-hidden title="Edits are not saved" className="size-1.5 rounded-full bg-warn" />
               )}
@@ -80,14 +90,16 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
         </nav>
         {/* The app keeps running, and keeps its state, behind the other tabs. */}
         <div className={shown === "preview" ? "contents" : "hidden"}>
-          <PreviewPane project={id} />
+          <PreviewPane project={id} isShown={shown === "preview"} />
         </div>
         <Boundary key={shown}>
           <Suspense fallback={<Loading />}>
             {shown === "code" && <Files project={id} path={item} />}
+            {shown === "data" && <Data project={project} item={item} />}
             {shown === "history" && <History project={id} item={item} />}
             {shown === "logs" && <Logs project={id} />}
-            {shown === "secrets" && <Secrets project={id} />}
+            {shown === "secrets" && <Secrets project={id} published={item === "published"} />}
+            {shown === "published" && <Published project={id} item={item} />}
           </Suspense>
         </Boundary>
       </div>
@@ -97,7 +109,7 @@ function Workspace({ project, tab, item }: Place & { project: ProjectDetails }) 
             key={label}
             href={links.project(id, name)}
             aria-current={name === named && "page"}
-            className="flex h-13 flex-1 flex-col items-center justify-center gap-0.5 text-[11px] font-medium text-faint aria-[current=page]:text-accent"
+            className="flex h-13 flex-auto flex-col items-center justify-center gap-0.5 text-[11px] font-medium text-faint aria-[current=page]:text-accent"
           >
             <Icon className="size-4.5" /> {label}
           </a>
@@ -162,7 +174,11 @@ export function ProjectScreen(place: Place) {
           )
         }
         actions={
-          project && [<ExportMenu key="export" project={project} />, <ShareButton key="share" project={project.id} />]
+          project && [
+            <ExportMenu key="export" project={project} />,
+            <ShareButton key="share" project={project.id} />,
+            <PublishButton key="publish" project={project.id} />,
+          ]
         }
       />
       <Loaded query={query}>{(loaded) => <Workspace {...place} project={loaded} />}</Loaded>

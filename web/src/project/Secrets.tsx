@@ -1,17 +1,23 @@
-// A project's secret files, which can be set and removed but never read back.
+// The Secrets tab, and in it a project's secret files, which can be set and removed but never read back.
 import { FileKey, KeyRound, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, at } from "../api/client";
 import { refreshFiles, useFiles } from "../api/queries";
+import { links } from "../route";
 import { Field } from "../ui/Bits";
 import { Button, IconButton } from "../ui/Button";
+import { Switch } from "../ui/Choices";
 import { confirm } from "../ui/Confirm";
 import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
-import { Row, Rows, Section } from "../ui/Section";
+import { Page, Row, Rows, Section } from "../ui/Section";
+import { BAR } from "../ui/Split";
 import { Empty, Loaded } from "../ui/States";
 import { addFile, isSecret, writeFile } from "./content";
+import type { Whose } from "./data/queries";
+import { useApp } from "./published/queries";
 import { SECRET_MEANS, setSecret, useSecretSwitch } from "./secretFiles";
+import { Variables } from "./Variables";
 
 const REPLACING =
   "All that it holds is lost for good, since a secret file has no earlier versions. Put in every line that the app needs, not only the new ones.";
@@ -86,7 +92,7 @@ function MakeSecretDialog({ project, onClose }: { project: string; onClose: () =
   );
 }
 
-export function Secrets({ project }: { project: string }) {
+function SecretFiles({ project }: { project: string }) {
   const [files, secretSwitch] = [useFiles(project), useSecretSwitch(project)];
   const [isChoosing, setChoosing] = useState(false);
   const [editing, setEditing] = useState<{ path?: string }>();
@@ -101,49 +107,47 @@ export function Secrets({ project }: { project: string }) {
     </Button>
   );
   return (
-    <div className="flex-1 overflow-y-auto">
-      <div className="mx-auto max-w-2xl px-4 py-8">
-        <Section
-          title="Secret files"
-          description="The app gets them when it runs. Visitors, the model, the history and exports do not."
-          action={add}
-        >
-          <Loaded query={files}>
-            {(all) => (
-              <Rows
-                empty={
-                  <Empty icon={KeyRound} title="No secret files">
-                    Put keys and passwords in a file such as .env, never in the code or in a prompt.
-                  </Empty>
-                }
-              >
-                {all
-                  .filter((file) => file.secret)
-                  .map(({ path }) => (
-                    <Row key={path} lead={<FileKey className="text-faint" />} title={<code>{path}</code>}>
-                      <Button isSmall look="quiet" onClick={() => secretSwitch.mutate({ path, secret: false })}>
-                        Make ordinary…
-                      </Button>
-                      <Button isSmall onClick={() => setEditing({ path })}>
-                        Replace
-                      </Button>
-                      <IconButton label={`Delete ${path}`} icon={Trash2} onClick={() => setRemoving(path)} />
-                    </Row>
-                  ))}
-              </Rows>
-            )}
-          </Loaded>
-          <div className="flex flex-wrap items-center gap-x-4 gap-y-2">
-            <p className="min-w-60 flex-1 text-xs leading-relaxed text-faint">
-              Files with names such as .env or secrets.json are secret from the start. If another file holds keys or
-              passwords, make it secret too.
-            </p>
-            <Button isSmall onClick={() => setChoosing(true)}>
-              Make a file secret…
-            </Button>
-          </div>
-        </Section>
-      </div>
+    <>
+      <Section
+        title="Secret files"
+        description="The app gets them when it runs. Visitors, the model, the history and exports do not."
+        action={add}
+      >
+        <Loaded query={files}>
+          {(all) => (
+            <Rows
+              empty={
+                <Empty icon={KeyRound} title="No secret files">
+                  Put keys and passwords in a file such as .env, never in the code or in a prompt.
+                </Empty>
+              }
+            >
+              {all
+                .filter((file) => file.secret)
+                .map(({ path }) => (
+                  <Row key={path} lead={<FileKey className="text-faint" />} title={<code>{path}</code>}>
+                    <Button isSmall look="quiet" onClick={() => secretSwitch.mutate({ path, secret: false })}>
+                      Make ordinary…
+                    </Button>
+                    <Button isSmall onClick={() => setEditing({ path })}>
+                      Replace
+                    </Button>
+                    <IconButton label={`Delete ${path}`} icon={Trash2} onClick={() => setRemoving(path)} />
+                  </Row>
+                ))}
+            </Rows>
+          )}
+        </Loaded>
+        <div className="flex flex-wrap items-center gap-x-4 gap-y-2">
+          <p className="min-w-60 flex-1 text-xs leading-relaxed text-faint">
+            Files with names such as .env or secrets.json are secret from the start. If another file holds keys or
+            passwords, make it secret too.
+          </p>
+          <Button isSmall onClick={() => setChoosing(true)}>
+            Make a file secret…
+          </Button>
+        </div>
+      </Section>
       {editing && <SecretDialog project={project} path={editing.path} onClose={() => setEditing(undefined)} />}
       {isChoosing && <MakeSecretDialog project={project} onClose={() => setChoosing(false)} />}
       {removing && (
@@ -156,6 +160,27 @@ export function Secrets({ project }: { project: string }) {
           onClose={() => setRemoving("")}
         />
       )}
-    </div>
+    </>
+  );
+}
+
+export function Secrets({ project, published }: Whose) {
+  const hasTwo = useApp(project).data?.was_published || published;
+  const sides = [
+    { label: "For the preview", href: links.project(project, "secrets"), isCurrent: !published },
+    { label: "For the published app", href: links.project(project, "secrets", "published"), isCurrent: published },
+  ];
+  return (
+    <>
+      {hasTwo && (
+        <div className={`${BAR} px-4`}>
+          <Switch label="Whose secrets" pages={sides} />
+        </div>
+      )}
+      <Page>
+        <Variables key={String(published)} project={project} published={published} />
+        {!published && <SecretFiles project={project} />}
+      </Page>
+    </>
   );
 }

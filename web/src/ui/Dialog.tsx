@@ -3,9 +3,11 @@ import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import { useEffect, useId, useRef, type ReactNode } from "react";
 import { SHOWN_IN_PLACE } from "../api/queries";
+import { explain } from "../format";
 import { Button, IconButton } from "./Button";
 import { fieldsOf, type Fields } from "./forms";
 import { ErrorNotice } from "./States";
+import { toast } from "./Toasts";
 
 interface Props {
   title: string;
@@ -44,24 +46,36 @@ export function Dialog({ title, description, isWide, onClose, children }: Props)
 interface FormProps extends Props {
   verb: string;
   isDestructive?: boolean;
+  /** Another action, across from the buttons. */
+  aside?: ReactNode;
+  whileBusy?: ReactNode;
   /** The dialog closes if this resolves to anything but `false`, and shows the error if it rejects. */
   onSubmit: (fields: Fields) => Promise<unknown>;
 }
 
-export function FormDialog({ verb, isDestructive, onSubmit, children, ...dialog }: FormProps) {
-  const submit = useMutation({ mutationFn: onSubmit, meta: SHOWN_IN_PLACE });
+export function FormDialog({ verb, isDestructive, aside, whileBusy, onSubmit, children, ...dialog }: FormProps) {
+  const form = useRef<HTMLFormElement>(null);
+  const submit = useMutation({
+    mutationFn: onSubmit,
+    // Long work goes on after its dialog is closed.
+    onError: (error) => form.current || toast(explain(error), { isError: true }),
+    meta: SHOWN_IN_PLACE,
+  });
   return (
     <Dialog {...dialog}>
       <form
+        ref={form}
         className="flex flex-col gap-4"
         onSubmit={(event) =>
           submit.mutate(fieldsOf(event), { onSuccess: (result) => result !== false && dialog.onClose() })
         }
       >
         {children}
+        {submit.isPending && whileBusy}
         <ErrorNotice error={submit.error} />
         <div className="flex justify-end gap-2">
-          <Button onClick={dialog.onClose}>Cancel</Button>
+          {aside && <div className="flex-1">{aside}</div>}
+          <Button onClick={dialog.onClose}>{submit.isPending && whileBusy ? "Hide" : "Cancel"}</Button>
           <Button type="submit" look={isDestructive ? "primary" : "strong"} isBusy={submit.isPending}>
             {verb}
           </Button>

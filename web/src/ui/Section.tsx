@@ -33,3 +33,14 @@ export function Row(props: { lead?: ReactNode; title: ReactNode; detail?: ReactN
     </li>
   );
 }
+
+/** A tab's scrolling column of sections. */
+export function Page({ isWide, children }: { isWide?: boolean; children: ReactNode }) {
+  return (
+    <div className="min-h-0 flex-1 overflow-y-auto">
+      <div className={`mx-auto flex flex-col gap-10 px-4 py-6 sm:py-8 ${isWide ? "max-w-4xl" : "max-w-2xl"}`}>
+        {children}
+      </div>
+    </div>
+  );
+}

@@ -3,6 +3,7 @@ import type { SyntheticEvent } from "react";
 
 export interface Fields {
   text: (name: string) => string;
+  isChecked: (name: string) => boolean;
   file: (name: string) => File | undefined;
 }
 
@@ -11,6 +12,7 @@ export function fieldsOf(event: SyntheticEvent<HTMLFormElement>): Fields {
   const data = new FormData(event.currentTarget);
   return {
     text: (name) => String(data.get(name) ?? ""),
+    isChecked: (name) => data.has(name),
     file: (name) => data.getAll(name).find((value): value is File => value instanceof File && value.name !== ""),
   };
 }

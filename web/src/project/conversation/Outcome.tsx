@@ -7,6 +7,8 @@ import { links } from "../../route";
 import { Badge } from "../../ui/Bits";
 import { Button, buttonClass } from "../../ui/Button";
 import { Notice } from "../../ui/States";
+import { dataSnapshotsOf } from "../data/queries";
+import { useRestoreData } from "../data/useRestoreData";
 import { ChangeKind } from "../history/DiffView";
 import { diffOf } from "../history/queries";
 import { Cautions, Checks } from "../history/Receipt";
@@ -41,6 +43,26 @@ function Undo({ project, task }: Props) {
     >
       Undo
     </Button>
+  );
+}
+
+/** Offered from when the task's edits are undone until some snapshot of the data is restored. */
+function UndoData({ project, task }: Props) {
+  const data = { project, published: false };
+  const isUndone = useQuery(diffOf(project, task.snapshot)).data?.changes.length === 0;
+  const snapshots = useQuery({ ...dataSnapshotsOf(data), enabled: isUndone }).data;
+  const restore = useRestoreData(data);
+  const snapshot = snapshots?.find((each) => each.task === task.id || each.reason === "before_restore");
+  if (!isUndone || snapshot?.task !== task.id) return null;
+  const button = (
+    <Button isSmall isBusy={restore.isPending} onClick={() => restore.mutate(snapshot)}>
+      Undo data too…
+    </Button>
+  );
+  return (
+    <Notice tone="info" action={button}>
+      The code is back as it was. The app's data is not.
+    </Notice>
   );
 }
 
@@ -107,6 +129,7 @@ export function Outcome(props: Props) {
           </div>
         </div>
       )}
+      {isLast && task.snapshot && task.changes.length > 0 && <UndoData {...props} />}
     </>
   );
 }

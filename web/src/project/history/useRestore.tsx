@@ -6,6 +6,7 @@ import type { Restored } from "../../api/types";
 import { count } from "../../format";
 import { confirm, PathList } from "../../ui/Confirm";
 import { toast } from "../../ui/Toasts";
+import { useRestoreData } from "../data/useRestoreData";
 import { changedSince, editsBesideLastChange, editsBesideTask } from "./laterEdits";
 
 interface Target {
@@ -32,6 +33,7 @@ const mayRemove = (paths: string[]) =>
   });
 
 export function useRestore(project: string) {
+  const restoreData = useRestoreData({ project, published: false });
   const restore = useMutation<Restored | undefined, Error, Target>({
     mutationFn: async (target) => {
       const [{ snapshot }, edits] = [target, await laterEdits(project, target)];
@@ -43,10 +45,13 @@ export function useRestore(project: string) {
     onSuccess: async (restored) => {
       if (!restored) return;
       await refreshFiles(project);
-      const { id, saved, changes } = restored;
+      const { id, saved, changes, data_snapshot } = restored;
       const action = { label: "Take it back", run: () => restore.mutate({ snapshot: saved, upTo: id }) };
       if (changes.length === 0) toast("The files are already in that state.");
       else toast(`Restored ${count(changes.length, "file")}.`, { action });
+      if (!data_snapshot) return;
+      const run = () => restoreData.mutate(data_snapshot);
+      toast("The app's data was left as it is.", { action: { label: "Take the data back too…", run } });
     },
   });
   return restore;

@@ -1,12 +1,22 @@
 // The errors that the app threw in the browser, and the button that hands them to the agent.
 import { ChevronRight, Wrench, X } from "lucide-react";
 import { useRunningTask } from "../../api/queries";
-import { count } from "../../format";
+import { count, readableOutput } from "../../format";
 import { Button, IconButton } from "../../ui/Button";
 import { useStartTask } from "../useStartTask";
 
+/** The model gets the first 4,000 bytes of an error, and a program says what went wrong at the end of its output. */
+export const endOf = (output: string): string => readableOutput(output).slice(-3000).toWellFormed();
+
+interface FixProps {
+  project: string;
+  prompt: string;
+  errors: string[];
+  onStart?: () => void;
+}
+
 /** The errors go in a field of their own. In the prompt, they would speak with the user's voice. */
-export function FixButton({ project, prompt, errors }: { project: string; prompt: string; errors: string[] }) {
+export function FixButton({ project, prompt, errors, onStart }: FixProps) {
   const [start, running] = [useStartTask(project), useRunningTask(project)];
   return (
     <Button
@@ -15,7 +25,7 @@ export function FixButton({ project, prompt, errors }: { project: string; prompt
       disabled={!!running}
       isBusy={start.isPending}
       title={running && "Wait for the running task"}
-      onClick={() => start.mutate({ prompt, browser_errors: errors })}
+      onClick={() => start.mutate({ prompt, browser_errors: errors }, { onSuccess: onStart })}
     >
       Fix this
     </Button>

@@ -3,16 +3,17 @@ import { useMutation } from "@tanstack/react-query";
 import { CircleAlert, ExternalLink, Monitor, Play, Power, RotateCw, Smartphone, Tablet, X } from "lucide-react";
 import { useState } from "react";
 import { useFiles, useRunningTask } from "../../api/queries";
-import { capitalized, withoutEscapes } from "../../format";
+import { capitalized, readableOutput } from "../../format";
 import { Mark } from "../../ui/Bits";
 import { Button, IconButton } from "../../ui/Button";
 import { fieldsOf } from "../../ui/forms";
 import { BAR } from "../../ui/Split";
 import { Empty, Loaded, Notice } from "../../ui/States";
+import { DataNotices } from "../data/DataNotices";
 import { ErrorTray, FixButton } from "./ErrorTray";
 import { pathOn } from "./messages";
 import { useFrame } from "./useFrame";
-import { addressOf, isUp, usePreview } from "./usePreview";
+import { addressOf, isMigrationFailure, isUp, usePreview } from "./usePreview";
 
 /**
  * Nothing here lets the app navigate the console, or open a window that could.
@@ -59,11 +60,12 @@ function Placeholder({ project, preview }: { project: string; preview: ReturnTyp
       </Empty>
     );
   }
-  const text = withoutEscapes(failure);
+  const text = readableOutput(failure);
   return (
     <div className="m-auto flex max-h-full w-full max-w-2xl flex-col items-center gap-4 p-6">
       <h2 className="flex items-center gap-2 text-[15px] font-semibold">
-        <CircleAlert className="text-bad" /> The app did not start
+        <CircleAlert className="text-bad" />{" "}
+        {isMigrationFailure(text) ? "A change to the database failed" : "The app did not start"}
       </h2>
       <pre className="card max-w-full overflow-auto p-4 text-xs leading-5 whitespace-pre-wrap wrap-anywhere text-soft">
         {capitalized(text)}
@@ -76,7 +78,7 @@ function Placeholder({ project, preview }: { project: string; preview: ReturnTyp
   );
 }
 
-export function PreviewPane({ project }: { project: string }) {
+export function PreviewPane({ project, isShown }: { project: string; isShown: boolean }) {
   const version = useVersion(project);
   const preview = usePreview(project, version);
   const origin = (isUp(preview.status.data) && preview.status.data?.origin) || "";
@@ -138,6 +140,7 @@ export function PreviewPane({ project }: { project: string }) {
           onClick={() => preview.stop.mutate()}
         />
       </div>
+      {isShown && <DataNotices project={project} published={false} />}
       {page && caveat && caveat !== dismissed && (
         <div className="border-b p-1.5">
           <Notice

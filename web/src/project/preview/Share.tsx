@@ -4,6 +4,7 @@ import { Link, Share2 } from "lucide-react";
 import { useState } from "react";
 import { all, answer, api, at } from "../../api/client";
 import { refresh, SHOWN_IN_PLACE } from "../../api/queries";
+import { isLocal } from "../../route";
 import { CopyField, Time } from "../../ui/Bits";
 import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
@@ -14,8 +15,6 @@ import { NewAddress } from "./NewAddress";
 import { usePreviewStatus } from "./usePreview";
 
 const SPANS = Object.entries({ "an hour": 3600, "a day": 86400, "a week": 7 * 86400 });
-
-const isLocal = (url: string) => /^(127\.[\d.]+|\[::1\]|(.*\.)?localhost)$/.test(new URL(url).hostname);
 
 function ShareDialog({ project, onClose }: { project: string; onClose: () => void }) {
   const shares = useQuery({
@@ -90,7 +89,7 @@ export function ShareButton({ project }: { project: string }) {
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <Button look="strong" icon={Share2} aria-label="Share" className="max-sm:px-2" onClick={() => setOpen(true)}>
+      <Button icon={Share2} aria-label="Share" className="max-sm:px-2" onClick={() => setOpen(true)}>
         <span className="max-sm:hidden">Share</span>
       </Button>
       {isOpen && <ShareDialog project={project} onClose={() => setOpen(false)} />}

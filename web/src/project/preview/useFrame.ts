@@ -1,6 +1,8 @@
 // The document in the preview's frame: loading it, and hearing what it reports.
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
+import { useStore } from "../../store";
+import { previewDataChanges } from "../data/queries";
 import { pathOn, reportIn } from "./messages";
 import { addressOf } from "./usePreview";
 
@@ -44,12 +46,15 @@ export function useFrame(project: string, origin: string, version: string | unde
   }, [origin]);
 
   // A hot update does not say whether it cured an error. A fresh page throws it again if not.
-  const seen = useRef({ origin: "", version });
+  const data = useStore(previewDataChanges);
+  const seen = useRef({ origin: "", version, data });
   useEffect(() => {
-    const isStale = origin !== seen.current.origin || (version !== seen.current.version && errors.length > 0);
-    seen.current = { origin, version };
+    const before = seen.current;
+    const isStale =
+      origin !== before.origin || data !== before.data || (version !== before.version && errors.length > 0);
+    seen.current = { origin, version, data };
     if (origin && isStale) load(path);
-  }, [origin, version, errors, path, load]);
+  }, [origin, version, data, errors, path, load]);
 
   const isCurrent = origin !== "" && page?.src.startsWith(`${origin}/`);
   return {

@@ -56,3 +56,5 @@ export function usePreview(project: string, version: string | undefined) {
 
   return { status, step, failure, start, stop, isStarting: isPending || state === "starting" };
 }
+
+export const isMigrationFailure = (failure: string): boolean => /^.*\bthe migrations \(/.test(failure);
