@@ -36,6 +36,7 @@ metrics! {
     Calls: counter grpc_calls_total {result} "Calls on its Unix sockets, served or refused.";
     Previews: gauge previews {state} "Previews that are starting, running, dormant or failed.";
     Apps: gauge apps {state} "Apps that are published or have been, by their state.";
+    Domains: gauge domains {state} "Custom domains, by their state.";
     TasksRunning: gauge tasks_running "Agent tasks that are under way.";
     Tasks: counter tasks_total {status} "Agent tasks that have ended.";
     Sandboxes: counter sandboxes_total {operation} "Sandboxes that the engine was asked for.";

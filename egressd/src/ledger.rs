@@ -16,7 +16,7 @@ use crate::refusal::Refusal;
 const LISTED: usize = 64;
 
 pub struct Ledger {
-    /// Absent for models, whose client is redstoned and whose grant never ends.
+    /// Absent for models and certificates, whose client is redstoned and whose grant never ends.
     allowance: Option<Allowance>,
     report: Mutex<Report>,
 }
@@ -37,7 +37,7 @@ impl Ledger {
         Self { allowance: Some(allowance), report: Mutex::default() }
     }
 
-    pub fn for_models() -> Self {
+    pub fn standing() -> Self {
         Self { allowance: None, report: Mutex::default() }
     }
 

@@ -1,4 +1,4 @@
-//! The two allowlists, one for installs and one for models, built from the settings and then only read.
+//! The allowlists for installs, models and the certificate authority, built from the settings and then only read.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -16,7 +16,7 @@ pub enum Addresses {
     Public,
     /// A mirror. It is never resolved.
     Pinned(Vec<IpAddr>),
-    /// The operator's own model server.
+    /// The operator's own choice of a model server or a certificate authority.
     Anywhere,
 }
 
@@ -24,7 +24,7 @@ pub enum Addresses {
 pub struct Rule {
     pub target: Target,
     pub addresses: Addresses,
-    /// The name that the tunnel's TLS handshake must ask for. Only the model server may lack one.
+    /// The name that the tunnel's TLS handshake must ask for. Only a server that is `Anywhere` may lack one.
     pub server_name: Option<Name>,
 }
 
@@ -74,6 +74,24 @@ impl Policy {
         if !settings.ai.base_url.is_empty() {
             let (url, target) = web_url("ai.base_url", &settings.ai.base_url)?;
             let server_name = target.name().filter(|_| url.scheme() == "https").cloned();
+            let rule = Rule { target: target.clone(), addresses: Addresses::Anywhere, server_name };
+            policy.rules.insert(target, rule);
+        }
+        Ok(policy)
+    }
+
+    /// The one host of `acme.directory`.
+    pub fn for_certificates(settings: &EgressdSettings) -> Result<Self> {
+        let mut policy = Self { rules: HashMap::new(), setting: "acme.directory" };
+        if !settings.acme.directory.is_empty() {
+            let (url, target) = web_url(policy.setting, &settings.acme.directory)?;
+            if url.scheme() != "https" || !url.username().is_empty() || url.password().is_some() {
+                return Err(malformed(
+                    policy.setting,
+                    "it must use https, and hold no credentials",
+                ));
+            }
+            let server_name = target.name().cloned();
             let rule = Rule { target: target.clone(), addresses: Addresses::Anywhere, server_name };
             policy.rules.insert(target, rule);
         }
@@ -171,6 +189,25 @@ mod tests {
         {
             assert!(models.admit(host).is_err() && installs.admit(host).is_err(), "{host}");
         }
+    }
+
+    #[test]
+    fn the_certificate_authority_is_one_host_that_nothing_else_may_reach() {
+        let mut settings = settings();
+        assert!(Policy::for_certificates(&settings).unwrap().admit("ca.example:443").is_err());
+        settings.acme.directory = "https://ca.example/directory".into();
+        let authority = Policy::for_certificates(&settings).unwrap();
+        assert!(authority.admit("ca.example:443").is_ok());
+        for other in ["ca.example:80", "cdn.example:443", "models.example:443"] {
+            assert!(authority.admit(other).is_err(), "{other}");
+        }
+        for other in [Policy::for_installs(&settings), Policy::for_models(&settings)] {
+            assert!(other.unwrap().admit("ca.example:443").is_err());
+        }
+        settings.acme.directory = "http://ca.example/directory".into();
+        assert!(
+            Policy::for_certificates(&settings).unwrap_err().message.contains("acme.directory")
+        );
     }
 
     proptest! {

@@ -1,4 +1,4 @@
-//! egressd's two offers to redstoned: a grant for each install, and the standing one for models.
+//! egressd's tunnels for redstoned: a grant for each install, and standing ones for models and certificates.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -25,6 +25,7 @@ use crate::upstream_proxy::UpstreamProxy;
 
 /// Far more than the tasks that one redstoned runs at a time.
 const MODEL_TUNNELS: usize = 1024;
+const ACME_TUNNELS: usize = 8;
 
 type Granted = Arc<Mutex<HashSet<SandboxId>>>;
 
@@ -32,6 +33,7 @@ type Granted = Arc<Mutex<HashSet<SandboxId>>>;
 pub struct Egressd {
     installs: Arc<Policy>,
     models: Arc<Policy>,
+    certificates: Arc<Policy>,
     dialler: Arc<Dialler>,
     settings: config::Egress,
     granted: Granted,
@@ -44,6 +46,7 @@ impl Egressd {
         Ok(Self {
             installs: Arc::new(Policy::for_installs(settings)?),
             models: Arc::new(Policy::for_models(settings)?),
+            certificates: Arc::new(Policy::for_certificates(settings)?),
             dialler: Arc::new(Dialler { network, proxy, patience }),
             settings: settings.egress.clone(),
             granted: Granted::default(),
@@ -58,8 +61,20 @@ impl Egressd {
         end: impl Future<Output = ()>,
     ) {
         let idle_s = self.settings.model_idle_s;
-        let gate = self.gate(&self.models, Ledger::for_models(), MODEL_TUNNELS, idle_s);
+        let gate = self.gate(&self.models, Ledger::standing(), MODEL_TUNNELS, idle_s);
         gate.serve(listener, is_caller, end).instrument(tracing::info_span!("models")).await;
+    }
+
+    /// The same for the certificate authority.
+    pub async fn serve_acme(
+        self,
+        listener: UnixListener,
+        is_caller: impl Fn(&UnixStream) -> bool,
+        end: impl Future<Output = ()>,
+    ) {
+        let idle_s = self.settings.idle_s;
+        let gate = self.gate(&self.certificates, Ledger::standing(), ACME_TUNNELS, idle_s);
+        gate.serve(listener, is_caller, end).instrument(tracing::info_span!("acme")).await;
     }
 
     fn gate(&self, policy: &Arc<Policy>, ledger: Ledger, tunnels: usize, idle_s: u32) -> Arc<Gate> {

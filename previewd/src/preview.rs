@@ -41,6 +41,8 @@ pub enum State {
 pub struct Status {
     pub state: State,
     pub door: Option<Arc<Door>>,
+    /// It changes in one step with the rest, so that an app never seems to have neither files nor a server.
+    pub published: Option<Arc<Published>>,
 }
 
 pub struct Preview {
@@ -48,7 +50,6 @@ pub struct Preview {
     pub ticket_checks: Semaphore,
     pub traffic: Traffic,
     status: watch::Sender<Status>,
-    published: Mutex<Option<Arc<Published>>>,
     drained: Notify,
     secret_files: Mutex<Arc<SecretFiles>>,
     slots: Arc<Semaphore>,
@@ -86,9 +87,12 @@ impl Preview {
         Arc::new(Self {
             id,
             ticket_checks: Semaphore::new(TICKET_CHECKS),
-            status: watch::Sender::new(Status { state: State::Starting, door: None }),
+            status: watch::Sender::new(Status {
+                state: State::Starting,
+                door: None,
+                published: None,
+            }),
             traffic: Traffic::default(),
-            published: Mutex::default(),
             drained: Notify::new(),
             secret_files: Mutex::default(),
             slots: Arc::new(Semaphore::new(limits.requests)),
@@ -121,15 +125,7 @@ impl Preview {
     }
 
     pub fn published(&self) -> Option<Arc<Published>> {
-        lock(&self.published).clone()
-    }
-
-    pub fn set_published(&self, mut new: Published) {
-        let mut published = lock(&self.published);
-        if let Some(before) = &*published {
-            new.succeed(before);
-        }
-        *published = Some(Arc::new(new));
+        self.status.borrow().published.clone()
     }
 
     /// Waits until no request is with the app. Returns how many still are.
@@ -198,7 +194,7 @@ impl Preview {
     async fn running(self: &Arc<Self>, owner: &Owner, is_watched: bool) -> Result<Arc<Door>, Page> {
         let (mut changes, began) = (self.status.subscribe(), Instant::now());
         loop {
-            let Status { state, door } = changes.borrow_and_update().clone();
+            let Status { state, door, .. } = changes.borrow_and_update().clone();
             match state {
                 State::Running => return door.ok_or(Page::NoAnswer),
                 State::Failed => return Err(Page::Crashed),
@@ -259,7 +255,7 @@ impl Visit {
     /// either a drain waits for it, or it sees that it is being held.
     pub fn take_off(&mut self, door: &Arc<Door>) -> bool {
         self.set_in_flight(self.kind == Kind::Request);
-        let Status { state, door: current } = self.preview.status();
+        let Status { state, door: current, .. } = self.preview.status();
         let may_go =
             state == State::Running && current.is_some_and(|open| Arc::ptr_eq(&open, door));
         if !may_go {

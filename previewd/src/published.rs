@@ -36,12 +36,14 @@ impl Published {
     }
 
     /// Takes over the anonymous visits of the route before this one, or ends them if it allows less.
-    pub fn succeed(&mut self, before: &Self) {
+    pub fn after(mut self, before: Option<&Self>) -> Self {
+        let Some(before) = before else { return self };
         let keeps_paths = before.open_paths.iter().all(|path| self.is_open(path.as_str()));
         if keeps_paths && (self.is_public || !before.is_public) {
             self.anonymous = before.anonymous.clone();
         } else {
             before.anonymous.ended.cancel();
         }
+        self
     }
 }

@@ -100,23 +100,25 @@ impl Routes {
         let Table { version, previews, by_name, by_project } = &mut *table;
         *version = new.version;
         for (_, gone) in previews.extract_if(|id, _| !wanted.contains_key(id)) {
-            gone.set_status(Status { state: State::Gone, door: None });
+            gone.set_status(Status { state: State::Gone, door: None, published: None });
         }
         by_name.clear();
         by_project.clear();
         for (id, (state, sandbox, secret_files, published)) in wanted {
             let preview =
                 previews.entry(id).or_insert_with_key(|id| Preview::new(id.clone(), limits));
-            // What was once published never turns into a preview, which others could open.
-            if let Some(published) = published {
+            let before = preview.status();
+            let published = published.map(|new| Arc::new(new.after(before.published.as_deref())));
+            if let Some(published) = &published {
                 by_name.insert(published.name.clone(), preview.clone());
                 by_project.insert(published.project.clone(), preview.clone());
-                preview.set_published(published);
             }
+            // What was once published never turns into a preview, which others could open.
+            let published = published.or(before.published);
             preview.set_secret_files(secret_files);
-            let kept = preview.status().door.filter(|door| Some(&door.sandbox) == sandbox.as_ref());
+            let kept = before.door.filter(|door| Some(&door.sandbox) == sandbox.as_ref());
             let door = kept.or_else(|| open_door(sandbox?, limits));
-            preview.set_status(Status { state, door });
+            preview.set_status(Status { state, door, published });
         }
         self.loaded.cancel();
         Ok(())

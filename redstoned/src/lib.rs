@@ -8,6 +8,7 @@ mod accounts;
 mod api;
 mod backup;
 mod catalog;
+mod domains;
 mod grpc;
 mod http;
 mod names;

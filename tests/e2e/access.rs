@@ -2,6 +2,7 @@
 
 use prost::Message;
 use redstone_model_server::{ModelServer, Protocol, Step};
+use redstone_tests::name_server::NameServer;
 use redstone_tests::{Api, Redstone, Run, Value, http::Response, json};
 
 use crate::tasks::{KEY, with_model};
@@ -91,6 +92,7 @@ fn furnish(owner: &Api, model: &ModelServer) -> Value {
         "path": "index.html", "source": "a.txt", "destination": "b.txt", "query": "html",
         "operation": "lint", "tool": "list_files", "prompt": "go", "name": "other",
         "table": "notes",
+        "host": "plans.example.com",
     })
 }
 
@@ -133,7 +135,7 @@ fn every_route_but_signing_in_needs_a_session_or_a_token() {
 #[test]
 fn no_route_shows_or_touches_what_is_another_users() {
     let model = ModelServer::start(Protocol::Chat, KEY);
-    let redstone = with_model(Redstone::prepare(), &model);
+    let redstone = with_model(NameServer::start().asked_by(Redstone::prepare()), &model);
     let (ada, bob) = (Api::member(&redstone, "ada"), Api::member(&redstone, "bob"));
     let adas = furnish(&ada, &model);
     let [project, task] = ["project", "task"].map(|name| adas[name].as_str().unwrap());
@@ -212,7 +214,7 @@ fn no_route_shows_or_touches_what_is_another_users() {
 #[test]
 fn no_rpc_takes_a_bad_token_or_reaches_another_users_project() {
     let model = ModelServer::start(Protocol::Chat, KEY);
-    let redstone = with_model(Redstone::prepare(), &model);
+    let redstone = with_model(NameServer::start().asked_by(Redstone::prepare()), &model);
     let [ada, bob] = ["ada", "bob"].map(|name| redstone.ok(&["user", "add", name]));
     let adas = furnish(&Api::anonymous(&redstone).with_token(&ada), &model).to_string();
     let call = |made: &Value, rpc: &str| {

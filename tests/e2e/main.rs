@@ -16,6 +16,7 @@ mod controls;
 mod daemons;
 mod data_backups;
 mod data_history;
+mod domains;
 mod eval;
 mod fairness;
 mod faults;

@@ -16,6 +16,7 @@ pub mod instance;
 pub mod ledger_app;
 mod leftovers;
 pub mod machine;
+pub mod name_server;
 mod own_engine;
 pub mod registry;
 pub mod run;

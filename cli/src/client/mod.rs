@@ -6,6 +6,7 @@ mod archives;
 mod data;
 mod databases;
 mod db_add;
+mod domains;
 mod files;
 mod folder_tar;
 mod history;
@@ -52,6 +53,9 @@ pub enum Command {
     /// Snapshot, restore, export and import what an app keeps: its files and its database
     #[command(subcommand)]
     Data(data::Command),
+    /// Serve a published app at a domain of your own
+    #[command(subcommand)]
+    Domain(domains::Command),
     /// Let someone without an account open a project's preview
     #[command(subcommand)]
     Share(shares::Command),
@@ -78,6 +82,7 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Secret(command) => secrets::run(command, &api, out).await,
             Command::Db(command) => databases::run(command, &api, out).await,
             Command::Data(command) => data::run(command, &api, out).await,
+            Command::Domain(command) => domains::run(command, &api, out).await,
             Command::Share(command) => shares::run(command, &api, out).await,
             Command::Accounts(command) => accounts::run(command, &api, out).await,
             Command::Token(command) => tokens::run(command, &api, out).await,

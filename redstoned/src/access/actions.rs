@@ -67,6 +67,8 @@ actions! {
     StopPreview: Some("preview.stop"), Some(Queue::Control);
     Share: Some("share.create"), Some(Queue::Control);
     RevokeShare: Some("share.revoke"), Some(Queue::Control);
+    AddDomain: Some("domain.add"), Some(Queue::Transfer);
+    RemoveDomain: Some("domain.remove"), Some(Queue::Control);
 
     Publish: Some("app.publish"), Some(Queue::Sandbox);
     Rollback: Some("app.rollback"), Some(Queue::Sandbox);

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use redstone_common::ids::PreviewId;
 use redstone_common::{Code, Error};
+use redstone_proto::previewd::domain_owner_server::{DomainOwner, DomainOwnerServer};
 use redstone_proto::previewd::preview_owner_server::{PreviewOwner, PreviewOwnerServer};
 use redstone_proto::previewd::{
-    CredentialList, RouteTable, RoutesRequest, TicketRequest, TicketResponse, WakeRequest,
-    WakeResponse,
+    CredentialList, DomainTable, DomainsRequest, RouteTable, RoutesRequest, TicketRequest,
+    TicketResponse, WakeRequest, WakeResponse,
 };
 use tonic::Request;
 use tonic::service::Routes;
@@ -21,6 +22,7 @@ struct Owner(Service);
 pub fn internal(service: &Service) -> Routes {
     Routes::new(PreviewOwnerServer::new(Owner(service.clone())))
         .add_service(super::app_owner::server(service))
+        .add_service(DomainOwnerServer::new(Owner(service.clone())))
 }
 
 #[tonic::async_trait]
@@ -54,5 +56,12 @@ impl PreviewOwner for Owner {
         let ended = self.0.ended(asked.collect::<Result<_, _>>()?).await?;
         Ok(CredentialList { credential_ids: ended.iter().map(ToString::to_string).collect() }
             .into())
+    }
+}
+
+#[tonic::async_trait]
+impl DomainOwner for Owner {
+    async fn get_domains(&self, _: Request<DomainsRequest>) -> Answer<DomainTable> {
+        Ok(self.0.domains.table().await?.into())
     }
 }

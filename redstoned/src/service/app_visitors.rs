@@ -6,12 +6,10 @@ use redstone_common::ids::{CredentialId, PreviewId, ProjectId};
 use redstone_common::{Code, Error, Result};
 use redstone_proto::previewd::{AppTicketRequest, AppTicketResponse, Visitor};
 use redstone_proto::v1;
-use rusqlite::OptionalExtension;
 
 use super::Service;
 use crate::access::Caller;
 use crate::accounts::credentials;
-use crate::rows::id_at;
 use crate::tickets::Visit;
 
 /// After this the browser passes through the console again, unseen if its session lasts.
@@ -54,16 +52,12 @@ impl Service {
     async fn app_at(&self, host: &str) -> Result<Option<(ProjectId, String)>> {
         let (apps, origins) = (self.runtime.apps(), &self.settings.origins);
         let authority = origins.apps_authority(&self.settings.apps);
-        let (domain, port) = authority.split_at(authority.find(':').unwrap_or(authority.len()));
+        let domain = authority.split(':').next().unwrap_or(&authority);
         if let Some(label) = host.strip_suffix(domain).and_then(|rest| rest.strip_suffix('.')) {
             let name = label.parse().ok();
             return Ok(name.and_then(|name| Some((apps.project_named(&name)?, apps.url(&name)))));
         }
-        let sql = "SELECT project_id FROM domains WHERE host = ? AND verified_at IS NOT NULL";
-        let asked = [host.to_owned()];
-        let project = self.db.read(|db| db.query_row(sql, asked, |row| id_at(row, 0)).optional());
-        let url = format!("{}://{host}{port}/", origins.preview_scheme);
-        Ok(project.await?.map(|project| (project, url)))
+        Ok(self.custom_origin(host).await?.map(|(project, origin)| (project, origin + "/")))
     }
 
     pub async fn spend_app_ticket(&self, request: AppTicketRequest) -> Result<AppTicketResponse> {

@@ -8,6 +8,7 @@ mod app_visitors;
 mod archives;
 mod data;
 mod databases;
+mod domains;
 mod files;
 mod history;
 mod issuing;
@@ -40,6 +41,7 @@ use crate::access::{Authority, Caller, Queues};
 use crate::accounts::audit::{Audit, Target};
 use crate::accounts::{Passwords, Quotas, Throttle};
 use crate::catalog::Catalog;
+use crate::domains::Domains;
 use crate::tasks::{Models, Tasks};
 use crate::tickets::Tickets;
 
@@ -48,6 +50,7 @@ pub struct Service {
     pub settings: Arc<RedstonedSettings>,
     pub db: Db,
     pub authority: Authority,
+    pub domains: Arc<Domains>,
     workspaces: Workspaces,
     catalog: Catalog,
     models: Arc<Models>,
@@ -100,6 +103,7 @@ impl Service {
                 log.clone(),
             ),
             log,
+            domains: Domains::start(db.clone(), &settings)?,
             settings: Arc::new(settings),
             db,
             workspaces,

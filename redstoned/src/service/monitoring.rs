@@ -55,6 +55,7 @@ impl Service {
                 let sizes = [("data", data), ("snapshots", snapshots)];
                 samples.extend(sizes.map(|(of, bytes)| Metric::DataBytes.sample(of, bytes as f64)));
                 samples.extend(self.apps_by_state());
+                samples.extend(self.domains_by_state().await?);
             }
             daemons.push((daemon, samples));
         }
@@ -97,7 +98,8 @@ impl Service {
                 advice,
             };
             let found = self.runtime.probe_sandboxes().await?;
-            return Ok(v1::Findings { checks: found.into_iter().map(describe).collect() });
+            let checks = found.into_iter().map(describe).chain(self.check_certificates().await?);
+            return Ok(v1::Findings { checks: checks.collect() });
         }
         let unisolated = v1::Finding {
             name: "sandboxes".into(),

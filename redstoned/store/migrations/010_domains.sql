@@ -8,12 +8,14 @@ CREATE TABLE domains (
     -- When its DNS proved who controls it. Until then it is not served.
     verified_at INTEGER,
     checked_at INTEGER NOT NULL DEFAULT 0,
+    points_here INTEGER NOT NULL DEFAULT 0,
     -- What the last look at its DNS found wrong.
     dns_problem TEXT,
     -- PEM.
     certificate_chain TEXT,
     certificate_key TEXT,
     expires_at INTEGER,
+    -- When to order one: at once, in time before it expires, or again after a failure.
     renew_at INTEGER NOT NULL DEFAULT 0,
     -- Orders that failed in a row, and when and why the last one did.
     refusals INTEGER NOT NULL DEFAULT 0,

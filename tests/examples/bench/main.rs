@@ -14,6 +14,7 @@ mod proxy;
 mod report;
 mod starting;
 mod volumes;
+mod static_files;
 mod waking;
 
 type Section = (&'static str, fn());
@@ -26,6 +27,7 @@ const SECTIONS: &[Section] = &[
     ("edit", editing::hot_reloads),
     ("page", editing::page_loads),
     ("proxy", proxy::throughput),
+    ("static", static_files::throughput),
     ("projects", projects::scaling),
     ("db", postgres::adding),
     ("volumes", volumes::costs),

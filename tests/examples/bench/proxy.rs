@@ -12,8 +12,8 @@ use crate::by_hand::free_port;
 use crate::growth::serve_tiny_app;
 use crate::report::{Samples, compare, in_turns};
 
-const SIZES: [(&str, usize); 2] = [("4KiB", 4 << 10), ("1MiB", 1 << 20)];
-const ROUNDS: usize = 15;
+pub const SIZES: [(&str, usize); 2] = [("4KiB", 4 << 10), ("1MiB", 1 << 20)];
+pub const ROUNDS: usize = 15;
 
 fn answer(mut stream: &UnixStream) -> Option<()> {
     static ANSWERS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
@@ -44,7 +44,7 @@ fn offer(door: PathBuf) {
 }
 
 /// Requests a second, and the p99 in milliseconds.
-fn wrk(url: &str, path: &str) -> (f64, f64) {
+pub fn wrk(url: &str, path: &str) -> (f64, f64) {
     let url: ::http::Uri = url.parse().unwrap();
     let (header, target) = (
         format!("Host: {}", url.authority().unwrap()),
@@ -72,7 +72,8 @@ fn wrk(url: &str, path: &str) -> (f64, f64) {
     (after("Requests/sec:").parse().unwrap(), p99.unwrap())
 }
 
-fn start_nginx(redstone: &Redstone) -> (Running, String) {
+/// `location` says how it answers. It may pass requests to the upstream `app`.
+pub fn start_nginx(redstone: &Redstone, location: &str) -> (Running, String) {
     let (folder, port) = (redstone.scratch("nginx"), free_port());
     let workers = std::thread::available_parallelism().unwrap().get().min(4);
     let (at, user) =
@@ -84,8 +85,7 @@ fn start_nginx(redstone: &Redstone) -> (Running, String) {
         "{user} daemon off; worker_processes {workers}; pid {at}/pid; error_log stderr; events {{}}
          http {{ access_log off; {folders} keepalive_requests 1000000;
            upstream app {{ server unix:{at}/app; keepalive 64; keepalive_requests 1000000; }}
-           server {{ listen 127.0.0.1:{port} reuseport; location / {{
-             proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection \"\"; }} }} }}"
+           server {{ listen 127.0.0.1:{port} reuseport; location / {{ {location} }} }} }}"
     );
     host::write_files(&folder, &[("nginx.conf", &config)]);
     let upstream = UnixListener::bind(folder.join("app")).unwrap();
@@ -116,7 +116,9 @@ pub fn throughput() {
         .join("door");
     wait_until("the door", || UnixStream::connect(&door).is_ok());
     (0..4).for_each(|_| offer(door.clone()));
-    let (mut nginx, baseline) = start_nginx(&redstone);
+    let location =
+        r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";"#;
+    let (mut nginx, baseline) = start_nginx(&redstone, location);
 
     for (path, size) in SIZES {
         let mut tails = <[Samples; 2]>::default();
