@@ -13,8 +13,8 @@ mod projects;
 mod proxy;
 mod report;
 mod starting;
-mod volumes;
 mod static_files;
+mod volumes;
 mod waking;
 
 type Section = (&'static str, fn());
