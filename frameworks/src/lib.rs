@@ -7,11 +7,13 @@ mod commands;
 mod launch;
 pub mod postgres;
 pub mod probe;
+mod start_script;
 mod table;
 
 pub use commands::{MIGRATION_SCRIPTS, Step, migration, steps};
 pub use launch::{Dependencies, Launch, Places};
 pub use redstone_proto::sandboxd::{Operation, PackageManager};
+pub use start_script::{DEFAULT_START, plain_node_command};
 pub use table::{FRAMEWORKS, Framework, NODE, OnEdit, STATIC};
 
 /// Whether the operation is a server, which runs until it is stopped.

@@ -17,6 +17,7 @@ use crate::kept::Kept;
 use crate::missed_edits::MissedEdits;
 use crate::plan::Plan;
 use crate::revision::Revision;
+use crate::start_script::StartScript;
 use crate::{app_data, app_port, bridge, environment, layer};
 
 /// How long an app has to end after SIGTERM. sandboxd waits twice as long for the shim.
@@ -65,8 +66,11 @@ async fn serve(
     kept.replace(app_data::prepare(plan, &first.commit).await?);
     plan.variables.replace(first.variables);
     let node_options = app_port::node_options(&places.temp)?;
+    let script = StartScript::of(plan, &app);
+    let own_argv = script.as_ref().map(|it| Vec::from_iter(it.argv.iter().map(String::as_str)));
     let start = || {
-        let mut command = environment::command(plan, argv, &app);
+        let mut command = environment::command(plan, own_argv.as_ref().unwrap_or(argv), &app);
+        command.envs(script.iter().flat_map(|script| script.variables.iter().cloned()));
         command.env("NODE_OPTIONS", &node_options);
         Child::spawn(command)
     };

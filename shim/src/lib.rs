@@ -23,6 +23,7 @@ mod plan;
 mod probe;
 mod revision;
 mod source;
+mod start_script;
 mod tree_copy;
 mod volume_chores;
 mod writes;

@@ -189,6 +189,13 @@ fn no_route_shows_or_touches_what_is_another_users() {
     for operation in owned {
         let answer = match operation.id.as_str() {
             "ForkProject" => operation.call(&ada, &with(&adas, &[("name", "copy")])),
+            "DeleteRelease" => {
+                let all = ada.get(&format!("/projects/{project}/releases")).ok();
+                let old =
+                    all["releases"].as_array().unwrap().iter().find(|one| one["live"] == false);
+                operation
+                    .call(&ada, &with(&adas, &[("release", old.unwrap()["id"].as_str().unwrap())]))
+            }
             "KeepPath" | "UnkeepPath" => operation.call(&ada, &with(&adas, &[("path", "uploads")])),
             "RestoreData" | "DeleteDataSnapshot" => {
                 let taken =

@@ -217,6 +217,7 @@ fn a_release_answers_without_its_source_its_layer_or_a_registry_and_after_a_rest
     redstone.put("app", "server.js", "broken(");
     redstone.put("app", "package.json", r#"{"dependencies": {"missing": "1"}}"#);
     drop(registry);
+    redstone.configure("egress.ca_file", "");
     assert_eq!(app.get("").text(), "sealed!!");
     redstone.ok(&["backup", "backup.tar"]);
 

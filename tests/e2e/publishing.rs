@@ -70,6 +70,10 @@ fn a_static_release_needs_no_sandbox_never_changes_and_serves_no_secret_file() {
     assert_eq!(page("").status, 404);
     redstone.ok(&["rollback", "My Site", "2"]);
     assert_eq!(page("").text(), "two\n");
+    redstone.cli(&["rm-release", "My Site", "2"]).failed_with("CONFLICT");
+    redstone.ok(&["rm-release", "My Site", "3"]);
+    redstone.ok(&["publish", "My Site"]);
+    assert_eq!(numbers(&redstone, "My Site"), [(4, true), (2, false)]);
     redstone.ok(&["rm", "My Site"]);
     assert_eq!(page("").status, 404);
     wait_until("its releases to go", || stored_releases(&redstone) == 0);

@@ -69,7 +69,10 @@ impl Redstone {
         if containers.len() != previews || !containers.iter().all(|c| c.ends_with(" running")) {
             return vec![format!("containers, for {previews} previews: {containers:?}")];
         }
-        let layers = self.query("SELECT id FROM layers", []);
+        let layers = self.query(
+            "SELECT id FROM layers UNION SELECT layer FROM releases WHERE layer NOTNULL",
+            [],
+        );
         let mut found = self.volumes();
         found.retain(|volume| !layers.iter().any(|layer| volume.ends_with(layer)));
         let in_use = ["ps", &filter, r#"--format={{.Label "redstone.volume"}}"#];

@@ -48,6 +48,8 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Delete a release that is not live, to free its storage
+    RmRelease { project: String, release: String },
     /// Take an app off its address. Its releases, data and secrets stay
     Unpublish { project: String },
     /// Let any user have an app's name that another user had. For admins
@@ -166,6 +168,11 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let done = follow(answer(releases.rollback(request)).await?, out).await?;
             let verb = if dry_run { "would be" } else { "is" };
             out.result(&done, format!("{} {verb} live. {}", done.release, done.discards))
+        }
+        Command::RmRelease { project, release } => {
+            let request = v1::ReleaseRequest { project, release };
+            let gone = answer(releases.delete_release(request)).await?;
+            out.result(&gone, format!("Deleted release {}", gone.number))
         }
         Command::Unpublish { project } => {
             let app = answer(releases.unpublish(v1::ProjectRequest { project })).await?;

@@ -80,9 +80,14 @@ impl Log {
     /// Drops the output since the last step, before the engine replays it.
     pub fn rewind(&self) {
         let mut kept = lock(&self.kept);
+        let mut notices = Vec::new();
         while let Some(event) = kept.events.pop_back_if(|event| !matches!(event, Event::Step(_))) {
-            kept.bytes -= bytes(&event).len() + EVENT_OVERHEAD;
+            match event {
+                Event::Notice(_) => notices.push(event),
+                output => kept.bytes -= bytes(&output).len() + EVENT_OVERHEAD,
+            }
         }
+        kept.events.extend(notices.into_iter().rev());
     }
 }
 

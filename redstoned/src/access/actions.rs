@@ -72,6 +72,7 @@ actions! {
 
     Publish: Some("app.publish"), Some(Queue::Sandbox);
     Rollback: Some("app.rollback"), Some(Queue::Sandbox);
+    DeleteRelease: Some("release.delete"), Some(Queue::Control);
     ChangeApp: Some("app.change"), Some(Queue::Control);
     Unpublish: Some("app.unpublish"), Some(Queue::Control);
 

@@ -132,7 +132,7 @@ impl Quotas {
             projects.extend(sizes.drain().filter_map(|(id, _)| open(&id)));
             let versions = projects.iter().flat_map(|one| one.versions(None).unwrap_or_default());
             if needed > 0 && used + needed > most + versions.map(|one| one.size).sum::<u64>() {
-                let advice = "delete files, data, snapshots or projects";
+                let advice = "delete files, data, snapshots, releases or projects";
                 return Err(exceeded(format!("storage ({mebibytes} MiB)"), advice));
             }
             excess = (used + wanted).saturating_sub(most);

@@ -2,7 +2,8 @@
 
 use redstone_common::{Error, Result, blocking};
 use redstone_proto::v1::{self, publish_event};
-use redstone_runtime::{Environment, Event, Progress, Publisher, RollbackPlan, Wishes};
+use redstone_runtime::{Environment, Event, Progress, Publisher, Release, RollbackPlan, Wishes};
+use redstone_workspace::SecretName;
 use tokio::sync::mpsc::Sender;
 
 use super::Service;
@@ -44,7 +45,11 @@ impl Service {
             quotas.store(files.id(), || {
                 copies.then(|| files.copy_secrets_to_published()).transpose()
             })?;
-            let has_any = |environment| files.secret_names(environment).map(|all| !all.is_empty());
+            // No app is given `.npmrc`.
+            let is_for_apps = |name: &SecretName| !name.as_str().ends_with(".npmrc");
+            let has_any = |environment| {
+                files.secret_names(environment).map(|all| all.iter().any(is_for_apps))
+            };
             Ok(has_any(Environment::Preview)? && !has_any(Environment::Published)?)
         });
         if lacks_secrets.await? {
@@ -129,19 +134,23 @@ impl Service {
         let (apps, mut releases) = (self.runtime.apps(), Vec::new());
         let live = apps.status(&project.id).live.map(|live| live.id);
         for release in apps.releases(&project.id) {
-            releases.push(v1::Release {
-                id: release.id.to_string(),
-                created_at: wire::time(release.created_at),
-                live: live.as_ref() == Some(&release.id),
-                number: release.number,
-                framework: release.framework().into(),
-                is_static: release.is_static(),
-                bytes: release.bytes,
-                data_as_of: apps.data_as_of(&release).await?.map(wire::time).unwrap_or_default(),
-                author: release.author,
-            });
+            let data_as_of = apps.data_as_of(&release).await?.map(wire::time).unwrap_or_default();
+            let live = live.as_ref() == Some(&release.id);
+            releases.push(v1::Release { live, data_as_of, ..describe_release(release) });
         }
         Ok(v1::ReleaseList { releases })
+    }
+
+    pub async fn delete_release(
+        &self,
+        project: Authorized<Project>,
+        request: v1::ReleaseRequest,
+    ) -> Result<v1::Release> {
+        self.runtime
+            .apps()
+            .delete_release(&project.id, &request.release)
+            .await
+            .map(describe_release)
     }
 
     pub async fn get_release_diff(
@@ -230,13 +239,32 @@ async fn mask(project: &Authorized<Project>, text: String) -> Result<String> {
     project.with_files(move |files| Ok(mask_output(&files.masker()?, &text))).await
 }
 
-fn describe_rollback(RollbackPlan { to, data_as_of }: RollbackPlan) -> v1::Published {
+fn describe_release(release: Release) -> v1::Release {
+    v1::Release {
+        id: release.id.to_string(),
+        created_at: wire::time(release.created_at),
+        number: release.number,
+        framework: release.framework().into(),
+        is_static: release.is_static(),
+        bytes: release.bytes + release.packages_bytes,
+        author: release.author,
+        ..Default::default()
+    }
+}
+
+fn describe_rollback(
+    RollbackPlan { to, data_as_of, loses_postgres }: RollbackPlan,
+) -> v1::Published {
     let (number, data_as_of) = (to.number, data_as_of.map(wire::time).unwrap_or_default());
     let discards = match data_as_of.get(..19) {
         Some(time) => format!(
             "All that the app has stored since {} UTC, when release {number} was replaced, is \
              discarded. A snapshot of the published data keeps it for a while.",
             time.replace('T', " ")
+        ),
+        None if loses_postgres => format!(
+            "No data is discarded. But release {number} has no PostgreSQL, so it does not see what \
+             the app has stored there."
         ),
         None => format!(
             "No data is discarded. Release {number} gets the data as it is now, with what later \

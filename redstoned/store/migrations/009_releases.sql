@@ -16,6 +16,8 @@ CREATE TABLE apps (
     undo       TEXT,
     -- What `volumes.migrated` was in that snapshot.
     undo_migrated TEXT,
+    -- How many releases it has had.
+    made       INTEGER NOT NULL DEFAULT 0,
     -- As in `previews`.
     sandbox    TEXT
 ) STRICT;

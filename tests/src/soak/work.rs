@@ -7,6 +7,7 @@ use std::thread;
 
 use redstone_model_server::{ModelServer, Protocol, Step};
 
+use crate::ledger_app::LedgerApp;
 use crate::script_app::try_script;
 use crate::{
     Package, Redstone, Registry, Run, Running, Value, diary, http, json, starter, wait_until,
@@ -15,7 +16,7 @@ use crate::{
 /// `None` is a failure with a fitting code. The number is one that no other attempt has.
 pub type Job = (&'static str, fn(&Work, u32) -> Option<()>);
 
-pub const JOBS: [Job; 8] = [
+pub const JOBS: [Job; 9] = [
     ("install", Work::install),
     ("build", Work::build),
     ("task", Work::task),
@@ -24,6 +25,7 @@ pub const JOBS: [Job; 8] = [
     ("edit a live preview", Work::live_edit),
     ("fork, restore and delete", Work::history),
     ("write, snapshot and copy data", Work::data),
+    ("publish and roll back", Work::publishing),
 ];
 
 const BUILDABLE: [(&str, &str); 2] =
@@ -43,6 +45,8 @@ pub struct Work {
     written: Mutex<Vec<String>>,
     /// Each line that the app `diary` acknowledged.
     lines: Mutex<Vec<String>>,
+    /// The same, of the published app.
+    published_lines: Mutex<Vec<String>>,
 }
 
 impl Work {
@@ -69,8 +73,19 @@ impl Work {
         }
         redstone.import("diary", &diary::FILES);
         let url = redstone.preview("live");
-        let (attempts, tally, written, lines) = Default::default();
-        Self { redstone, registry, _model: model, url, attempts, tally, written, lines }
+        LedgerApp::import(&redstone, "published", &[]);
+        let (attempts, tally, written, lines, published_lines) = Default::default();
+        Self {
+            redstone,
+            registry,
+            _model: model,
+            url,
+            attempts,
+            tally,
+            written,
+            lines,
+            published_lines,
+        }
     }
 
     pub fn attempt(&self, (name, job): Job) -> bool {
@@ -194,6 +209,25 @@ impl Work {
         })();
         self.remove(&copy);
         copied
+    }
+
+    fn publishing(&self, n: u32) -> Option<()> {
+        let publish = || self.call(&["publish", "published", "--access=public"]);
+        let visited = (|| {
+            let url = publish()?["url"].as_str().unwrap().to_owned();
+            let get = |path: &str| {
+                let answer = http::try_request("GET", &format!("{url}{path}"), &[], "").ok();
+                answer.filter(|answer| answer.status == 200).map(|answer| answer.text())
+            };
+            get(&format!("write/{n}"))?;
+            self.published_lines.lock().unwrap().push(n.to_string());
+            publish()?;
+            self.call(&["rollback", "published"])?;
+            let (lines, acknowledged) = (get("lines")?, self.published_lines.lock().unwrap());
+            assert!(acknowledged.iter().all(|n| lines.lines().any(|line| line == n)), "{lines}");
+            Some(())
+        })();
+        self.call(&["unpublish", "published"]).and(visited)
     }
 
     fn visit_diary(&self, project: &str, script: &str) -> Option<()> {

@@ -121,11 +121,11 @@ impl DevServer {
     }
 
     /// Call this once the sandbox runs.
-    pub fn follow(&mut self, log: Arc<Log>) {
+    pub fn follow(&mut self, log: Arc<Log>, was_followed: bool) {
         let (sandbox, liveness) = (self.sandbox.clone(), self.liveness.clone());
         liveness.send_replace(Liveness::Running);
         self.tasks.spawn(request_id::carry(async move {
-            liveness.send_replace(Liveness::Ended(follow(&sandbox, &log).await));
+            liveness.send_replace(Liveness::Ended(follow(&sandbox, &log, was_followed).await));
         }));
     }
 
@@ -213,8 +213,7 @@ fn note_awake(writer: Option<Writer>, awake: Option<&Arc<SandboxHandle>>) {
     }
 }
 
-async fn follow(sandbox: &SandboxHandle, log: &Log) -> Option<Exit> {
-    let mut interrupted = false;
+async fn follow(sandbox: &SandboxHandle, log: &Log, mut interrupted: bool) -> Option<Exit> {
     loop {
         match relay(sandbox, log, interrupted).await {
             Ok(exit) => return Some(exit),

@@ -183,7 +183,7 @@ impl Executor {
         let server = required(self.server.as_mut())?;
         server.slot = slot;
         server.feed(supplier, recipe, withheld.clone(), log.clone())?;
-        server.follow(log.clone());
+        server.follow(log.clone(), !self.handle.source.is_tree());
         server.count_as_awake().await;
         Ok(())
     }
@@ -268,7 +268,7 @@ impl Executor {
             services.routes.publish(),
             save(services, handle, Some(started)),
         )?;
-        server.follow(handle.log.clone());
+        server.follow(handle.log.clone(), false);
         Ok(())
     }
 

@@ -1,25 +1,28 @@
 //! One published app as redstoned holds it. Its route and its status follow from its state.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use redstone_common::ids::{PreviewId, ProjectId, SandboxId};
 use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_proto::previewd::Published;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit};
 
 use super::app_log::AppLog;
 use super::name::AppName;
 use super::policy::{self, Server as Presence, Situation};
 use super::records::{self, Record, Release};
 use super::settings::Access;
-use crate::instance::{Handle, InstanceState};
+use crate::instance::{Handle, InstanceState, Request};
 use crate::layers::Lease;
 use crate::routes::{AppRoute, FileLists, Gate};
 use crate::services::Services;
 
 /// Between attempts while a helper is away.
 const RETRY: Duration = Duration::from_secs(1);
+/// How long a wake may keep a change by the owner waiting, which may well be its cure.
+const SLOW_WAKE: Duration = Duration::from_secs(10);
 /// Of the paths that an owner has called secret, or not secret. All apps' lists share one table.
 const MAX_LISTED_PATHS: usize = 64;
 
@@ -66,6 +69,8 @@ pub struct App {
     pub turn: Arc<tokio::sync::Mutex<()>>,
     /// Held for the whole of a publish or a rollback.
     pub change: Arc<tokio::sync::Mutex<()>>,
+    /// How many wait in [`Self::take_turn`].
+    waiting: AtomicUsize,
     services: Arc<Services>,
     state: Mutex<State>,
 }
@@ -114,6 +119,7 @@ impl App {
             log: AppLog::new(services.clone(), project.clone()),
             turn: Arc::default(),
             change: Arc::default(),
+            waiting: AtomicUsize::new(0),
             state: Mutex::new(State {
                 record,
                 releases: Vec::new(),
@@ -158,6 +164,30 @@ impl App {
         let lists = FileLists { secret_files, source_files, namesakes: Vec::new() };
         self.update(|state| state.lists = lists);
         Ok(())
+    }
+
+    /// Goes ahead of the upkeep. Do not drop this future.
+    pub async fn take_turn(&self) -> OwnedMutexGuard<()> {
+        self.waiting.fetch_add(1, SeqCst);
+        let mut turn = std::pin::pin!(self.turn.clone().lock_owned());
+        loop {
+            if let Ok(turn) = tokio::time::timeout(SLOW_WAKE, &mut turn).await {
+                self.waiting.fetch_sub(1, SeqCst);
+                return turn;
+            }
+            let waking = {
+                let state = self.state();
+                let server = state.server.as_ref().filter(|_| state.incoming.is_none());
+                server.map(|server| server.handle.clone())
+            };
+            if let Some(handle) = waking.filter(|it| it.state() == InstanceState::Starting) {
+                handle.end(Request::Stop).await;
+            }
+        }
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.waiting.load(SeqCst) > 0
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -236,6 +266,7 @@ impl State {
             (_, Some(server)) if server.handle.state() == InstanceState::Running => {
                 AppState::Running
             }
+            (_, Some(_)) if self.failures() <= 1 => AppState::Starting,
             _ if has_failed => AppState::Failed,
             (_, Some(_)) => AppState::Starting,
             (_, None) => AppState::Asleep,

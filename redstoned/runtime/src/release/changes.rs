@@ -49,6 +49,8 @@ pub struct RollbackPlan {
     pub to: Release,
     /// The moment that the data goes back to, unless it stays.
     pub data_as_of: Option<i64>,
+    /// The live release has PostgreSQL, and this one has none.
+    pub loses_postgres: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +75,7 @@ impl Apps {
         }
         let change = self.begin(by, wishes).await?;
         let postgres = self.data.find(&by.project, Preview).await?.and_then(|data| data.postgres);
-        let number = change.app.state().releases.first().map_or(1, |newest| newest.number + 1);
+        let number = change.app.state().record.releases_made + 1;
         let build = Build {
             services: &self.services,
             project: &self.services.project(&by.project).await?,
@@ -121,6 +123,8 @@ impl Apps {
             }
             (wanted, _) => self.find_release(project, wanted)?,
         };
+        let has_postgres = |release: &Release| release.manifest.postgres.is_some();
+        let loses_postgres = live.as_ref().is_some_and(has_postgres) && !has_postgres(&to);
         if live.is_some_and(|live| live.id == to.id) {
             let message = "that release is live already; `redstone releases` lists the others";
             return refuse(Code::InvalidArgument, message);
@@ -131,7 +135,7 @@ impl Apps {
                 and see `redstone data history --published` for what is";
             return refuse(Code::NotFound, message);
         }
-        Ok(RollbackPlan { to, data_as_of })
+        Ok(RollbackPlan { to, data_as_of, loses_postgres })
     }
 
     /// When the release was last replaced, if the data of that moment is still kept.
@@ -161,6 +165,23 @@ impl Apps {
         Ok(plan)
     }
 
+    pub async fn delete_release(&self, project: &ProjectId, wanted: &str) -> Result<Release> {
+        let (release, apps) = (self.find_release(project, wanted)?, self.clone());
+        let app = self.get(project).ok_or_else(not_published)?;
+        let alone = app.change.clone().try_lock_owned().map_err(|_| busy())?;
+        if self.status(project).live.is_some_and(|live| live.id == release.id) {
+            let message = "that release is live; publish, roll back or unpublish first";
+            return Err(Error::new(Code::Conflict, message));
+        }
+        to_the_end(async move {
+            let (_alone, _turn, id) = (alone, app.take_turn().await, release.id.clone());
+            apps.services.db.call(move |db| records::remove_release(db, &id)).await?;
+            apps.storage.untidy.notify_one();
+            app.reload().await.map(|()| release)
+        })
+        .await
+    }
+
     async fn begin(&self, by: &Publisher, wishes: Wishes) -> Result<Change> {
         let app = self.get_or_add(&by.project).await?;
         let _alone = app.change.clone().try_lock_owned().map_err(|_| busy())?;
@@ -182,7 +203,7 @@ impl Apps {
         progress: &Progress,
     ) -> Result<Release> {
         let (app, name) = (change.app.clone(), change.name.name.clone());
-        let _turn = app.turn.lock().await;
+        let _turn = app.take_turn().await;
         change.wishes.name = Some(name.clone());
         let was_live = app.state().served().map(|release| release.number);
         let switch = Switch { to, name, wishes: change.wishes.clone(), data };
@@ -225,7 +246,7 @@ impl Apps {
         };
         let apps = self.clone();
         to_the_end(async move {
-            let _turn = app.turn.lock().await;
+            let _turn = app.take_turn().await;
             let settings = wishes.applied_to(&app.state().record.settings);
             let project = app.project.clone();
             let saving = apps.services.db.call(move |db| {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use redstone_common::{Code, Error, Result};
-use redstone_frameworks::{NODE, Operation, STATIC};
+use redstone_frameworks::{NODE, Operation, STATIC, plain_node_command};
 
 use crate::project::{Entry, Survey, join};
 
@@ -48,8 +48,13 @@ pub fn choose(survey: &Survey, made: &HashSet<String>) -> Result<Launch> {
         runs_one_of(script, PLAIN_SERVERS)
             || PLAIN_SCRIPTS.contains(&script) && framework.server_output.is_some() && !has_prestart
     };
-    if let Some((_, entry)) = start.filter(|(script, _)| !is_plain(script)) {
-        return Ok(Launch::Server(entry));
+    if let Some((script, entry)) = start.filter(|(script, _)| !is_plain(script)) {
+        // The shim then runs it without a package manager.
+        let is_direct = plain_node_command(script).is_some()
+            && framework.server_output.is_none()
+            && !has_prestart;
+        let operation = if is_direct { Operation::Serve } else { entry.operation };
+        return Ok(Launch::Server(Entry { operation, ..entry }));
     }
     let has_page = |folder: &&&str| was_made(&format!("{folder}/index.html"));
     let site = framework.output.iter().find(has_page).and_then(|folder| join(app, folder));
@@ -59,7 +64,7 @@ pub fn choose(survey: &Survey, made: &HashSet<String>) -> Result<Launch> {
         (None, Some((_, entry))) => Ok(Launch::Server(entry)),
         // npm starts this file when there is no script.
         _ if framework == &NODE && has("server.js") && !has_start_script(survey) => {
-            own(Operation::StartScript)
+            own(if has_prestart { Operation::StartScript } else { Operation::Serve })
         }
         _ if framework == &NODE && (has(main(survey)) || was_made(main(survey))) => {
             own(Operation::Serve)
@@ -126,7 +131,7 @@ mod tests {
             ("vite", "", &[], &["dist/index.html"], "site dist"),
             ("vite", "PORT=1 npx vite preview", &[], &["dist/index.html"], "site dist"),
             ("vite", "serve -s dist", &[], &["dist/index.html"], "site dist"),
-            ("vite", "node server/index.js", &[], &["dist/index.html"], "StartScript"),
+            ("vite", "node server/index.js", &[], &["dist/index.html"], "Serve"),
             ("vite", "vite", &["index.html"], &[], "nothing"),
             ("next", "next start", &[], &[".next/BUILD_ID"], "Serve"),
             ("next", "next dev", &[], &[".next/BUILD_ID"], "Serve"),
@@ -138,7 +143,7 @@ mod tests {
             ("@sveltejs/kit", "node build", &[], &[kit, "build/index.js"], "Serve"),
             ("@sveltejs/kit", "", &[], &[kit, "build/index.html"], "site build"),
             ("react-scripts", "react-scripts start", &[], &["build/index.html"], "site build"),
-            ("express", "node app.js", &[], &[], "StartScript"),
+            ("express", "tsx app.ts", &[], &[], "StartScript"),
             ("express", "", &["index.js"], &[], "Serve"),
             ("express", "", &["app.js"], &[], "nothing"),
         ];

@@ -20,6 +20,7 @@ pub struct Record {
     pub owner: UserId,
     pub settings: Settings,
     pub release: Option<ReleaseId>,
+    pub releases_made: u32,
     pub is_online: bool,
     pub is_owner_disabled: bool,
     pub undo: Option<Undo>,
@@ -44,7 +45,7 @@ pub struct Release {
     pub bytes: u64,
     pub(super) manifest: Manifest,
     pub(super) packages: Option<LayerId>,
-    pub(super) packages_bytes: u64,
+    pub packages_bytes: u64,
     pub(super) layer: Option<LayerId>,
     pub(super) page_failed: bool,
     pub(super) data_snapshot: Option<DataSnapshotId>,
@@ -162,7 +163,7 @@ pub fn add(db: &Connection, project: &ProjectId) -> Result<()> {
 
 pub fn app(db: &Connection, project: &ProjectId) -> Result<Record> {
     let sql = "SELECT route, owner, apps.name, access, always_on, open_paths, release, online,
-            coalesce(disabled, 1), undo, sandbox, undo_migrated
+            coalesce(disabled, 1), undo, sandbox, undo_migrated, made
         FROM apps JOIN projects ON projects.id = project_id LEFT JOIN users ON users.id = owner
         WHERE project_id = ?";
     db.prepare_cached(sql)?.query_row([project.as_str()], |row| {
@@ -177,6 +178,7 @@ pub fn app(db: &Connection, project: &ProjectId) -> Result<Record> {
                 open_paths: row.get::<_, String>(5)?.lines().map(String::from).collect(),
             },
             release: optional(row, 6)?,
+            releases_made: row.get(12)?,
             is_online: row.get(7)?,
             is_owner_disabled: row.get(8)?,
             undo: optional(row, 9)?.map(|snapshot| Undo { snapshot, migrated }),
@@ -300,8 +302,9 @@ pub fn go_live(
     )?;
     // The name comes with it, since the one that it last had may be another app's by now.
     db.execute(
-        "UPDATE apps SET release = ?, name = ?, online = 1, undo = NULL WHERE project_id = ?",
-        params![id, text(&settings.name), project],
+        "UPDATE apps SET release = ?, name = ?, online = 1, undo = NULL, made = max(made, ?)
+        WHERE project_id = ?",
+        params![id, text(&settings.name), release.number, project],
     )?;
     save_settings(&db, &release.project, settings)?;
     db.execute(
@@ -324,6 +327,10 @@ pub fn bytes_of(db: &Connection, owner: &UserId) -> Result<u64> {
         "SELECT coalesce(sum(bytes), 0) FROM (SELECT sum(bytes) + max(packages_bytes) AS bytes
         FROM releases JOIN projects ON projects.id = project_id WHERE owner = ? GROUP BY packages)";
     db.prepare_cached(sql)?.query_row([owner.as_str()], |row| Ok(row.get::<_, i64>(0)? as u64))
+}
+
+pub fn remove_release(db: &Connection, id: &ReleaseId) -> Result<()> {
+    db.execute("DELETE FROM releases WHERE id = ?", [id.as_str()]).map(drop)
 }
 
 pub fn remove_releases(db: &Connection, project: &ProjectId) -> Result<()> {

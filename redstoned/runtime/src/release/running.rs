@@ -35,8 +35,6 @@ impl Apps {
         };
         let Some((sealed, started)) = left else { return Ok(()) };
         let log = app.log.open().await?;
-        // The engine replays this server's output.
-        log.rewind();
         let (project, route) = (app.project.clone(), app.route.clone());
         let handle = self
             .instances

@@ -40,8 +40,7 @@ impl Site {
 }
 
 fn is_hidden(path: &str) -> bool {
-    redstone_secret_files::is_database(path)
-        || path.split('/').any(|name| name.starts_with('.') && name != ".well-known")
+    path.split('/').any(|name| name.starts_with('.') && name != ".well-known")
 }
 
 impl Apps {

@@ -13,7 +13,7 @@ impl Apps {
     pub async fn unpublish(&self, project: &ProjectId) -> Result<()> {
         let (apps, Some(app)) = (self.clone(), self.get(project)) else { return Ok(()) };
         to_the_end(async move {
-            let (_turn, project) = (app.turn.lock().await, app.project.clone());
+            let (_turn, project) = (app.take_turn().await, app.project.clone());
             apps.services.db.call(move |db| records::take_offline(db, &project)).await?;
             apps.follow_record(&app).await
         })
@@ -28,7 +28,10 @@ impl Apps {
             let now = self.services.db.read(move |db| records::app(db, &project)).await;
             let was_disabled = app.state().record.is_owner_disabled;
             if now.is_ok_and(|now| now.is_owner_disabled != was_disabled) {
-                let _turn = app.turn.lock().await;
+                // Its address goes at once, even in the middle of a switch.
+                app.update(|state| state.record.is_owner_disabled = true);
+                let _ = self.services.routes.publish().await;
+                let _turn = app.take_turn().await;
                 followed = followed.and(self.follow_record(&app).await);
             }
         }
@@ -49,7 +52,7 @@ impl Apps {
     /// Call this when a project is deleted, once nothing new can find it.
     pub(crate) async fn forget(&self, project: &ProjectId) {
         let Some(app) = self.remove(project) else { return };
-        let _turn = app.turn.lock().await;
+        let _turn = app.take_turn().await;
         app.update(|state| (state.record.is_online, state.record.undo) = (false, None));
         let _ = self.services.routes.publish().await;
         self.stop_server(&app).await;

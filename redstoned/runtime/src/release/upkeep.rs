@@ -45,7 +45,7 @@ impl Apps {
     pub async fn restart(&self, project: &ProjectId) {
         let (apps, Some(app)) = (self.clone(), self.get(project)) else { return };
         let _ = request_id::to_the_end(async move {
-            let _turn = app.turn.lock().await;
+            let _turn = app.take_turn().await;
             let was_up =
                 app.update(|state| state.trouble.take().is_some() || state.server.is_some());
             if was_up {
@@ -101,7 +101,7 @@ impl Apps {
     }
 
     fn next_move(&self, app: &App) -> Option<Move> {
-        self.check_in_charge().ok()?;
+        self.check_in_charge().ok().filter(|()| !app.is_awaited())?;
         let sleep_after = Duration::from_secs(self.services.settings.apps.sleep_after_s.into());
         policy::next_move(app.state().situation(sleep_after))
     }
