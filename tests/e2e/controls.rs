@@ -6,8 +6,18 @@ use std::path::{Path, PathBuf};
 use redstone_common::Code;
 use redstone_tests::host;
 
-const CONTROLS: [(char, u32); 9] =
-    [('W', 16), ('K', 9), ('A', 9), ('S', 17), ('R', 6), ('E', 7), ('P', 12), ('D', 7), ('U', 7)];
+const CONTROLS: [(char, u32); 10] = [
+    ('W', 16),
+    ('K', 9),
+    ('A', 9),
+    ('S', 17),
+    ('R', 6),
+    ('E', 7),
+    ('P', 12),
+    ('L', 7),
+    ('D', 7),
+    ('U', 7),
+];
 
 /// The repository's files with this extension, by their relative paths.
 fn files(extension: &str) -> Vec<(PathBuf, String)> {
