@@ -82,7 +82,7 @@ async function serveOutput() {
       if (!response.headersSent) response.statusCode = error instanceof URIError ? 400 : 500;
       response.end();
     });
-  }).listen(Number(process.env["PORT"]), "127.0.0.1");
+  }).listen(Number(process.env["PORT"]), process.env["HOST"]);
 }
 
 if (existsSync("build/handler.js")) {

@@ -96,6 +96,21 @@ fn the_react_starter_reloads_hot_on_a_real_domain_with_tls() {
 }
 
 #[test]
+fn the_fullstack_starter_reloads_its_pages_and_its_routes() {
+    let redstone = Redstone::start();
+    redstone.ok(&["new", "app", "--starter", "fullstack"]);
+    let page = Browser::launch().open(&redstone.preview("app"));
+    page.wait_for_text("No notes yet");
+    shows_an_edit(&redstone, &page, "src/App.tsx");
+    redstone.edit("app", "server/user.ts", "\"Guest\"", "\"Visitor\"");
+    page.wait_until("fetch('/api/me').then((me) => me.json()).then((me) => me.name === 'Visitor')");
+    passes_its_checks(&redstone, "react");
+    redstone.edit("app", "server/api.ts", "{ text: z.", "{ words: z.");
+    let typecheck = redstone.cli(&["run", "app", "typecheck"]).json();
+    assert!(typecheck["stdout"].as_str().unwrap().contains("src/App.tsx"), "{typecheck:#}");
+}
+
+#[test]
 fn the_vue_starter_works() {
     let redstone = Redstone::start();
     starter_works(&redstone, "vue", "src/App.vue");

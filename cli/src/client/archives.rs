@@ -30,6 +30,9 @@ pub enum Command {
         /// Build the project, and save the output instead
         #[arg(long)]
         build: bool,
+        /// Add a Dockerfile and all else that runs the app without Redstone
+        #[arg(long, conflicts_with = "build")]
+        standalone: bool,
     },
     /// Save all projects, with their history, secret files and data, while the service runs
     Backup { file: PathBuf },
@@ -38,9 +41,10 @@ pub enum Command {
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
     let (file, bytes) = match command {
         Command::Import { path, name } => return import(path, name, api, out).await,
-        Command::Export { project, file, build } => {
+        Command::Export { project, file, build, standalone } => {
             let mut projects = api.projects();
-            let events = projects.export_project(v1::ExportProjectRequest { project, build });
+            let events =
+                projects.export_project(v1::ExportProjectRequest { project, build, standalone });
             let bytes = download(answer(events), &file, 0o666, out).await?;
             (file, bytes)
         }

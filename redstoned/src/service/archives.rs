@@ -40,11 +40,16 @@ impl Service {
         request: v1::ExportProjectRequest,
     ) -> Result<Events<v1::DownloadEvent>> {
         let (service, files) = (self.clone(), project.files().await?);
+        let added = match (request.standalone, request.build) {
+            (true, true) => return Err(Error::invalid("choose one of standalone and build")),
+            (true, false) => self.runtime.apps().standalone_files(&project.id).await?,
+            (false, _) => Vec::new(),
+        };
         Ok(produce(|to| async move {
             if request.build && service.export_build(&files, &to).await? {
                 return Ok(());
             }
-            download(&to, move |sink| files.export_zip(sink).map(drop)).await
+            download(&to, move |sink| files.export_zip_with(&added, sink).map(drop)).await
         }))
     }
 

@@ -18,6 +18,7 @@ mod records;
 mod running;
 mod settings;
 mod sources;
+mod standalone;
 mod storage;
 mod switch;
 mod takedown;

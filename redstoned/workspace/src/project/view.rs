@@ -60,6 +60,11 @@ impl Drop for View {
 impl Project {
     /// Writes the project as it is at the start of the call. Edits go on meanwhile.
     pub fn export_zip<W: Write>(&self, out: W) -> Result<W> {
+        self.export_zip_with(&[], out)
+    }
+
+    /// With these texts too. A file of the project that is in their way is renamed `….original`.
+    pub fn export_zip_with<W: Write>(&self, added: &[(&str, String)], out: W) -> Result<W> {
         let view = View::new(self, self.lock_fresh()?, HashSet::new());
         let mut zip = ZipStream::new(out);
         for (path, entry) in view.pinned.tree.iter() {
@@ -68,8 +73,20 @@ impl Project {
                 continue;
             }
             let file = view.open(path, entry)?;
-            zip.start(path, entry.executable, entry.size)
+            let mut name = path.to_string();
+            while added.iter().any(|(taken, _)| *taken == name)
+                || (name != path.as_str() && view.pinned.tree.contains_key(name.as_str()))
+            {
+                name += ".original";
+            }
+            zip.start(&name.parse()?, entry.executable, entry.size)
                 .and_then(|out| entry.hash.copy_checked(file, out))
+                .map_err(failed("export", path))?;
+        }
+        for (path, text) in added {
+            let path = &path.parse()?;
+            zip.start(path, false, text.len() as u64)
+                .and_then(|out| out.write_all(text.as_bytes()))
                 .map_err(failed("export", path))?;
         }
         zip.finish(SOURCE_COMMENT)

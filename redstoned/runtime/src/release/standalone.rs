@@ -1,0 +1,254 @@
+//! The files that run an app without Redstone: a Dockerfile, a start script and a Compose file.
+
+use std::collections::{BTreeSet, HashSet};
+
+use redstone_common::ids::ProjectId;
+use redstone_common::{Result, blocking};
+use redstone_frameworks::{Operation, PackageManager};
+use redstone_proto::door::KEPT_FOLDER;
+use redstone_workspace::Environment;
+
+use super::Apps;
+use super::launch::{self, Launch};
+use crate::outcome::Job;
+use crate::project::{Migration, Survey, View, join};
+
+/// Frameworks put variables with these beginnings into the pages that they build.
+const FOR_THE_BUILD: [&str; 4] = ["NEXT_PUBLIC_", "PUBLIC_", "REACT_APP_", "VITE_"];
+
+const IGNORED: &str = "**/node_modules\n.env\n.git\nDockerfile\nSTANDALONE.md\ncompose.yaml\n";
+const KEEP: &str = r#"
+# Moves a path of the app to the data folder, unless it is there already, and leaves a link.
+keep() {
+    kept="$DATA_DIR/KEPT_FOLDER/$1"
+    mkdir -p "$(dirname "$kept")" "$(dirname "/app/$1")"
+    if [ ! -e "$kept" ] && [ -e "/app/$1" ]; then cp -R "/app/$1" "$kept"; fi
+    if [ "$2" = folder ]; then mkdir -p "$kept"; fi
+    rm -rf "/app/$1" && ln -s "$kept" "/app/$1"
+}
+"#;
+
+/// What an app has from Redstone, beside its files.
+#[derive(Default)]
+struct Needs {
+    postgres: Option<u32>,
+    kept: Vec<String>,
+    variables: BTreeSet<String>,
+}
+
+impl Apps {
+    /// Each file's path and text. They name the secret variables, and hold no value.
+    pub async fn standalone_files(&self, id: &ProjectId) -> Result<Vec<(&'static str, String)>> {
+        let volume = self.data.find(id, Environment::Preview).await?;
+        let (postgres, kept) = (volume.and_then(|one| one.postgres), self.data.kept(id).await?);
+        let project = self.services.project(id).await?;
+        blocking(move || {
+            let mut needs = Needs { postgres, kept, ..Needs::default() };
+            for environment in Environment::ALL {
+                let names = project.secret_names(environment)?;
+                needs.variables.extend(names.iter().filter_map(|name| name.variable().cloned()));
+            }
+            files(&Survey::of(View::of(&project)?)?, &needs)
+        })
+        .await
+    }
+}
+
+fn files(survey: &Survey, needs: &Needs) -> Result<Vec<(&'static str, String)>> {
+    let launches = launches(survey)?;
+    Ok(vec![
+        ("Dockerfile", dockerfile(survey, needs, &launches)),
+        (".dockerignore", IGNORED.into()),
+        (".standalone/start.sh", start_script(survey, needs, &launches)),
+        ("compose.yaml", compose(needs)),
+        ("STANDALONE.md", include_str!("standalone.md").into()),
+    ])
+}
+
+/// How a release would be served: by the first of these whose file the build makes, if it names one.
+fn launches(survey: &Survey) -> Result<Vec<(Option<String>, Launch)>> {
+    let regardless = launch::choose(survey, &HashSet::new());
+    let pages = survey.framework.output.iter().map(|folder| format!("{folder}/index.html"));
+    let signs = pages.chain(survey.framework.server_output.map(Into::into));
+    let signs = signs.filter(|_| survey.check(Job::Build).is_ok());
+    let mut launches = Vec::new();
+    for sign in signs.filter_map(|sign| join(&survey.app_folder, &sign)) {
+        let launch = launch::choose(survey, &HashSet::from([sign.clone()]))?;
+        if regardless.as_ref().ok() != Some(&launch) {
+            launches.push((Some(sign), launch));
+        }
+    }
+    if regardless.is_ok() || launches.is_empty() {
+        launches.push((None, regardless?));
+    }
+    Ok(launches)
+}
+
+fn manager(survey: &Survey) -> &'static str {
+    if survey.manager == PackageManager::Pnpm { "pnpm" } else { "npm" }
+}
+
+fn folder(survey: &Survey, at_root: bool) -> String {
+    in_app(if at_root { "" } else { &survey.app_folder })
+}
+
+fn in_app(path: &str) -> String {
+    quoted(format!("/app/{path}").trim_end_matches('/'))
+}
+
+/// As one word of a shell's.
+fn quoted(word: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-=:".contains(&byte);
+    match !word.is_empty() && word.bytes().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+fn build_variables(needs: &Needs) -> impl Iterator<Item = &String> {
+    needs.variables.iter().filter(|name| FOR_THE_BUILD.iter().any(|start| name.starts_with(start)))
+}
+
+fn dockerfile(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Launch)]) -> String {
+    let mut lines = vec!["ARG NODE_IMAGE=node:24-slim\nFROM $NODE_IMAGE".to_owned()];
+    if survey.manager == PackageManager::Pnpm {
+        lines.push("RUN npm install --global pnpm@10".into());
+    }
+    if launches.iter().any(|(_, launch)| matches!(launch, Launch::Site(_))) {
+        lines.push("RUN npm install --global sirv-cli@3".into());
+    }
+    lines.push(
+        "RUN mkdir -p /app /data && chown 1000:1000 /app /data\nUSER 1000:1000\nENV HOME=/tmp\n\
+         WORKDIR /app\nCOPY --chown=1000:1000 . ."
+            .into(),
+    );
+    lines.extend(build_variables(needs).map(|name| format!("ARG {name}")));
+    if !survey.manifests.is_empty() {
+        lines.push(match survey.manager {
+            PackageManager::Pnpm => "RUN pnpm install --dangerously-allow-all-builds".into(),
+            _ => "RUN npm_config_dangerously_allow_all_scripts=true npm install".into(),
+        });
+    }
+    if let Ok(build) = survey.check(Job::Build) {
+        let (folder, manager) = (folder(survey, build.at_root), manager(survey));
+        lines.push(format!("RUN cd {folder} && {manager} run build"));
+    }
+    lines.push(
+        "ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000 DATA_DIR=/data\nVOLUME /data\nEXPOSE 3000\n\
+         CMD [\"sh\", \"/app/.standalone/start.sh\"]\n"
+            .into(),
+    );
+    lines.join("\n")
+}
+
+fn start_script(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Launch)]) -> String {
+    let (app, manager) = (folder(survey, false), manager(survey));
+    let mut script = format!(
+        "#!/bin/sh\n# Prepares the data, and starts the app.\nset -e\n\
+         PATH={app}/node_modules/.bin:/app/node_modules/.bin:$PATH\n"
+    );
+    if !needs.kept.is_empty() {
+        script += &KEEP.replace("KEPT_FOLDER", KEPT_FOLDER);
+    }
+    for path in &needs.kept {
+        let kind = if path.ends_with('/') { "folder" } else { "file" };
+        script += &format!("keep {} {kind}\n", quoted(path.trim_end_matches('/')));
+    }
+    if let Some(Migration { script: name, at_root, .. }) = Migration::of(survey, &[]) {
+        script += &format!("cd {}\n{manager} run {name}\n", folder(survey, at_root));
+    }
+    for (sign, launch) in launches {
+        let (at_root, command) = match launch {
+            Launch::Site(folder) => {
+                (true, format!("sirv {} --single --etag --quiet", in_app(folder)))
+            }
+            Launch::Server(entry) if entry.operation == Operation::StartScript => {
+                (entry.at_root, format!("{manager} run start"))
+            }
+            Launch::Server(_) => {
+                let outward =
+                    |word: &&str| quoted(if *word == "localhost" { "0.0.0.0" } else { word });
+                (false, Vec::from_iter(survey.framework.serve.iter().map(outward)).join(" "))
+            }
+        };
+        let start = format!("cd {} && exec {command}", folder(survey, at_root));
+        script += &match sign {
+            Some(sign) => format!("if [ -f {} ]; then {start}; fi\n", in_app(sign)),
+            None => return script + &start + "\n",
+        };
+    }
+    script + "echo 'The build made no page and no server.' >&2\nexit 1\n"
+}
+
+fn compose(needs: &Needs) -> String {
+    let mut text = "services:\n  app:\n    build:\n      context: .\n".to_owned();
+    let arguments = Vec::from_iter(build_variables(needs).map(|name| format!("\"{name}\"")));
+    if !arguments.is_empty() {
+        text += &format!("      args: [{}]\n", arguments.join(", "));
+    }
+    text += "    restart: unless-stopped\n    ports: [\"127.0.0.1:3000:3000\"]\n    \
+        volumes: [\"data:/data\"]\n    environment:\n      APP_URL: ${APP_URL:-http://localhost:3000}\n";
+    let is_given = |name: &&String| needs.postgres.is_none() || *name != "DATABASE_URL";
+    for name in needs.variables.iter().filter(is_given) {
+        text += &format!("      \"{name}\": ${{{name}:?set it in .env}}\n");
+    }
+    match needs.postgres {
+        Some(major) => text + &include_str!("standalone.yaml").replace("MAJOR", &major.to_string()),
+        None => text + "volumes:\n  data:\n",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn start(project: &[(&str, &str)]) -> Result<String> {
+        let survey = Survey::of(View::from_files(project))?;
+        Ok(files(&survey, &Needs::default())?.swap_remove(2).1)
+    }
+
+    #[test]
+    fn the_start_script_serves_as_a_release_would() {
+        let with = |package: &str, scripts: &str| {
+            let manifest =
+                format!(r#"{{"dependencies":{{"{package}":"1"}},"scripts":{{{scripts}}}}}"#);
+            start(&[("package.json", &manifest)])
+        };
+        let next = with("next", r#""build":"next build","start":"next start""#).unwrap();
+        assert!(
+            next.contains("if [ -f /app/out/index.html ]; then cd /app && exec sirv /app/out ")
+        );
+        assert!(next.contains("exec next start --hostname 0.0.0.0 --port 3000; fi"));
+        let server = with("vite", r#""build":"x","start":"node a","db:migrate":"node b""#).unwrap();
+        assert!(server.ends_with("npm run db:migrate\ncd /app && exec npm run start\n"));
+        assert!(!server.contains("sirv"));
+        assert!(start(&[("www/index.html", "")]).unwrap().contains("exec sirv /app/www "));
+        assert!(with("vite", r#""start":"vite""#).is_err());
+    }
+
+    #[test]
+    fn the_compose_file_asks_for_each_secret_and_brings_the_database() {
+        let variables = ["DATABASE_URL", "NO", "VITE_KEY"].map(String::from).into();
+        let text = compose(&Needs { postgres: Some(15), variables, ..Needs::default() });
+        let services = &serde_saphyr::from_str::<serde_json::Value>(&text).unwrap()["services"];
+        assert_eq!(services["app"]["build"]["args"], serde_json::json!(["VITE_KEY"]));
+        assert_eq!(services["app"]["environment"]["NO"], "${NO:?set it in .env}");
+        assert_eq!(services["database"]["image"], "postgres:15");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 48, ..Default::default() })]
+
+        #[test]
+        fn a_shell_reads_a_quoted_word_as_it_was(word in r#"[a '"$`\\;*#é-]{0,8}"#) {
+            let script = format!("printf '[%s]' {}", quoted(&word));
+            let printed = Command::new("sh").args(["-c", &script]).output().unwrap().stdout;
+            prop_assert_eq!(String::from_utf8(printed).unwrap(), format!("[{word}]"));
+        }
+    }
+}
