@@ -12,6 +12,9 @@ use nix::unistd::Pid;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 
+/// The status of a sandbox that is ended from outside, as by SIGTERM.
+pub const ENDED: u8 = 143;
+
 /// A command and its descendants, which are killed when this is dropped.
 pub struct Child {
     pid: Pid,

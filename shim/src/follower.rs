@@ -19,7 +19,8 @@ use crate::{app_data, bridge};
 
 const ROUND: Duration = Duration::from_secs(1);
 /// After a search of the tree, the next waits so many times as long as that took.
-const SEARCH_PAUSE: u32 = 500;
+const SEARCH_PAUSE: u32 = 200;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// A batch that is on disk, and the way to say that the server has taken it in.
 pub type Edit = (Batch, oneshot::Sender<()>);
@@ -92,11 +93,18 @@ impl<'a> Follower<'a> {
         let (done, taken_in) = oneshot::channel();
         let _ = edits.send((batch, done)).await;
         let _ = taken_in.await;
-        if !std::mem::replace(&mut self.has_started, true) {
+        let had_started = std::mem::replace(&mut self.has_started, true);
+        if !had_started {
             self.writes.since = SystemTime::now();
         }
-        self.source.kept = self.kept.borrow().places();
-        self.send(self.reported.unkept.clone(), door).await;
+        let places = self.kept.borrow().places();
+        // What is still unkept decides whether redstoned may replace the sandbox now.
+        let has_moved = std::mem::replace(&mut self.source.kept, places) != self.source.kept;
+        let unkept = match has_moved && had_started {
+            true => self.writes.unkept(&self.source),
+            false => self.reported.unkept.clone(),
+        };
+        self.send(unkept, door).await;
         let _ = door::send(door, &FromShim::from(Message::Applied(Applied {}))).await;
     }
 
@@ -106,7 +114,7 @@ impl<'a> Follower<'a> {
             return self.send(self.reported.unkept.clone(), door).await;
         }
         let unkept = self.writes.unkept(&self.source);
-        self.next_search = began + began.elapsed().min(ROUND / 20) * SEARCH_PAUSE;
+        self.next_search = began + (began.elapsed() * SEARCH_PAUSE).min(LONGEST_PAUSE);
         self.send(unkept, door).await;
     }
 

@@ -35,12 +35,11 @@ use std::time::Duration;
 use redstone_frameworks::{Operation, serves};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::children::ENDED;
 use crate::plan::Plan;
 
 /// The status when the shim itself fails, as with `env` and `timeout`.
 const SHIM_FAILED: u8 = 125;
-/// The status of a sandbox that is ended from outside, as by SIGTERM.
-const ENDED: u8 = 143;
 
 pub fn main() -> ExitCode {
     if std::env::args().nth(1).is_some_and(|first| first == "volume") {

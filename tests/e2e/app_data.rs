@@ -194,7 +194,10 @@ require("http").createServer((request, response) => {
 fn an_app_that_writes_in_its_tree_is_noticed_and_keeps_those_paths_without_an_edit() {
     let redstone =
         Redstone::prepare().set("preview.max_live", 1).set("preview.freeze_after_s", 3).started();
-    let files = [("package.json", "{}"), ("server.js", IN_ITS_TREE), ("words.json", r#"["seed"]"#)];
+    // Keeping the first path calls for this script, which must not cost the other two.
+    let manifest = r#"{"scripts": {"migrate": "node -p 1"}}"#;
+    let files =
+        [("package.json", manifest), ("server.js", IN_ITS_TREE), ("words.json", r#"["seed"]"#)];
     redstone.import("app", &files);
     let url = redstone.preview("app");
     post(&url, "a");
@@ -216,7 +219,8 @@ fn an_app_that_writes_in_its_tree_is_noticed_and_keeps_those_paths_without_an_ed
     for path in ["./notes.db", "uploads", "words.json"] {
         redstone.ok(&["data", "keep", "app", path]);
     }
-    post(&url, "b");
+    post(&redstone.preview("app"), "b");
+    assert_eq!(redstone.cli(&["logs", "app"]).stdout.matches("Running the migrations").count(), 2);
     put_to_sleep(&redstone, "app");
     let all = json!([["a", "b"], ["a", "b"], ["seed", "a", "b"]]);
     assert_eq!(http::get(&url).json(), all);

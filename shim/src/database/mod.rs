@@ -22,8 +22,7 @@ use tokio::time::sleep;
 
 use self::cluster::Found;
 use self::reserve::Reserve;
-use crate::ENDED;
-use crate::children::Child;
+use crate::children::{Child, ENDED};
 
 /// Where set-up left the programs and the cluster to copy.
 pub const IMAGE: &str = "/var/tmp/postgres";

@@ -21,6 +21,7 @@ use crate::files_door::FilesDoor;
 use crate::layers::Lease;
 use crate::log::Log;
 use crate::outcome::Event;
+use crate::project::Migration;
 use crate::sandboxes::{SandboxHandle, from_sandboxd};
 
 const SYNC_PATIENCE: Duration = Duration::from_secs(10);
@@ -37,6 +38,8 @@ enum Liveness {
 pub struct DevServer {
     pub sandbox: Arc<SandboxHandle>,
     pub data: Option<Arc<DataLease>>,
+    /// That of the recipe with which it was started.
+    pub migration: Option<Migration>,
     pub slot: Option<OwnedSemaphorePermit>,
     /// A spare's connection to the pool. Its closing says that the sandbox has gone.
     pub pools_door: Option<FilesDoor>,
@@ -51,6 +54,7 @@ impl DevServer {
         Self {
             sandbox: Arc::new(sandbox),
             data: data.map(Arc::new),
+            migration: None,
             slot: None,
             pools_door: None,
             feeder: None,
@@ -69,6 +73,7 @@ impl DevServer {
         log: Arc<Log>,
     ) -> Result<()> {
         let listener = Door::Files.bind(&self.sandbox.id)?;
+        self.migration = recipe.migration.clone();
         let commit = recipe.commit(self.data.as_deref());
         let (applied, ping) = (watch::Sender::new(None), Notify::new());
         let feeder = Arc::new(Feeder { supplier, commit, withheld, log, applied, ping });

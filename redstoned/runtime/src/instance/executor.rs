@@ -230,7 +230,19 @@ impl Executor {
         basis.failed_install = None;
         let copy_layer = services.copies_layer(project.id(), &reading.survey).await?;
         self.planned_layer = prepared.layer;
-        Ok(Recipe::new(&reading.survey, self.planned_layer.as_deref(), copy_layer, &kept))
+        let mut recipe =
+            Recipe::new(&reading.survey, self.planned_layer.as_deref(), copy_layer, &kept);
+        // Migrating for a newly kept path ends the sandbox, and with it all that is not kept yet.
+        if let Some(present) = self.server.as_ref().and_then(|server| server.migration.clone())
+            && recipe
+                .migration
+                .as_ref()
+                .is_some_and(|new| *new != present && new.has_files_of(&present))
+            && !self.data.unkept(project.id()).await?.is_empty()
+        {
+            recipe.migration = Some(present);
+        }
+        Ok(recipe)
     }
 
     async fn create(&mut self, recipe: Recipe) -> Result<Started> {

@@ -44,7 +44,7 @@ pub struct Migration {
     pub needs_server: bool,
     /// It makes the database match a schema, and keeps no record of steps.
     pub is_push: bool,
-    /// Changes when the script has to run again.
+    /// Changes when the script has to run again: that of its files, `-`, and that of the kept paths.
     pub digest: String,
 }
 
@@ -67,8 +67,17 @@ impl Migration {
             at_root: owner.folder != survey.app_folder,
             needs_server: !is_own_code && depends(&SERVER_DRIVERS) && !depends(&SQLITE_DRIVERS),
             is_push: is_push(command),
-            digest: digest(survey, &owner.folder, command, kept),
+            digest: format!(
+                "{}-{}",
+                digest(survey, &owner.folder, command),
+                Hash::of(kept.join("\0").as_bytes())
+            ),
         })
+    }
+
+    /// Whether the two differ in their kept paths at most.
+    pub fn has_files_of(&self, other: &Self) -> bool {
+        self.digest.split('-').next() == other.digest.split('-').next()
     }
 
     /// `applied` are the digests that succeeded on the data, oldest first. After an undo the data is
@@ -90,7 +99,7 @@ fn is_usable(survey: &Survey, command: &str) -> bool {
         || (command.contains("drizzle-kit migrate") && lacks_journal()))
 }
 
-fn digest(survey: &Survey, folder: &str, command: &str, kept: &[String]) -> String {
+fn digest(survey: &Survey, folder: &str, command: &str) -> String {
     let named: Vec<_> = command.split_whitespace().filter_map(|word| join(folder, word)).collect();
     let counts = |path: &str| {
         let is_among = |names: &[&str]| {
@@ -107,7 +116,7 @@ fn digest(survey: &Survey, folder: &str, command: &str, kept: &[String]) -> Stri
     let files: BTreeMap<_, _> =
         view.hashes().filter(|(path, _)| counts(path)).chain(changed).collect();
     let files = files.iter().map(|(path, hash)| format!("{path}\0{hash}\0"));
-    Hash::of(format!("{command}\0{kept:?}\0{}", files.collect::<String>()).as_bytes()).to_string()
+    Hash::of(format!("{command}\0{}", files.collect::<String>()).as_bytes()).to_string()
 }
 
 #[cfg(test)]
