@@ -8,7 +8,7 @@ use crate::tasks::{KEY, with_model, write};
 pub const FRAME: &str = "iframe[title=Preview]";
 pub const PROMPT: &str = "textarea[aria-label]";
 pub const EDITOR: &str = ".cm-content";
-const PASSWORD: &str = "correct horse battery";
+pub const PASSWORD: &str = "correct horse battery";
 
 pub fn button(name: &str) -> String {
     format!("role=button[name={name:?}]")
@@ -31,7 +31,7 @@ pub fn visit(page: &Page, place: &str) {
     page.eval(&format!("location.hash = {}", json!(place)));
 }
 
-fn choose_password(page: &Page) {
+pub fn choose_password(page: &Page) {
     page.fill("[name=new_password]", PASSWORD);
     page.fill("[name=repeated]", PASSWORD);
     page.press("[name=repeated]", "Enter");

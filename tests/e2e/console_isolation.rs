@@ -7,10 +7,10 @@ use crate::console::{FRAME, ask, button, link, set_up, visit};
 use crate::tasks::{KEY, with_model, write};
 
 /// Also a valid name for a file.
-const MARKUP: &str = "<img src=x id=planted onerror=alert(1)>";
+pub const MARKUP: &str = "<img src=x id=planted onerror=alert(1)>";
 
 #[track_caller]
-fn shows_markup_as_text(page: &Page, within: &str) {
+pub fn shows_markup_as_text(page: &Page, within: &str) {
     page.wait_for(&format!("{within} >> text={MARKUP} >> visible=true"));
     assert_eq!(page.eval("document.querySelectorAll('#planted, [src=x]').length"), 0);
 }

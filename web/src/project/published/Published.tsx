@@ -7,6 +7,7 @@ import { BAR } from "../../ui/Split";
 import { Empty, Loaded } from "../../ui/States";
 import { Logs } from "../Logs";
 import { AppSettings } from "./AppSettings";
+import { Domains } from "./Domains";
 import { Overview } from "./Overview";
 import { openPublishDialog } from "./PublishButton";
 import { useApp } from "./queries";
@@ -16,6 +17,7 @@ const VIEWS = Object.entries({
   overview: "Overview",
   releases: "Releases",
   logs: "Logs",
+  domains: "Domains",
   settings: "Settings",
 });
 
@@ -43,6 +45,7 @@ export function Published({ project, item }: { project: string; item: string }) 
             {view === "overview" && <Overview project={project} app={app} />}
             {view === "releases" && <Releases project={project} app={app} item={chosen} />}
             {view === "logs" && <Logs project={project} published />}
+            {view === "domains" && <Domains project={project} />}
             {view === "settings" && <AppSettings project={project} app={app} />}
           </>
         ) : (

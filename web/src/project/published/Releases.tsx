@@ -1,13 +1,15 @@
 // A published app's releases, what each changed, and the way back to one.
-import { CircleDashed, Package, Undo2 } from "lucide-react";
+import { useMutation } from "@tanstack/react-query";
+import { CircleDashed, Package, Trash2, Undo2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { api, AS_EVENTS, at, resultOf } from "../../api/client";
 import type { App, Published, Release } from "../../api/types";
 import { capitalized, count, dateAndTime, relative } from "../../format";
 import { links } from "../../route";
 import { Badge, Time } from "../../ui/Bits";
-import { Button } from "../../ui/Button";
+import { Button, IconButton } from "../../ui/Button";
 import { Check } from "../../ui/Choices";
+import { confirm } from "../../ui/Confirm";
 import { FormDialog } from "../../ui/Dialog";
 import { Steps, useProgress } from "../../ui/Progress";
 import { DetailBar, Split } from "../../ui/Split";
@@ -104,14 +106,26 @@ function Detail(props: { project: string; title: string; to?: string; lead: stri
 function ReleaseDetail({ project, release, live }: { project: string; release: Release; live?: Release }) {
   const [isAsking, setAsking] = useState(false);
   const verb = release.number > (live?.number ?? Infinity) ? "Go forward" : "Roll back";
+  const remove = useMutation({
+    mutationFn: async () => {
+      const description =
+        "That frees its space, and you can no longer roll back to it. The app and its data stay as they are.";
+      if (!(await confirm({ title: `Delete release ${release.number}?`, description, verb: "Delete" }))) return;
+      await api.DELETE("/projects/{project}/releases/{release}", at({ project, release: release.id }));
+      await refreshApp(project);
+    },
+  });
   const action = release.live ? (
     <Badge tone="good">Live</Badge>
   ) : (
-    live && (
-      <Button isSmall icon={Undo2} onClick={() => setAsking(true)}>
-        {verb} to this…
-      </Button>
-    )
+    <>
+      <IconButton label="Delete this release" icon={Trash2} isBusy={remove.isPending} onClick={() => remove.mutate()} />
+      {live && (
+        <Button isSmall icon={Undo2} onClick={() => setAsking(true)}>
+          {verb} to this…
+        </Button>
+      )}
+    </>
   );
   const lead = `Published by ${release.author} on ${dateAndTime(release.created_at)}.`;
   return (
