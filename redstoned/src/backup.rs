@@ -15,13 +15,15 @@ use tokio::runtime::Handle;
 use crate::catalog;
 use crate::names::quoted;
 
-/// Blocks for as long as `sink` does, and holds up nothing else meanwhile.
+/// Blocks for as long as `sink` does, and holds up nothing else meanwhile. Returns notices of
+/// what it left out.
 pub fn write(
     db: &Db,
     workspaces: &Workspaces,
     running: &Runtime,
+    is_partial: bool,
     sink: &mut dyn Write,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     let failed = |cause| Error::io("write the backup", cause);
     let scratch = tempfile::tempdir().map_err(failed)?;
     let copy = scratch.path().join("database");
@@ -46,6 +48,7 @@ pub fn write(
     for path in &release_files {
         backup.file(in_data(&path.to_string_lossy()), File::open(path).map_err(failed)?)?;
     }
+    let mut notices = Vec::new();
     for app in apps {
         let export =
             runtime.block_on(data.export_held(&app, tempfile::tempfile().map_err(failed)?));
@@ -53,16 +56,25 @@ pub fn write(
             Environment::Published => releases.check_data(&app.project).map(|()| export),
             Environment::Preview => Ok(export),
         });
-        let export = export.map_err(|Error { code, message }| {
-            let (name, whose) = (quoted(&app.project_name), app.environment.as_str());
-            let what = format!("the {whose} data of {name} ({})", app.project);
-            Error::new(code, format!("no backup was made, since it would lack {what}: {message}"))
-        });
-        if let Some(export) = export? {
-            backup.file(&app.entry(), export)?;
+        let (name, whose) = (quoted(&app.project_name), app.environment.as_str());
+        let what = format!("the {whose} data of {name} ({})", app.project);
+        match export {
+            Ok(None) => {}
+            Ok(Some(export)) => {
+                notices.extend(export.notices.iter().map(|text| format!("In {what}: {text}")));
+                backup.file(&app.entry(), export.file)?;
+            }
+            Err(error) if is_partial => notices.push(format!("The backup lacks {what}: {error}")),
+            Err(Error { code, message }) => {
+                let refusal = format!("no backup was made, since it would lack {what}: {message}");
+                return Err(Error::new(
+                    code,
+                    format!("{refusal}; `--partial` makes one without it"),
+                ));
+            }
         }
     }
-    backup.finish().map(drop)
+    backup.finish().map(|_| notices)
 }
 
 fn in_data(path: &str) -> &str {

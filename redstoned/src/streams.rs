@@ -107,15 +107,24 @@ impl Utf8 {
     }
 }
 
+pub fn progress(news: v1::Progress) -> v1::DownloadEvent {
+    v1::DownloadEvent { event: Some(v1::download_event::Event::Progress(news)) }
+}
+
+pub fn notice(text: String) -> v1::DownloadEvent {
+    progress(v1::Progress { event: Some(v1::progress::Event::Notice(text)) })
+}
+
 /// Runs `write` on a blocking thread, with all that it writes going to the caller.
-pub async fn download(
+pub async fn download<T: Send + 'static>(
     to: &mpsc::Sender<v1::DownloadEvent>,
-    write: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static,
-) -> Result<()> {
+    write: impl FnOnce(&mut dyn Write) -> Result<T> + Send + 'static,
+) -> Result<T> {
     let mut sink = io::BufWriter::with_capacity(CHUNK_BYTES, Download(to.clone()));
     blocking(move || {
-        let written = write(&mut sink)
-            .and_then(|()| sink.flush().map_err(|cause| Error::io("send the download", cause)));
+        let written = write(&mut sink).and_then(|done| {
+            sink.flush().map(|()| done).map_err(|cause| Error::io("send the download", cause))
+        });
         // Dropping the writer whole would try again to send what has failed.
         drop(sink.into_parts());
         written
@@ -124,10 +133,10 @@ pub async fn download(
 }
 
 /// Like [`download`], for a writer that does not block.
-pub async fn download_async<Work: Future<Output = Result<()>>>(
+pub async fn download_async<T, Work: Future<Output = Result<T>>>(
     to: &mpsc::Sender<v1::DownloadEvent>,
     write: impl FnOnce(DuplexStream) -> Work,
-) -> Result<()> {
+) -> Result<T> {
     let (sink, mut written) = tokio::io::duplex(CHUNK_BYTES);
     let forward = async {
         loop {
@@ -140,7 +149,7 @@ pub async fn download_async<Work: Future<Output = Result<()>>>(
             to.send_timeout(v1::DownloadEvent { event }, STALL).await.map_err(|_| hung_up())?;
         }
     };
-    tokio::try_join!(write(sink), forward).map(drop)
+    tokio::try_join!(write(sink), forward).map(|(written, ())| written)
 }
 
 struct Download(mpsc::Sender<v1::DownloadEvent>);

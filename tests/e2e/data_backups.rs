@@ -62,6 +62,8 @@ fn a_backup_holds_every_apps_data_or_fails_and_a_restore_keeps_it_until_it_is_im
     start_without_an_engine(&mut old);
     let refusal = old.cli(&["backup", "partial.tar"]).failed_with("UNAVAILABLE");
     assert!(refusal.contains("\"app\"") && !old.scratch("partial.tar").exists(), "{refusal}");
+    let said = old.cli(&["backup", "partial.tar", "--partial"]).succeeded().stderr;
+    assert!(said.contains("\"app\"") && exports_in(&old, "partial.tar") == 0, "{said}");
     drop(old);
 
     let mut between = Redstone::prepare();

@@ -35,7 +35,12 @@ pub enum Command {
         standalone: bool,
     },
     /// Save all projects, with their history, secret files and data, while the service runs
-    Backup { file: PathBuf },
+    Backup {
+        file: PathBuf,
+        /// Leave out, with a note, the data of an app that cannot be exported, instead of failing
+        #[arg(long)]
+        partial: bool,
+    },
 }
 
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
@@ -48,9 +53,9 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let bytes = download(answer(events), &file, 0o666, out).await?;
             (file, bytes)
         }
-        Command::Backup { file } => {
+        Command::Backup { file, partial } => {
             let mut server = api.server();
-            let events = server.backup(v1::BackupRequest {});
+            let events = server.backup(v1::BackupRequest { partial });
             let bytes = download(answer(events), &file, 0o600, out).await?;
             (file, bytes)
         }

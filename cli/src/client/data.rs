@@ -184,7 +184,8 @@ fn describe(status: &v1::DataStatus) -> String {
 }
 
 fn warnings(status: &v1::DataStatus, project: &str) -> impl Iterator<Item = String> {
-    let full = "the data is at its cap, so writes fail; delete some, or raise `data.size_mb`";
+    let full =
+        "the data is at or near its cap, where writes fail; delete some, or raise `data.size_mb`";
     let wanted = (!status.postgres_wanted.is_empty()).then(|| {
         format!("{}; `redstone db add {project}` gives it PostgreSQL", status.postgres_wanted)
     });

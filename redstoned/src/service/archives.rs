@@ -2,7 +2,7 @@
 
 use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result, holding};
-use redstone_proto::v1::{self, download_event};
+use redstone_proto::v1;
 use redstone_runtime::{OutputFile, Status};
 use redstone_workspace::{self as workspace, Workspaces};
 use tokio::sync::mpsc;
@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::Service;
 use crate::access::{Authorized, Caller, Queue};
 use crate::catalog::{Naming, Project};
-use crate::streams::{Events, Upload, download, produce, relay, send};
+use crate::streams::{Events, Upload, download, notice, produce, progress, relay, send};
 
 const NO_OUTPUT: &str = "the build passed, but wrote no file into its framework's output folder, \
     such as dist, build or out; have it write there";
@@ -94,12 +94,4 @@ impl Service {
         });
         tokio::try_join!(biased; pack, build).map(|((), was_built)| was_built)
     }
-}
-
-fn progress(news: v1::Progress) -> v1::DownloadEvent {
-    v1::DownloadEvent { event: Some(download_event::Event::Progress(news)) }
-}
-
-fn notice(text: String) -> v1::DownloadEvent {
-    progress(v1::Progress { event: Some(v1::progress::Event::Notice(text)) })
 }

@@ -14,7 +14,7 @@ use super::Service;
 use crate::access::Authorized;
 use crate::catalog::Project;
 use crate::paging::Page;
-use crate::streams::{Events, Upload, download_async, produce};
+use crate::streams::{Events, Upload, download_async, notice, produce, send};
 use crate::wire;
 
 impl Service {
@@ -134,7 +134,10 @@ impl Service {
         let environment = Environment::published_if(request.published);
         Ok(produce(|to| async move {
             let export = |mut sink| async move { data.export(&id, environment, &mut sink).await };
-            download_async(&to, export).await
+            for text in download_async(&to, export).await? {
+                send(&to, notice(text)).await?;
+            }
+            Ok(())
         }))
     }
 

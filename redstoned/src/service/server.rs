@@ -7,7 +7,7 @@ use super::Service;
 use crate::access::{Caller, Queue};
 use crate::accounts::audit::Target;
 use crate::backup;
-use crate::streams::{Events, download, produce};
+use crate::streams::{Events, download, notice, produce, send};
 
 impl Service {
     pub async fn get_server(&self, _: &Caller, _: v1::GetServerRequest) -> Result<v1::ServerInfo> {
@@ -31,7 +31,7 @@ impl Service {
     pub async fn backup(
         &self,
         caller: &Caller,
-        _: v1::BackupRequest,
+        request: v1::BackupRequest,
     ) -> Result<Events<v1::DownloadEvent>> {
         let turn = self.queues.enter(Queue::Archive, &caller.user.id).await;
         self.audit(caller, "server.backup", Target::Server).await;
@@ -40,7 +40,14 @@ impl Service {
         let runtime = self.runtime.clone();
         Ok(produce(|to| {
             holding(Some(turn), async move {
-                download(&to, move |sink| backup::write(&db, &workspaces, &runtime, sink)).await
+                let notices = download(&to, move |sink| {
+                    backup::write(&db, &workspaces, &runtime, request.partial, sink)
+                });
+                for text in notices.await? {
+                    tracing::warn!("{}", text.escape_debug());
+                    send(&to, notice(text)).await?;
+                }
+                Ok(())
             })
         }))
     }

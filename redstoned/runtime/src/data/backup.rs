@@ -29,6 +29,12 @@ pub struct HeldData {
     _hold: Hold,
 }
 
+pub struct Export {
+    pub file: File,
+    /// Of what it cannot hold.
+    pub notices: Vec<String>,
+}
+
 impl HeldData {
     /// Its export's name in a backup.
     pub fn entry(&self) -> String {
@@ -65,9 +71,9 @@ impl Data {
 
     /// The app's export, or nothing if it has written nothing. A new one goes into `spool`, an empty
     /// file, since a backup states each entry's size before its content.
-    pub async fn export_held(&self, app: &HeldData, mut spool: File) -> Result<Option<File>> {
+    pub async fn export_held(&self, app: &HeldData, mut spool: File) -> Result<Option<Export>> {
         if let Some(waiting) = staged::open(&app.project, app.environment).await? {
-            return Ok(Some(waiting));
+            return Ok(Some(Export { file: waiting, notices: Vec::new() }));
         }
         if !self.measure(&app.volume).await?.written {
             return Ok(None);
@@ -75,9 +81,9 @@ impl Data {
         let failed = |cause| Error::io("write the export", cause);
         let mut writer = tokio::fs::File::from_std(spool.try_clone().map_err(failed)?);
         let source = Some((app.volume.clone(), app.postgres));
-        self.export_copy(&app.project, app.environment, source, &mut writer).await?;
+        let notices = self.export_copy(&app.project, app.environment, source, &mut writer).await?;
         writer.flush().await.map_err(failed)?;
         spool.rewind().map_err(failed)?;
-        Ok(Some(spool))
+        Ok(Some(Export { file: spool, notices }))
     }
 }

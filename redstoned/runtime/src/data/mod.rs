@@ -23,7 +23,7 @@ mod written;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use redstone_common::ids::{ProjectId, VolumeId};
@@ -53,7 +53,14 @@ pub struct Data {
     idle_tools: IdleTools,
     removals: Arc<Removals>,
     /// Each volume's, as it was last measured.
-    sizes: Arc<Mutex<HashMap<VolumeId, u64>>>,
+    sizes: Arc<Mutex<HashMap<VolumeId, Measured>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Measured {
+    bytes: u64,
+    /// Until when this figure may stand in for a new one.
+    good_until: Instant,
 }
 
 /// What is known of a project's data only while redstoned runs.

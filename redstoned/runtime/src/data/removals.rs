@@ -14,7 +14,8 @@ use tokio::sync::Notify;
 use super::staged;
 use crate::services::Services;
 
-const RETRY: Duration = Duration::from_secs(3);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
 pub const ADD: &str = "INSERT OR IGNORE INTO data_removals (id, volume_id) VALUES (?, ?)";
 pub const CANCEL: &str = "DELETE FROM data_removals WHERE id = ?";
 
@@ -63,12 +64,17 @@ impl Removals {
     }
 
     pub async fn run(&self, services: &Services) {
+        let mut pause = FIRST_RETRY;
         loop {
             match self.sweep(services).await {
-                Ok(()) => self.due.notified().await,
+                Ok(()) => {
+                    pause = FIRST_RETRY;
+                    self.due.notified().await;
+                }
                 Err(error) => {
                     tracing::debug!(%error, "cannot remove data yet");
-                    tokio::time::sleep(RETRY).await;
+                    tokio::time::sleep(pause).await;
+                    pause = (pause * 2).min(LONGEST_RETRY);
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The ways in which an app's data is replaced. Each takes a snapshot first, or does nothing (T5).
 
 use redstone_common::ids::{DataSnapshotId, ProjectId, SnapshotId};
-use redstone_common::{Error, Result};
+use redstone_common::{Error, Result, lock};
 use redstone_workspace::Environment;
 
 use super::history::{DataSnapshot, SnapshotReason};
@@ -27,7 +27,7 @@ impl Data {
     pub async fn restore_held(&self, held: &Exclusive, snapshot: &DataSnapshotId) -> Result<()> {
         let found = self.find_snapshot(&held.project, held.environment, snapshot.as_str()).await?;
         let volumes = &self.services.volumes;
-        prepare(held).await?;
+        self.make_way(held).await?;
         match found.volume.filter(|_| found.bytes > 0) {
             Some(source) => volumes.copy(&source, Some(snapshot), held.volume()).await,
             None => volumes.reset(held.volume()).await,
@@ -42,7 +42,7 @@ impl Data {
     ) -> Result<DataSnapshot> {
         let held = self.exclusive(project, environment).await?;
         let saved = self.save(&held, DataSnapshot::new(SnapshotReason::BeforeReset), None).await?;
-        prepare(&held).await?;
+        self.make_way(&held).await?;
         self.services.volumes.reset(held.volume()).await.map(|()| saved)
     }
 
@@ -58,7 +58,7 @@ impl Data {
         if held.postgres().await?.is_none() && loaded.postgres.is_some() {
             held.set_postgres(loaded.postgres).await?;
         }
-        prepare(&held).await?;
+        self.make_way(&held).await?;
         self.services.volumes.copy(&loaded.scratch.id, None, held.volume()).await.map(|()| saved)
     }
 
@@ -69,7 +69,7 @@ impl Data {
         }
         let source = self.lease_files(from, Environment::Preview).await?;
         self.save_if_written(held).await?;
-        prepare(held).await?;
+        self.make_way(held).await?;
         self.services.volumes.copy(source.volume(), None, held.volume()).await
     }
 
@@ -82,7 +82,7 @@ impl Data {
             let loaded =
                 self.load(project, environment, &mut tokio::fs::File::from_std(file)).await?;
             self.save_if_written(held).await?;
-            prepare(held).await?;
+            self.make_way(held).await?;
             self.services.volumes.copy(&loaded.scratch.id, None, held.volume()).await
         };
         Box::pin(importing).await.map_err(|Error { code, message }| {
@@ -113,10 +113,11 @@ impl Data {
             Error::new(error.code, format!("{what}: {error}"))
         })
     }
-}
 
-/// Comes before the replacement, so that a crash cannot leave new data that passes for migrated.
-async fn prepare(held: &Exclusive) -> Result<()> {
-    held.quiesce().await?;
-    held.replaced().await
+    /// Comes before the replacement, so that a crash cannot leave new data that passes for migrated.
+    async fn make_way(&self, held: &Exclusive) -> Result<()> {
+        held.quiesce().await?;
+        lock(&self.sizes).remove(held.volume());
+        held.replaced().await
+    }
 }

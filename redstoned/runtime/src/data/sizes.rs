@@ -1,16 +1,18 @@
 //! How much apps' data takes up: for its owner, the quotas and the metrics.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use redstone_common::ids::{ProjectId, VolumeId};
 use redstone_common::{Result, lock};
 use redstone_workspace::Environment;
 
-use super::{Data, database, staged};
+use super::{Data, Measured, database, staged};
 use crate::volumes::Usage;
 
 /// How long work that does not otherwise need sandboxd, such as saving a file, waits for a figure.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Without loop devices it takes a sandbox to measure a volume, which is too slow for every save.
+const REUSE: Duration = Duration::from_secs(30);
 
 pub struct DataStatus {
     pub bytes: u64,
@@ -37,14 +39,15 @@ impl Data {
         };
         let has_postgres = volume.is_some_and(|volume| volume.postgres.is_some());
         let is_preview = environment == Environment::Preview;
-        let used = if usage.written { usage.used_bytes } else { 0 };
+        let used = usage.used_bytes;
         let snapshots = self.snapshots(project, environment).await?;
         Ok(DataStatus {
             bytes: staged::size(project, environment).await?.unwrap_or(used),
             cap_bytes: usage.cap_bytes,
             snapshot_bytes: snapshots.iter().map(|one| one.bytes).sum(),
             is_kernel_capped: usage.kernel_capped,
-            is_full: used >= usage.cap_bytes - usage.cap_bytes / 50
+            // The filesystem's own tables take up to a tenth of the cap.
+            is_full: used > usage.cap_bytes - usage.cap_bytes / 10
                 || is_preview && self.live(project, |live| live.is_full),
             has_postgres,
             postgres_wanted: match is_preview && !has_postgres {
@@ -56,16 +59,19 @@ impl Data {
 
     pub(super) async fn measure(&self, volume: &VolumeId) -> Result<Usage> {
         let usage = self.services.volumes.usage(volume).await?;
-        // An app's first byte counts, whatever its filesystem says.
-        let bytes = if usage.written { usage.used_bytes.max(1) } else { 0 };
-        lock(&self.sizes).insert(volume.clone(), bytes);
+        let is_costly = usage.written && !usage.kernel_capped;
+        let good_until = Instant::now() + if is_costly { REUSE } else { Duration::ZERO };
+        lock(&self.sizes).insert(volume.clone(), Measured { bytes: usage.used_bytes, good_until });
         Ok(usage)
     }
 
     /// The last figure stands in while sandboxd is away.
     pub(super) async fn recent_size(&self, volume: &VolumeId) -> Option<u64> {
-        let _ = tokio::time::timeout(PATIENCE, self.measure(volume)).await;
-        lock(&self.sizes).get(volume).copied()
+        let last = || lock(&self.sizes).get(volume).copied();
+        if last().is_none_or(|last| last.good_until <= Instant::now()) {
+            let _ = tokio::time::timeout(PATIENCE, self.measure(volume)).await;
+        }
+        last().map(|last| last.bytes)
     }
 
     /// The data of one of a project's apps, without its snapshots.
@@ -93,6 +99,6 @@ impl Data {
         let query = "SELECT coalesce(sum(bytes), 0) FROM data_snapshots";
         let snapshots: i64 =
             self.services.db.read(move |db| db.query_row(query, [], |row| row.get(0))).await?;
-        Ok((lock(&self.sizes).values().sum(), snapshots.unsigned_abs()))
+        Ok((lock(&self.sizes).values().map(|one| one.bytes).sum(), snapshots.unsigned_abs()))
     }
 }

@@ -30,12 +30,13 @@ impl Data {
         Ok(Scratch { _hold: self.removals.doom(&self.services, id.as_str(), &id).await?, id })
     }
 
+    /// Returns notices of what an export cannot hold.
     pub async fn export(
         &self,
         project: &ProjectId,
         environment: Environment,
         to: &mut (impl AsyncWrite + Unpin + Send),
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let volume = self.find(project, environment).await?;
         let source = volume.map(|volume| (volume.id, volume.postgres));
         self.export_copy(project, environment, source, to).await
@@ -48,7 +49,7 @@ impl Data {
         environment: Environment,
         source: Option<(VolumeId, Option<u32>)>,
         to: &mut (impl AsyncWrite + Unpin + Send),
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let (scratch, mut postgres) = (self.new_scratch().await?, None);
         if let Some((source, major)) = source {
             // The lease waits out a migration. A backup still holds a project that has been deleted.
@@ -63,7 +64,9 @@ impl Data {
         let lease = self.scratch(project, scratch.id.clone(), postgres);
         let exported = self.export_volume(project, &lease, to).await;
         lease.release().await;
-        exported.map(drop).inspect_err(|_| Metric::DataFailures.count("export"))
+        exported
+            .map(|summary| summary.notices)
+            .inspect_err(|_| Metric::DataFailures.count("export"))
     }
 
     /// Reads an export, a dump or a SQLite file, for [`Self::import`].
