@@ -10,7 +10,7 @@ use redstone_tests::{Browser, Redstone, Run, diary, json, wait_until};
 
 use crate::data_history::is_stored;
 use crate::previews::state;
-use crate::tasks::{KEY, with_model};
+use crate::tasks::{KEY, with_model, write};
 
 fn exports_in(redstone: &Redstone, backup: &str) -> usize {
     let listing = Run::of(redstone.program("tar").args(["-tf", backup])).succeeded().stdout;
@@ -126,6 +126,17 @@ fn a_row_added_in_a_browser_survives_sleep_an_install_a_restart_and_a_backup_in_
         old.ok(&["packages", "add", project, "ms@2.1.3"]);
         shows_its_row(&old, project);
     }
+
+    // A task whose migration drops the table is undone with its rows.
+    let drops = "export async function up(db: { schema: { dropTable(name: string): { execute(): Promise<void> } } }) {
+        await db.schema.dropTable('notes').execute();
+    }";
+    model.script([write("server/migrations/002_drop.ts", drops), Step::say("Done.")]);
+    old.ok(&["ask", "postgres", "drop the notes"]);
+    old.preview("postgres");
+    assert_ne!(old.cli(&["db", "query", "postgres", "SELECT text FROM notes"]).status, 0);
+    old.ok(&["undo", "postgres", "--with-data"]);
+    shows_its_row(&old, "postgres");
 
     old.configure("preview.sleep_after_s", 2);
     old.ok(&["down"]);

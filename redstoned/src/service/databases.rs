@@ -4,15 +4,14 @@ use redstone_common::{Code, Error, Result};
 use redstone_proto::data_tool::from_tool::Message as Answer;
 use redstone_proto::data_tool::request::Action as Ask;
 use redstone_proto::data_tool::{self as tool, TableName};
-use redstone_proto::v1::{self, download_event};
+use redstone_proto::v1;
 use redstone_workspace::Environment;
-use tokio::io::AsyncReadExt;
 
 use super::{Service, tool_answers as wire};
 use crate::access::{Action, Authorized};
 use crate::catalog::Project;
 use crate::paging::{self, Page};
-use crate::streams::{CHUNK_BYTES, Events, produce, send};
+use crate::streams::{Events, download_async, produce};
 
 const USUAL_S: u32 = 30;
 const LONGEST_QUERY_S: u32 = 300;
@@ -184,26 +183,14 @@ impl Service {
     ) -> Result<Events<v1::DownloadEvent>> {
         let (data, ask) = (self.runtime.data().clone(), within_bounds(ask)?);
         Ok(produce(|to| async move {
-            let (mut writer, mut reader) = tokio::io::duplex(CHUNK_BYTES);
-            let asking = async move {
-                let environment = Environment::published_if(published);
-                match data
-                    .ask_tool(&project.id, environment, ask, timeout_s, Some(&mut writer))
-                    .await?
-                {
-                    Answer::Done(_) => Ok(()),
-                    _ => Err(wire::unexpected()),
-                }
+            let environment = Environment::published_if(published);
+            let asking = |mut sink| async move {
+                data.ask_tool(&project.id, environment, ask, timeout_s, Some(&mut sink)).await
             };
-            let forwarding = async {
-                loop {
-                    let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-                    let Ok(1..) = reader.read_buf(&mut chunk).await else { return Ok(()) };
-                    let event = Some(download_event::Event::Data(chunk));
-                    send(&to, v1::DownloadEvent { event }).await?;
-                }
-            };
-            tokio::try_join!(asking, forwarding).map(drop)
+            match download_async(&to, asking).await? {
+                Answer::Done(_) => Ok(()),
+                _ => Err(wire::unexpected()),
+            }
         }))
     }
 }
