@@ -61,6 +61,8 @@ impl Work {
         let redstone = Redstone::prepare()
             .registry(&registry)
             .set("preview.warm_pool", 1)
+            // On a busy machine the other jobs can take long enough for the live preview to freeze.
+            .set("preview.freeze_after_s", 3600)
             .set("ai.provider", model.provider())
             .set("ai.base_url", model.base_url())
             .set("ai.model", "scripted")
