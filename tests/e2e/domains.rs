@@ -3,7 +3,8 @@
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use redstone_tests::certificates::Certificates;
 use redstone_tests::name_server::NameServer;
 use redstone_tests::{Api, Redstone, Run, Running, Value, host, http, json, wait_for, wait_until};
@@ -81,6 +82,12 @@ fn a_domain_is_served_once_its_dns_proves_it_and_belongs_to_one_project() {
     assert_eq!(http::get(&url).text(), "the app");
     redstone.ok(&["restart", "previewd"]);
     assert_eq!(http::get(&url).text(), "the app");
+    let pid_of = |daemon| Pid::from_raw(redstone.daemon(daemon)["pid"].as_i64().unwrap() as i32);
+    let others = ["redstoned", "sandboxd", "egressd"].map(pid_of);
+    for signal in [Signal::SIGSTOP, Signal::SIGCONT] {
+        others.iter().for_each(|daemon| kill(*daemon, signal).unwrap());
+        assert_eq!(http::get(&url).text(), "the app");
+    }
     assert!(Run::of(redstone.command().arg("metrics")).stdout.contains(r#"state="active"} 1"#));
 
     redstone.cli(&["domain", "free", HOST]).failed_with("CONFLICT");
