@@ -10,7 +10,7 @@ use redstone_common::{Code, Error, Result};
 use redstone_proto::data_tool::from_tool::Message as Answer;
 use redstone_proto::data_tool::request::Action;
 use redstone_proto::data_tool::{
-    self as wire, Databases, FRAME_BYTES, Failure, Nothing, Request, TableName, to_tool,
+    self as wire, Databases, FRAME_BYTES, Failure, Nothing, Query, Request, TableName, to_tool,
 };
 use redstone_proto::door::KEPT_FOLDER;
 
@@ -80,7 +80,9 @@ impl Tool {
     fn answer(&mut self, request: &Request) -> Result<Answer> {
         let action = request.action.as_ref().ok_or_else(|| unsent(out_of_turn()))?;
         if !request.is_alone && self.needs_stop(request, action)? {
-            return Ok(Answer::NeedsStop(Nothing {}));
+            return self
+                .without_writing(request, action)
+                .unwrap_or(Ok(Answer::NeedsStop(Nothing {})));
         }
         let done = |()| Answer::Done(Nothing {});
         match action {
@@ -146,6 +148,16 @@ impl Tool {
             _ => return Ok(false),
         };
         Ok(!self.shares_locks(request) && self.choose(request, file)?.is_some())
+    }
+
+    /// The app is not stopped for a statement that turns out only to read, or to have a mistake.
+    fn without_writing(&mut self, request: &Request, action: &Action) -> Option<Result<Answer>> {
+        let Action::Query(asked) = action else { return None };
+        let mut database = self.open(request, &asked.file, Access::Read).ok()?;
+        match query::run(&mut *database, &Query { write: false, ..asked.clone() }) {
+            Err(error) if error.code == Code::PermissionDenied => None,
+            result => Some(result.map(Answer::Rows)),
+        }
     }
 
     /// The SQLite file that is meant, or none for PostgreSQL.

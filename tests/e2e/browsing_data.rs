@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use nix::sys::signal::Signal::SIGKILL;
 use redstone_tests::http::get;
 use redstone_tests::{Api, Redstone, Value, json, wait_until};
 
@@ -151,7 +152,7 @@ fn postgres_is_queried_as_the_apps_role_and_a_cancelled_statement_is_undone() {
         || rows(&redstone, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
     let mut caller = redstone.spawn(&["db", "query", "app", slow, "--write", "--timeout", "300"]);
     wait_until("the statement to run", || sleepers() == json!([[1]]));
-    caller.signal(nix::sys::signal::Signal::SIGKILL);
+    caller.signal(SIGKILL);
     wait_until("the statement to end with its caller", || sleepers() == json!([[0]]));
 
     let file = redstone.scratch("notes.csv");
@@ -160,4 +161,35 @@ fn postgres_is_queried_as_the_apps_role_and_a_cancelled_statement_is_undone() {
         fs::read_to_string(file).unwrap(),
         "\u{feff}\"id\",\"title\",\"done\"\r\n1,\"first\",true\r\n"
     );
+}
+
+#[test]
+fn a_full_volume_or_a_killed_daemon_fails_a_statement_with_a_code_and_loses_nothing() {
+    let redstone = Redstone::prepare().set("data.size_mb", 64).started();
+    redstone.import("app", &[("package.json", MANIFEST), ("server.js", BANK)]);
+    report(&redstone.preview("app"));
+    redstone.ok(&["stop", "app"]);
+    let books = rows(&redstone, BOOKS);
+    let grow = "UPDATE accounts SET balance = 1, note = zeroblob(30000000)";
+    let refusal = redstone.cli(&["db", "query", "app", grow, "--write"]).failed_with("DISK_FULL");
+    assert!(refusal.contains("data.size_mb"), "{refusal}");
+    assert_eq!(rows(&redstone, BOOKS), books);
+
+    let api = Api::admin(&redstone);
+    let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) \
+        UPDATE accounts SET balance = iif(name = 'a', 1, (SELECT count(*) FROM n))";
+    let nothing = json!({"sql": "DELETE FROM accounts WHERE 0", "write": true});
+    let try_to_write = || api.post("/projects/app/databases/query", nothing.clone()).status;
+    for daemon in ["sandboxd", "redstoned"] {
+        let mut caller =
+            redstone.spawn(&["db", "query", "app", endless, "--write", "--timeout", "300"]);
+        wait_until("the statement to hold the lock", || try_to_write() == 409);
+        redstone.signal(daemon, SIGKILL);
+        caller.finish().failed_with("UNAVAILABLE");
+        wait_until("Redstone to be ready", || redstone.ok(&["status"])["ready"] == true);
+        wait_until("the lock to be free", || try_to_write() == 200);
+        assert_eq!(rows(&redstone, BOOKS), books);
+    }
+    redstone.ok(&["rm", "app"]);
+    redstone.assert_no_leftovers(0);
 }

@@ -146,6 +146,10 @@ impl SandboxHandle {
     pub async fn destroy(&self) {
         self.is_destroyed.store(self.sandboxes.destroy(&self.id).await.is_ok(), Relaxed);
     }
+
+    pub fn is_destroyed(&self) -> bool {
+        self.is_destroyed.load(Relaxed)
+    }
 }
 
 impl Drop for SandboxHandle {

@@ -33,7 +33,8 @@ impl IdleTools {
 
     pub(super) fn keep(&self, tool: LeasedTool) {
         let (mut idle, lease) = (lock(&self.0), tool.lease.clone());
-        if idle.len() >= MAX_IDLE || tool.session.started.elapsed() > MAX_AGE {
+        let Session { read_only, started, .. } = tool.session;
+        if idle.len() >= MAX_IDLE || read_only || started.elapsed() > MAX_AGE {
             return;
         }
         let (this, taken) = (self.clone(), CancellationToken::new());

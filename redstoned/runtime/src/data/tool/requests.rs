@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redstone_common::ids::ProjectId;
-use redstone_common::request_id::to_the_end;
 use redstone_common::{Code, Error, Result};
 use redstone_proto::data_tool::from_tool::Message as Answer;
 use redstone_proto::data_tool::request::Action;
@@ -39,7 +38,8 @@ impl Data {
         if self.find(project, environment).await?.is_none() {
             return without_data(&action, environment);
         }
-        let LeasedTool { mut session, lease } = self.tool(project, environment).await?;
+        let LeasedTool { mut session, lease } =
+            self.tool(project, environment, changes(&action)).await?;
         if concerns_postgres(&action) {
             lease.start_database(&Progress::none()).await?;
         }
@@ -56,10 +56,7 @@ impl Data {
             Ok(Answer::NeedsStop(_)) => {
                 session.close().await;
                 drop(lease);
-                let (data, project) = (self.clone(), project.clone());
-                // The app must not come back while the tool still writes.
-                to_the_end(async move { data.ask_alone(&project, environment, request).await })
-                    .await
+                self.ask_alone(project, environment, request).await
             }
             Ok(answer) => {
                 self.idle_tools.keep(LeasedTool { session, lease });
@@ -69,14 +66,24 @@ impl Data {
         }
     }
 
-    async fn tool(&self, project: &ProjectId, environment: Environment) -> Result<LeasedTool> {
+    async fn tool(
+        &self,
+        project: &ProjectId,
+        environment: Environment,
+        must_write: bool,
+    ) -> Result<LeasedTool> {
         // Even with a tool at hand, this waits for whoever has the data alone.
         let lease = Arc::new(self.lease_files(project, environment).await?);
         if let Some(idle) = self.idle_tools.take(lease.volume()) {
             return Ok(idle);
         }
-        let session = Session::start(&self.services, project, &lease, Some(lease.clone()), false);
-        Ok(LeasedTool { session: session.await?, lease })
+        let start =
+            |read_only| Session::start(&self.services, project, &lease, lease.clone(), read_only);
+        let session = match start(false).await {
+            Err(error) if error.code == Code::DiskFull && !must_write => start(true).await,
+            started => started,
+        }?;
+        Ok(LeasedTool { session, lease })
     }
 
     async fn ask_alone(
@@ -86,8 +93,10 @@ impl Data {
         request: Request,
     ) -> Result<Answer> {
         let exclusive = self.exclusive(project, environment).await?;
-        let lease = exclusive.lease_files().await?;
-        let mut session = Session::start(&self.services, project, &lease, None, false).await?;
+        let lease = Arc::new(exclusive.lease_files().await?);
+        // Even if this call is abandoned, the app must not come back while the tool still writes.
+        let keep = (lease.clone(), exclusive);
+        let mut session = Session::start(&self.services, project, &lease, keep, false).await?;
         let request = Request { is_alone: true, ..request };
         match self.exchange(&mut session.door, (project, environment), &request, None).await {
             Ok(answer) => {
@@ -112,7 +121,9 @@ impl Data {
                     Answer::Pause(_) => {
                         self.with_app_paused(project, environment, await_resume(door)).await?;
                     }
-                    Answer::NeedsStop(_) if request.is_alone || !changes(request) => {
+                    Answer::NeedsStop(_)
+                        if request.is_alone || !request.action.iter().any(changes) =>
+                    {
                         return Err(DoorError::Broken);
                     }
                     answer => return Ok(answer),
@@ -144,10 +155,10 @@ async fn await_resume(door: &mut ToolDoor) -> Result<()> {
 }
 
 /// Only a request that changes something may have the app stopped.
-fn changes(request: &Request) -> bool {
-    match &request.action {
-        Some(Action::Query(query)) => query.write,
-        other => matches!(other, Some(Action::ChangeRow(_) | Action::DeleteFile(_))),
+fn changes(action: &Action) -> bool {
+    match action {
+        Action::Query(query) => query.write,
+        other => matches!(other, Action::ChangeRow(_) | Action::DeleteFile(_)),
     }
 }
 

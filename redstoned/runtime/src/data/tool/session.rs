@@ -1,6 +1,5 @@
 //! A running data tool. Dropping it destroys the sandbox, which also ends what it was doing.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use redstone_common::doors::Door;
@@ -14,7 +13,7 @@ use redstone_proto::sandboxd::sandbox_config::Kind;
 use redstone_proto::sandboxd::sandbox_event::Event;
 use redstone_proto::sandboxd::{DataTool, Exit};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::door::ToolDoor;
@@ -26,6 +25,7 @@ use crate::sandboxes::{SandboxHandle, app_data, from_sandboxd};
 use crate::services::Services;
 
 const START: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_millis(500);
 /// How long the engine gets to say why a tool has hung up.
 const LAST_WORD: Duration = Duration::from_secs(3);
 /// The runtimes under which all sandboxes lock files in one kernel. The tool checks too, since the
@@ -35,6 +35,7 @@ const SHARE_LOCKS: [&str; 3] = ["", "runc", "crun"];
 pub struct Session {
     pub door: ToolDoor,
     pub started: Instant,
+    pub read_only: bool,
     stop: DropGuard,
     /// Ends once the sandbox has been destroyed, with the error for a request that it cut short.
     ended: JoinHandle<Error>,
@@ -62,7 +63,7 @@ impl Session {
         services: &Services,
         project: &ProjectId,
         lease: &DataLease,
-        keep: Option<Arc<DataLease>>,
+        keep: impl Send + 'static,
         read_only: bool,
     ) -> Result<Self> {
         let data = app_data(lease.volume(), lease.has_postgres());
@@ -79,7 +80,9 @@ impl Session {
         let mut ended = tokio::spawn(carry(async move {
             let exit = stopped.run_until_cancelled(run(&sandbox)).await;
             sandbox.destroy().await;
-            drop(keep);
+            if !sandbox.is_destroyed() {
+                tokio::spawn(carry(destroy_later(sandbox, keep)));
+            }
             exit.map_or_else(garbled, |exit| exit.map_or_else(|error| error, explain))
         }));
         let accepted = tokio::select! {
@@ -87,14 +90,14 @@ impl Session {
             error = &mut ended => return Err(error.unwrap_or_else(|_| garbled())),
         };
         let Ok(Ok((stream, _))) = accepted else { return Err(Error::unavailable("the data tool")) };
-        Ok(Self { door: ToolDoor(stream), started: Instant::now(), stop, ended })
+        Ok(Self { door: ToolDoor(stream), started: Instant::now(), read_only, stop, ended })
     }
 
     pub fn is_running(&self) -> bool {
         !self.ended.is_finished()
     }
 
-    /// Returns once the sandbox has been destroyed.
+    /// Returns once the sandbox has been destroyed, unless sandboxd is away.
     pub async fn close(self) {
         drop(self.stop);
         let _ = self.ended.await;
@@ -111,6 +114,14 @@ impl Session {
         };
         self.close().await;
         error
+    }
+}
+
+/// A tool outlives a sandboxd that dies, and may still be writing.
+async fn destroy_later(sandbox: SandboxHandle, _keep: impl Send) {
+    while !sandbox.is_destroyed() {
+        sleep(RETRY).await;
+        sandbox.destroy().await;
     }
 }
 
