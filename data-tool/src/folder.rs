@@ -29,16 +29,19 @@ impl Folder {
         let given = Path::new(path);
         let inside = given.strip_prefix(&self.path).unwrap_or(given);
         let plain: PathBuf = inside.iter().filter(|name| *name != ".").collect();
-        let is_link = |folder: &Path| self.stat(folder).is_ok_and(|found| found.is_symlink());
         if plain.is_absolute()
             || path.contains('\0')
             || plain.iter().any(|name| name == "..")
-            || plain.ancestors().skip(1).any(is_link)
+            || self.is_behind_link(&plain)
         {
             let message = format!("{path:?} is not a path inside the data folder");
             return Err(Error::new(Code::InvalidPath, message));
         }
         Ok(plain)
+    }
+
+    pub fn is_behind_link(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).any(|above| self.stat(above).is_ok_and(|found| found.is_symlink()))
     }
 
     pub fn stat(&self, path: &Path) -> io::Result<Metadata> {

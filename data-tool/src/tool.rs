@@ -118,7 +118,9 @@ impl Tool {
             }
             Action::Export(_) => {
                 let server = request.has_postgres.then_some(&self.server);
-                let summary = self.link.download(|to| archive::export(&self.folder, server, to));
+                let summary = self
+                    .link
+                    .download(|to| archive::export(&self.folder, server, request.max_bytes, to));
                 summary.map(Answer::Transferred)
             }
             Action::Import(_) => {
@@ -167,9 +169,8 @@ impl Tool {
         }
         let path = self.folder.checked(file)?;
         let kept = Path::new(KEPT_FOLDER).join(&path);
-        let is_database = |path: &PathBuf| {
-            self.folder.checked(&path.to_string_lossy()).is_ok() && self.folder.is_sqlite(path)
-        };
+        let is_database =
+            |path: &PathBuf| !self.folder.is_behind_link(path) && self.folder.is_sqlite(path);
         if let Some(path) = [path, kept].into_iter().find(is_database) {
             return Ok(Some(path));
         }

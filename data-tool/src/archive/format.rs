@@ -10,6 +10,9 @@ pub const SQL: &str = "database.sql";
 pub const FILES: &str = "files";
 pub const CHECKSUMS: &str = "SHA256SUMS";
 
+/// How many times a volume's cap its files may add up to, with their holes.
+pub const FILES_TIMES_CAP: u64 = 8;
+
 const VERSION: u64 = 1;
 
 pub fn manifest(has_postgres: bool) -> String {

@@ -4,6 +4,7 @@ mod checksums;
 mod export;
 mod format;
 mod import;
+mod links;
 mod unpack;
 
 pub use export::export;

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::fs::Permissions;
-use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -13,7 +13,10 @@ use redstone_proto::data_tool::Transferred;
 use tar::{Archive, EntryType};
 
 use super::checksums::{Checksums, Digesting};
-use super::format::{CHECKSUMS, FILES, MANIFEST, SQL, check_manifest, damaged, refused};
+use super::format::{
+    CHECKSUMS, FILES, FILES_TIMES_CAP, MANIFEST, SQL, check_manifest, damaged, refused,
+};
+use super::links::stays_inside;
 use crate::folder::{Folder, failed};
 use crate::postgres::{self, Server};
 
@@ -25,6 +28,8 @@ const MAX_LIST_BYTES: u64 = 128 << 20;
 /// As text, a database can be larger than on disk, where it is compressed.
 const SQL_TIMES_CAP: u64 = 16;
 
+static ZEROS: [u8; 64 << 10] = [0; 64 << 10];
+
 pub struct Destination<'a> {
     pub folder: &'a Folder,
     pub server: Option<&'a Server>,
@@ -34,13 +39,15 @@ pub struct Destination<'a> {
 
 pub struct Unpacking<'a> {
     to: &'a Destination<'a>,
+    /// What it takes of the volume, and how long its files are.
     charged: u64,
+    file_bytes: u64,
     pub summary: Transferred,
 }
 
 impl<'a> Unpacking<'a> {
     pub fn new(to: &'a Destination<'a>) -> Self {
-        Self { to, charged: 0, summary: Transferred::default() }
+        Self { to, charged: 0, file_bytes: 0, summary: Transferred::default() }
     }
 
     /// Takes the entries in any order, so that an export may be unpacked and packed again.
@@ -49,12 +56,14 @@ impl<'a> Unpacking<'a> {
         let mut archive = Archive::new(Metered { inner: input, allowed: &allowed });
         let (mut checksums, mut listed, mut has_manifest) = (Checksums::default(), None, false);
         let (mut wrapper, mut folders, mut sql_result) = (PathBuf::new(), Vec::new(), Ok(()));
+        let mut links = Vec::new();
         for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
             let mut entry = entry.map_err(damaged)?;
             let (kind, size) = (entry.header().entry_type(), entry.size());
             let mode = entry.header().mode().map_err(damaged)? & 0o777;
             let modified = entry.header().mtime().unwrap_or_default();
             let path = plain(&entry.path().map_err(damaged)?)?;
+            let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();
             if index == 0 && kind.is_dir() && !path.starts_with(FILES) {
                 wrapper.clone_from(&path);
             }
@@ -71,6 +80,10 @@ impl<'a> Unpacking<'a> {
                 }
                 (EntryType::Regular, Some(inside), _) => {
                     self.file(inside, mode, modified, &mut content)?
+                }
+                (EntryType::Symlink, Some(inside), _) if stays_inside(inside, &target) => {
+                    self.charge((inside.as_os_str().len() + target.as_os_str().len()) as u64)?;
+                    links.push((inside.to_owned(), target));
                 }
                 (EntryType::Regular, _, Some(MANIFEST)) if !has_manifest => {
                     check_manifest(&whole(&mut content)?)?;
@@ -89,7 +102,7 @@ impl<'a> Unpacking<'a> {
                 (EntryType::Regular | EntryType::Directory, ..) => return Err(no_export(&path)),
                 _ => {
                     return Err(refused(format!(
-                        "{path:?} is a link or a special file; remove it"
+                        "{path:?} is a link that may lead out of the data folder, or a special file; remove it"
                     )));
                 }
             }
@@ -109,6 +122,7 @@ impl<'a> Unpacking<'a> {
             return Err(missing(MANIFEST));
         }
         sql_result?;
+        self.make_links(links)?;
         self.set_modes(folders)
     }
 
@@ -142,25 +156,47 @@ impl<'a> Unpacking<'a> {
         let created = dir
             .create_dir_all(Path::new(".").join(path.parent().unwrap_or(path)))
             .and_then(|()| dir.open_with(path, OpenOptions::new().write(true).create_new(true)));
-        let mut file = created.map_err(|cause| self.unwritten(path, cause))?.into_std();
-        let mut buffer = vec![0; 64 << 10];
+        let file = created.map_err(|cause| self.unwritten(path, cause))?.into_std();
+        let (mut buffer, mut size) = (vec![0; ZEROS.len()], 0);
         while let length @ 1.. = content.read(&mut buffer).map_err(damaged)? {
-            self.charge(length as u64)?;
-            self.summary.bytes += length as u64;
-            file.write_all(&buffer[..length]).map_err(|cause| self.unwritten(path, cause))?;
+            let part = &buffer[..length];
+            // Zeros become holes, as they may have been.
+            if part != &ZEROS[..length] {
+                self.charge(length as u64)?;
+                file.write_all_at(part, size).map_err(|cause| self.unwritten(path, cause))?;
+            }
+            size += length as u64;
+            self.file_bytes += length as u64;
+            if self.file_bytes > self.to.max_bytes * FILES_TIMES_CAP {
+                return Err(self.too_large());
+            }
         }
+        self.summary.bytes += size;
         self.summary.files += 1;
         let modified = UNIX_EPOCH + Duration::from_secs(modified.min(u32::MAX.into()));
-        file.set_modified(modified)
+        file.set_len(size)
+            .and_then(|()| file.set_modified(modified))
             .and_then(|()| file.set_permissions(Permissions::from_mode(mode)))
             .map_err(|cause| self.unwritten(path, cause))
+    }
+
+    /// After the files, so that nothing is written through one.
+    fn make_links(&self, links: Vec<(PathBuf, PathBuf)>) -> Result<()> {
+        for (path, target) in links {
+            let made = match self.to.folder.is_behind_link(&path) {
+                true => Err(ErrorKind::NotADirectory.into()),
+                false => self.to.folder.dir.symlink(target, &path),
+            };
+            made.map_err(|cause| self.unwritten(&path, cause))?;
+        }
+        Ok(())
     }
 
     /// Last, and the deepest first, since a mode may forbid writing. The data folder keeps its own.
     fn set_modes(&self, mut folders: Vec<(PathBuf, u32)>) -> Result<()> {
         folders.sort();
         for (path, mode) in folders.iter().rev().filter(|(path, _)| !path.as_os_str().is_empty()) {
-            // Only files and folders were made here, so the path leads through no link.
+            // The folder was made before any link, so its path leads through none.
             std::fs::set_permissions(self.to.folder.path.join(path), Permissions::from_mode(*mode))
                 .map_err(|cause| self.unwritten(path, cause))?;
         }

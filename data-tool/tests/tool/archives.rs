@@ -22,6 +22,7 @@ fn furnished() -> Rig {
     rig.put("long".repeat(40), "x".repeat(700));
     rig.put("run.sh", "#!/bin/sh");
     fs::create_dir(rig.data.join("empty")).unwrap();
+    symlink("../run.sh", rig.data.join(".kept/run")).unwrap();
     for (path, mode) in [("run.sh", 0o750), ("empty", 0o700)] {
         fs::set_permissions(rig.data.join(path), Permissions::from_mode(mode)).unwrap();
     }
@@ -51,6 +52,7 @@ fn tar_of(name: &str, kind: EntryType, content: &[u8]) -> Vec<u8> {
     let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
     header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
     header.set_entry_type(kind);
+    header.set_link_name("../outside").unwrap();
     header.set_mode(0o644);
     header.set_size(content.len() as u64);
     header.set_cksum();
@@ -82,8 +84,26 @@ fn an_export_comes_back_whole_also_gzipped_or_packed_again() {
 }
 
 #[test]
+fn holes_and_links_into_the_folder_survive_and_a_huge_sparse_file_is_named() {
+    let (mut rig, mut empty) = (Rig::new(), Rig::new());
+    (rig.request.max_bytes, empty.request.max_bytes) = (1 << 20, 1 << 20);
+    for (name, length) in [("a/map", 4 << 20), ("huge", 1 << 30)] {
+        rig.put(name, "start");
+        fs::File::options().write(true).open(rig.data.join(name)).unwrap().set_len(length).unwrap();
+    }
+    symlink(rig.data.canonicalize().unwrap().join("a/map"), rig.data.join("a/latest")).unwrap();
+    let (export, summary) = rig.export();
+    assert!(summary.notices[0].ends_with("[\"huge\"]"), "{summary:?}");
+    empty.import(&export).unwrap();
+    let expected = fs::read(rig.data.join("a/map")).unwrap();
+    drop(rig);
+    assert!(fs::read(empty.data.join("a/latest")).unwrap() == expected);
+}
+
+#[test]
 fn an_import_refuses_what_escapes_links_overflows_or_is_something_else() {
-    let bomb = gzip(&tar_of("files/zeros", EntryType::Regular, &vec![0; 2 << 20]));
+    let bomb = gzip(&tar_of("files/zeros", EntryType::Regular, &vec![0; 9 << 20]));
+    let large = tar_of("files/ones", EntryType::Regular, &vec![1; 2 << 20]);
     for (content, code, words) in [
         (tar_of("files/../../escaped", EntryType::Regular, b""), "INVALID_ARCHIVE", "leads out"),
         (tar_of("/escaped", EntryType::Regular, b""), "INVALID_ARCHIVE", "leads out"),
@@ -97,6 +117,7 @@ fn an_import_refuses_what_escapes_links_overflows_or_is_something_else() {
             "NEWER_FORMAT",
             "upgrade",
         ),
+        (large, "LIMIT_EXCEEDED", "data.size_mb"),
         (bomb, "LIMIT_EXCEEDED", "data.size_mb"),
         (b"PK\x03\x04".into(), "INVALID_ARCHIVE", "zip"),
         (b"\xff\xfe-\0-\0".into(), "INVALID_ARCHIVE", "UTF-16"),

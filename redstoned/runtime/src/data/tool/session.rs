@@ -54,7 +54,7 @@ pub fn request(services: &Services, lease: &DataLease, action: Action, timeout_s
 
 /// How much a download may hold. As text, data can be far larger than on disk.
 pub fn download_bound(request: &Request) -> u64 {
-    request.max_bytes * 16
+    request.max_bytes * 32
 }
 
 impl Session {

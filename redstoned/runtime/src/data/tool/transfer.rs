@@ -60,8 +60,7 @@ impl Data {
         action: Action,
     ) -> Result<(Session, Request)> {
         lease.start_database(&Progress::none()).await?;
-        let read_only = matches!(action, Action::Export(_));
-        let session = Session::start(&self.services, project, lease, (), read_only).await?;
+        let session = Session::start(&self.services, project, lease, (), false).await?;
         let request = request(&self.services, lease, action, STATEMENT_S);
         Ok((session, Request { is_alone: true, ..request }))
     }
