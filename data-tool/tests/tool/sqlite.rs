@@ -147,7 +147,7 @@ fn without_shared_locks_a_read_sees_one_moment_and_a_write_wants_the_app_stopped
         }
         let delete = Query { sql: "DELETE FROM a".into(), write: true, ..Default::default() };
         assert!(matches!(rig.ask(Action::Query(delete)), Ok(Answer::NeedsStop(_))));
-        assert_fails(rig.write("DELETE FROM nothing"), "INVALID_ARGUMENT", "no such table");
+        assert_fails(rig.write("DELETE FROM missing"), "INVALID_ARGUMENT", "no such table");
         assert_eq!(rig.write("SELECT 1"), Ok(0));
         rig.request.is_alone = true;
         assert_eq!(rig.write("DELETE FROM a"), Ok(committed.load(SeqCst) as u64));
