@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use redstone_common::Code;
 use redstone_tests::host;
 
-const CONTROLS: [(char, u32); 10] = [
+const CONTROLS: [(char, u32); 11] = [
     ('W', 16),
     ('K', 9),
     ('A', 9),
@@ -14,6 +14,7 @@ const CONTROLS: [(char, u32); 10] = [
     ('R', 6),
     ('E', 7),
     ('P', 12),
+    ('T', 6),
     ('L', 7),
     ('D', 7),
     ('U', 7),
