@@ -65,6 +65,9 @@ impl<R: BufRead> Script<R> {
             match rest {
                 [b'-', b'-', ..] => {
                     let comment = rest.trim_ascii_end();
+                    if comment.contains(&b'\r') {
+                        return Err(self.refusal("lines end in CR alone; save it with LF or CRLF"));
+                    }
                     self.is_in_dump =
                         comment == DUMP_BEGINS || self.is_in_dump && comment != DUMP_ENDS;
                     self.at = self.line.len();
@@ -94,7 +97,8 @@ impl<R: BufRead> Script<R> {
     /// The next row of the data that follows a COPY statement.
     pub fn copy_row(&mut self) -> Result<Option<&[u8]>> {
         if !self.next_line()? {
-            return Err(self.cut_short());
+            let problem = "COPY data is cut short, or its last line is not exactly \\.";
+            return Err(self.refusal(problem));
         }
         self.at = self.line.len();
         let is_end = matches!(&self.line[..], b"\\." | b"\\.\n" | b"\\.\r\n");
@@ -236,6 +240,12 @@ mod tests {
         for text in ["\\! id\n", "SELECT 1 \\gexec\n", "\\connect other\n", "\\restricted\n"] {
             assert!(cut(text).unwrap_err().message.contains("a command of psql"), "{text}");
         }
+    }
+
+    #[test]
+    fn a_comment_never_swallows_the_statements_after_a_bare_cr() {
+        assert!(cut("SELECT 1; -- a\rSELECT 2;").unwrap_err().message.contains("CR alone"));
+        assert_eq!(cut("SELECT 1; -- a\r\nSELECT 2;").unwrap(), ["SELECT 1", "SELECT 2"]);
     }
 
     #[test]
