@@ -1,5 +1,7 @@
 //! A published app's server through switches, crashes, sleep and the loss of all around it (L1, L2, L7).
 
+use std::io::Write;
+
 use nix::sys::signal::Signal::SIGKILL;
 use redstone_tests::ledger_app::{BREAKS, LedgerApp};
 use redstone_tests::{Api, Package, Redstone, Registry, Running, json, wait_until};
@@ -60,7 +62,14 @@ fn releases_and_rollbacks_under_constant_writes_fail_no_request_and_lose_no_writ
 
     let before = app.lines();
     app.edit(&redstone, "last", "");
-    redstone.ok(&["publish", "app"]);
+    let (mut in_flight, host) = redstone_tests::http::connect(&app.url);
+    write!(in_flight, "GET /hang HTTP/1.1\r\nhost: {host}\r\n\r\n").unwrap();
+    wait_until("the request to arrive", || log(&redstone, &app).contains("a request hangs"));
+    let mut publishing = redstone.spawn(&["publish", "app"]);
+    wait_until("the switch to wait for it", || state(&redstone, &app) == "switching");
+    redstone.cli(&["rollback", "app"]).failed_with("CONFLICT");
+    drop(in_flight);
+    publishing.finish().succeeded();
     app.get("write/discarded");
     let plan = redstone.ok(&["rollback", "app", "--with-data", "--dry-run"]);
     assert!(plan["discards"].as_str().unwrap().starts_with("All that the app has stored since 20"));

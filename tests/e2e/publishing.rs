@@ -66,7 +66,7 @@ fn a_static_release_needs_no_sandbox_never_changes_and_serves_no_secret_file() {
     assert_eq!(numbers(&redstone, "My Site"), [(3, true), (2, false)]);
     wait_until("the oldest release to go", || stored_releases(&redstone) == 2);
 
-    redstone.ok(&["unpublish", "My Site"]);
+    assert_eq!(redstone.ok(&["unpublish", "My Site"])["state"], "unpublished");
     assert_eq!(page("").status, 404);
     redstone.ok(&["rollback", "My Site", "2"]);
     assert_eq!(page("").text(), "two\n");
@@ -98,6 +98,7 @@ fn a_name_is_one_projects_and_a_freed_one_passes_to_another_user_only_by_an_admi
     redstone.cli(&["free-name", "shop"]).failed_with("CONFLICT");
 
     redstone.ok(&["user", "set", "ada", "--disabled=true"]);
+    assert_eq!(redstone.ok(&["app", adas.rsplit('/').next().unwrap()])["state"], "suspended");
     assert_eq!(http::get(&url).status, 404);
     redstone.ok(&["user", "set", "ada", "--disabled=false"]);
     assert_eq!(http::get(&url).status, 200);

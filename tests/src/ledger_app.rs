@@ -30,6 +30,7 @@ require("node:http").createServer((request, response) => {
   const [, verb, line] = request.url.split("/");
   if (verb === "curse") fs.writeFileSync(`${D}/cursed`, "1", { flush: true });
   if (verb === "crash" || verb === "curse") return response.end(() => process.exit(1));
+  if (verb === "hang") return console.log("a request hangs");
   if (verb === "fail" || broken === "page") return response.writeHead(500).end();
   if (verb === "lines") return response.end(read("lines"));
   if (verb !== "write") return response.end(JSON.stringify({ version, built, schema: read("schema"), APP_URL, NODE_ENV, TOKEN, started: performance.timeOrigin }));
