@@ -30,20 +30,20 @@ fn releases_and_rollbacks_under_constant_writes_fail_no_request_and_lose_no_writ
     LedgerApp::import(&redstone, "app", &[]);
     let app = LedgerApp::publish(&redstone, "app", &[]);
     let writes = app.under_writes(|| {
-        // The versions that have gone live, and which of them is.
-        let (mut versions, mut live, mut schema) = (vec!["v1".to_owned()], 0, "v1".to_owned());
+        // The last is live, and each replaced the one before it.
+        let (mut versions, mut schema) = (vec!["v1".to_owned()], "v1".to_owned());
         for round in 0..count("RELEASE_SWITCHES", 7) {
             let version = format!("v{}", round + 2);
             match round % 7 {
                 0 | 6 => {
                     app.edit(&redstone, &version, "");
                     redstone.ok(&["publish", "app"]);
-                    (live, schema) = (versions.len(), version.clone());
+                    schema = version.clone();
                     versions.push(version);
                 }
                 3 => {
                     redstone.ok(&["rollback", "app"]);
-                    live -= 1;
+                    versions.pop();
                 }
                 turn => {
                     let (broken, code) = BREAKS[turn - 1 - usize::from(turn > 3)];
@@ -53,13 +53,16 @@ fn releases_and_rollbacks_under_constant_writes_fail_no_request_and_lose_no_writ
             }
             let facts = app.facts();
             let found = [&facts["version"], &facts["built"]["version"], &facts["schema"]];
-            assert_eq!(json!(found), json!([versions[live], versions[live], schema]), "{round}");
+            assert_eq!(json!(found), json!([versions.last(), versions.last(), schema]), "{round}");
         }
     });
     assert_eq!(writes.failed, [""; 0]);
     app.assert_has(&writes);
     assert!(log(&redstone, &app).contains("v1 got SIGTERM"));
 
+    // So that the next release follows an older one than the newest.
+    redstone.ok(&["rollback", "app"]);
+    app.get("write/kept");
     let before = app.lines();
     app.edit(&redstone, "last", "");
     let (mut in_flight, host) = redstone_tests::http::connect(&app.url);

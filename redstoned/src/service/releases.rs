@@ -163,7 +163,7 @@ impl Service {
             |which: &str| (!which.is_empty()).then(|| apps.find_release(id, which)).transpose();
         let to = find(&request.to)?;
         let from = find(&request.from)?.or_else(|| match &to {
-            Some(to) => apps.releases(id).into_iter().find(|other| other.number < to.number),
+            Some(to) => apps.release_before(to),
             None => apps.status(id).live,
         });
         let diff = apps.diff(id, from, to).await?;

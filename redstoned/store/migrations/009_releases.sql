@@ -37,6 +37,8 @@ CREATE TABLE releases (
     number         INTEGER NOT NULL,
     created_at     INTEGER NOT NULL,
     author         TEXT NOT NULL,
+    -- The number of the release that was live when it was published, or 0.
+    follows        INTEGER NOT NULL,
     -- How it is served, as versioned JSON.
     manifest       TEXT NOT NULL,
     bytes          INTEGER NOT NULL,

@@ -147,6 +147,11 @@ impl Apps {
         self.get(project).map(|app| app.state().releases.clone()).unwrap_or_default()
     }
 
+    /// The one that it replaced, or else the newest before that. One in between was rolled back.
+    pub fn release_before(&self, release: &Release) -> Option<Release> {
+        self.releases(&release.project).into_iter().find(|other| other.number <= release.follows)
+    }
+
     /// By its id or its number.
     pub fn find_release(&self, project: &ProjectId, wanted: &str) -> Result<Release> {
         let wanted = wanted.trim();

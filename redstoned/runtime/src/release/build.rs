@@ -35,6 +35,7 @@ pub struct Build<'a> {
     pub url: String,
     pub author: &'a str,
     pub number: u32,
+    pub follows: u32,
     pub postgres: Option<u32>,
     /// The paths in the tree that last.
     pub kept: Vec<String>,
@@ -101,6 +102,7 @@ impl Build<'_> {
             id,
             project: project.clone(),
             number: self.number,
+            follows: self.follows,
             created_at: redstone_store::now(),
             author: self.author.to_owned(),
             bytes: bytes + output.bytes,

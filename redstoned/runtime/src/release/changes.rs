@@ -76,12 +76,14 @@ impl Apps {
         let change = self.begin(by, wishes).await?;
         let postgres = self.data.find(&by.project, Preview).await?.and_then(|data| data.postgres);
         let number = change.app.state().record.releases_made + 1;
+        let follows = change.app.state().last_release().map_or(0, |last| last.number);
         let build = Build {
             services: &self.services,
             project: &self.services.project(&by.project).await?,
             url: self.url(&change.name.name),
             author: &by.author,
             number,
+            follows,
             postgres,
             kept: self.data.kept(&by.project).await?,
             progress,
@@ -114,9 +116,8 @@ impl Apps {
         let to = match (wanted.trim(), &live) {
             ("", None) => return Err(not_published()),
             ("", Some(live)) => {
-                let mut releases = self.releases(project).into_iter();
-                let Some(before) = releases.find(|other| other.number < live.number) else {
-                    let message = "no release is older than the live one; see `redstone releases`";
+                let Some(before) = self.release_before(live) else {
+                    let message = "no earlier release is kept; name one from `redstone releases`";
                     return refuse(Code::NotFound, message);
                 };
                 before

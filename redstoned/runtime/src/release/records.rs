@@ -40,6 +40,8 @@ pub struct Release {
     pub id: ReleaseId,
     pub project: ProjectId,
     pub number: u32,
+    /// The number of the release that was live when it was published, or 0.
+    pub follows: u32,
     pub created_at: i64,
     pub author: String,
     pub bytes: u64,
@@ -190,7 +192,7 @@ pub fn app(db: &Connection, project: &ProjectId) -> Result<Record> {
 /// Newest first.
 pub fn releases(db: &Connection, project: &ProjectId) -> Result<Vec<Release>> {
     let sql = "SELECT id, number, created_at, author, bytes, manifest, packages, packages_bytes,
-            layer, page_failed, data_snapshot
+            layer, page_failed, data_snapshot, follows
         FROM releases WHERE project_id = ? ORDER BY number DESC";
     let read = |row: &Row| {
         let manifest = serde_json::from_str(&row.get::<_, String>(5)?);
@@ -198,6 +200,7 @@ pub fn releases(db: &Connection, project: &ProjectId) -> Result<Vec<Release>> {
             id: parsed(row, 0)?,
             project: project.clone(),
             number: row.get(1)?,
+            follows: row.get(11)?,
             created_at: row.get(2)?,
             author: row.get(3)?,
             bytes: row.get::<_, i64>(4)? as u64,
@@ -279,7 +282,8 @@ pub fn go_live(
         serde_json::to_string(&release.manifest).map_err(|cause| unreadable(5, cause))?;
     db.execute(
         "INSERT INTO releases (id, project_id, number, created_at, author, manifest, bytes,
-            packages, packages_bytes, layer, page_failed) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            packages, packages_bytes, layer, page_failed, follows)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (id) DO UPDATE SET page_failed = excluded.page_failed",
         params![
             id,
@@ -293,6 +297,7 @@ pub fn go_live(
             release.packages_bytes as i64,
             text(&release.layer),
             release.page_failed,
+            release.follows,
         ],
     )?;
     db.execute(
