@@ -27,3 +27,4 @@ pub use self::instances::{Instances, PreviewStatus};
 pub use self::messages::Request;
 pub use self::phase::InstanceState;
 pub use self::record::decode;
+pub use self::withheld::lists as file_lists;

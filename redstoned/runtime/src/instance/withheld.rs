@@ -75,7 +75,7 @@ impl WithheldFiles {
 }
 
 /// Past `bytes`, the exceptions are cut short, which only withholds more.
-fn lists<'a>(
+pub fn lists<'a>(
     secret: &Paths,
     source: &[ProjectPath],
     tree: impl Iterator<Item = &'a ProjectPath>,

@@ -1,5 +1,6 @@
 //! One published app as redstoned holds it. Its route and its status follow from its state.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use super::name::AppName;
 use super::policy::{self, Server as Presence, Situation};
 use super::records::{self, Record, Release};
 use super::settings::Access;
-use crate::instance::{Handle, InstanceState, Request};
+use crate::instance::{Handle, InstanceState, Request, file_lists};
 use crate::layers::Lease;
 use crate::routes::{AppRoute, FileLists, Gate};
 use crate::services::Services;
@@ -23,8 +24,8 @@ use crate::services::Services;
 const RETRY: Duration = Duration::from_secs(1);
 /// How long a wake may keep a change by the owner waiting, which may well be its cure.
 const SLOW_WAKE: Duration = Duration::from_secs(10);
-/// Of the paths that an owner has called secret, or not secret. All apps' lists share one table.
-const MAX_LISTED_PATHS: usize = 64;
+/// For the paths that previewd is told to withhold. All apps' lists share one table.
+const LISTS_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AppState {
@@ -93,7 +94,7 @@ pub struct State {
     pub unvisited: Duration,
     pub last_started: Instant,
     pub trouble: Option<Trouble>,
-    lists: FileLists,
+    lists: Option<FileLists>,
     /// Keep the layers of its releases from eviction.
     _pins: Vec<Lease>,
 }
@@ -132,7 +133,7 @@ impl App {
                 unvisited: Duration::MAX,
                 last_started: Instant::now(),
                 trouble: None,
-                lists: FileLists::default(),
+                lists: None,
                 _pins: Vec::new(),
             }),
             project,
@@ -153,17 +154,26 @@ impl App {
         Ok(())
     }
 
-    /// A file that is marked as secret is withheld from then on, although the release has it.
+    /// Lists for previewd the secret files that its server has, that its builds had, and that have
+    /// been marked since (W7). If they do not fit, no visitor is served.
     pub async fn reload_marks(&self) -> Result<()> {
         let project = self.services.project(&self.project).await?;
-        let marks = blocking(move || project.secret_overrides()).await?;
-        let listed = |paths: &[_]| {
-            Vec::from_iter(paths.iter().take(MAX_LISTED_PATHS).map(ToString::to_string))
+        let built_with = {
+            let state = self.state();
+            let incoming = state.incoming.as_ref().map(|(release, _)| release);
+            let releases = state.last_release().into_iter().chain(incoming);
+            Vec::from_iter(releases.flat_map(|release| release.manifest.secret_files.clone()))
         };
-        let (secret_files, source_files) = (listed(&marks.secret), listed(&marks.source));
-        let lists = FileLists { secret_files, source_files, namesakes: Vec::new() };
-        self.update(|state| state.lists = lists);
-        Ok(())
+        let listed = blocking(move || {
+            let marks = project.secret_overrides()?;
+            let mut secret = BTreeSet::from_iter(built_with.into_iter().chain(marks.secret));
+            secret.extend(project.published_secret_files()?.into_iter().map(|(path, _)| path));
+            let tree = project.tree()?;
+            Ok(file_lists(&secret, &marks.source, tree.keys(), LISTS_BYTES))
+        });
+        let lists = listed.await?;
+        self.update(|state| state.lists = lists.as_ref().ok().cloned());
+        lists.map(drop)
     }
 
     /// Goes ahead of the upkeep. Do not drop this future.
@@ -281,6 +291,7 @@ impl State {
         };
         let site = self.served().filter(|release| release.is_static());
         let gate = match self.gate {
+            _ if self.lists.is_none() => Gate::Failed,
             Some(gate) => gate,
             None if self.served().is_none() => Gate::Held,
             None if site.is_some() => Gate::Open,
@@ -296,6 +307,6 @@ impl State {
             open_paths: settings.open_paths.clone(),
             static_release_id: site.filter(|_| gate == Gate::Open).map(|site| site.id.to_string()),
         });
-        AppRoute { published, gate, lists: self.lists.clone() }
+        AppRoute { published, gate, lists: self.lists.clone().unwrap_or_default() }
     }
 }

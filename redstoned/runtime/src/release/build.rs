@@ -76,6 +76,9 @@ impl Build<'_> {
     async fn attempt(&self) -> Result<Built> {
         let (services, project) = (self.services, self.project.id());
         let source = self.seal_source().await?;
+        let files = self.project.clone();
+        let secret_files = blocking(move || files.published_secret_files()).await?;
+        let secret_files = Vec::from_iter(secret_files.into_iter().map(|(path, _)| path));
         let mut copy_layer = services.copies_layer(project, &source.survey).await?;
         let output = match source.survey.check(Job::Build) {
             Ok(entry) => self.build(&source, entry, &mut copy_layer).await?,
@@ -106,7 +109,13 @@ impl Build<'_> {
             created_at: redstone_store::now(),
             author: self.author.to_owned(),
             bytes: bytes + output.bytes,
-            manifest: Manifest::new(survey.framework.id, &tree, serving, self.postgres),
+            manifest: Manifest::new(
+                survey.framework.id,
+                &tree,
+                serving,
+                self.postgres,
+                secret_files,
+            ),
             packages: layer.as_deref().cloned(),
             packages_bytes,
             layer: layer.as_deref().cloned(),

@@ -2,7 +2,7 @@
 
 use redstone_common::ids::{DataSnapshotId, LayerId, PreviewId, ProjectId, ReleaseId, UserId};
 use redstone_frameworks::{Operation, PackageManager};
-use redstone_workspace::{Hash, Tree};
+use redstone_workspace::{Hash, ProjectPath, Tree};
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,8 @@ pub(super) struct Manifest {
     pub serving: Serving,
     /// The major version of its PostgreSQL.
     pub postgres: Option<u32>,
+    /// Those that its build was given, and may have copied.
+    pub secret_files: Vec<ProjectPath>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,9 +84,15 @@ pub(super) enum Serving {
 }
 
 impl Manifest {
-    pub fn new(framework: &str, source: &Tree, serving: Serving, postgres: Option<u32>) -> Self {
+    pub fn new(
+        framework: &str,
+        source: &Tree,
+        serving: Serving,
+        postgres: Option<u32>,
+        secret_files: Vec<ProjectPath>,
+    ) -> Self {
         let (framework, source) = (framework.to_owned(), digest(source));
-        Self { version: VERSION, framework, source, serving, postgres }
+        Self { version: VERSION, framework, source, serving, postgres, secret_files }
     }
 }
 

@@ -77,6 +77,7 @@ impl Apps {
     ) -> Result<()> {
         let Some(sealed) = release.sealed(self.url(name)) else { return Ok(()) };
         self.ensure_no_writer(app).await?;
+        app.reload_marks().await?;
         app.update(|state| state.last_started = Instant::now());
         let (log, slot) = (app.log.open().await?, self.take_slot().await?);
         let (project, route) = (app.project.clone(), app.route.clone());

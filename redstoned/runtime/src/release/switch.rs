@@ -64,6 +64,8 @@ impl Apps {
             }
         }
         app.update(|state| state.incoming = None);
+        // If this fails, the lists from before hold more than is needed, or nobody is served.
+        let _ = app.reload_marks().await;
         self.admit_visitors(app).await;
         switched.map(|()| switch.to)
     }
@@ -74,6 +76,7 @@ impl Apps {
             let message = "the project has been deleted, or its owner is disabled";
             return Err(Error::new(Code::PermissionDenied, message));
         }
+        app.reload_marks().await.map_err(as_its_failure)?;
         if to.is_static() {
             self.services.routes.load_site(&to.id).await?;
         }
