@@ -78,6 +78,7 @@ pub fn loop_backing(device: &File) -> io::Result<(u64, u64)> {
 /// anything opened through that.
 pub fn mount_nowhere(device: &CStr) -> io::Result<OwnedFd> {
     const CLOSE_ON_EXEC: u32 = 1;
+    const SET_FLAG: u32 = 0;
     const SET_STRING: u32 = 1;
     const CREATE: u32 = 6;
     const NOSUID_NODEV_NOEXEC: u32 = 2 | 4 | 8;
@@ -93,6 +94,10 @@ pub fn mount_nowhere(device: &CStr) -> io::Result<OwnedFd> {
         Errno::result(unsafe { libc::syscall(libc::SYS_fsconfig, number, command, key, value, 0) })
     };
     configure(SET_STRING, c"source".as_ptr(), device.as_ptr())?;
+    // A commit then takes one flush and not two, and each flush is an fsync on the host. The
+    // journal's checksums make that safe. The engine's later mount shares these options.
+    configure(SET_STRING, c"data".as_ptr(), c"writeback".as_ptr())?;
+    configure(SET_FLAG, c"journal_async_commit".as_ptr(), null())?;
     configure(CREATE, null(), null())?;
     // SAFETY: every argument is an integer.
     Ok(own(unsafe {

@@ -55,7 +55,7 @@ async fn format(image: &Path, size_mb: u32) -> io::Result<()> {
     mkfs.env_clear().env("PATH", "/usr/sbin:/sbin:/usr/bin:/bin").stdin(Stdio::null());
     // One file for each 16 KiB, and nothing kept for root.
     mkfs.args(["-q", "-F", "-i", "16384", "-I", "256", "-m", "0", "-e", "remount-ro"]);
-    mkfs.args(["-b", &BLOCK_BYTES.to_string(), "-O", "^resize_inode,sparse_super2"]);
+    mkfs.args(["-b", &BLOCK_BYTES.to_string(), "-O", "^resize_inode,sparse_super2,metadata_csum"]);
     // Each snapshot copies the journal. A new file needs no zeroing.
     mkfs.args(["-E", "lazy_journal_init=1"]);
     mkfs.args(["-J", &format!("size={}", (size_mb / 128).clamp(4, 64))]);
