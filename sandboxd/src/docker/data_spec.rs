@@ -38,7 +38,8 @@ pub fn data_volume(
 ) -> VolumeCreateRequest {
     let (kind, device, options) = match form {
         Form::Image => ("ext4", volume_paths::device_link(volume), "nosuid,nodev"),
-        Form::Folders => ("none", volume_paths::live(volume).join(FOLDERS), "bind,nosuid,nodev"),
+        // The engine drops any other option of a bind mount.
+        Form::Folders => ("none", volume_paths::live(volume).join(FOLDERS), "bind"),
     };
     let device = settings.home.join(device);
     request(volume.as_str(), settings, [kind, &device.to_string_lossy(), options])

@@ -182,7 +182,10 @@ impl Volumes {
             Some(Form::Image) => {
                 self.note_attached(volume, false);
                 let usage = self.disks.attach(volume).await?;
-                Ok(if usage.files == 0 { 0 } else { usage.used_bytes.max(1) })
+                // The filesystem's tables are spread over what is used, so that full means at the cap.
+                let share = usage.used_bytes as f64 / (usage.used_bytes + usage.free_bytes) as f64;
+                let used = (share * usage.cap_bytes as f64) as u64;
+                Ok(if usage.files == 0 { 0 } else { used.max(1) })
             }
             Some(Form::Folders) => self.measure_folders(&live).await,
         }

@@ -86,6 +86,7 @@ impl Attachment {
         let counts = fstatvfs(&self.top)?;
         Ok(DiskUsage {
             used_bytes: (counts.blocks() - counts.blocks_free()) * counts.fragment_size(),
+            free_bytes: counts.blocks_available() * counts.fragment_size(),
             cap_bytes: image.metadata()?.len(),
             files: (counts.files() - counts.files_free()).saturating_sub(INODES_WHEN_EMPTY),
             failed: error_count(&self.name) != self.errors_at_first,

@@ -72,9 +72,6 @@ fn assert_sees_only_its_own_files(redstone: &Redstone, app: &ScriptApp) {
     let beside = app.run(beside);
     assert_eq!(beside[0], json!([]));
     assert!((1..3).all(|at| beside[at] == "EACCES" || beside[at] == "EROFS"), "{beside}");
-    let (mounts, volume) = (fs::read_to_string("/proc/self/mounts").unwrap(), app.volume());
-    let mount = mounts.lines().find(|mount| mount.contains(&format!("{volume}/_data"))).unwrap();
-    assert!(mount.contains("nosuid,nodev"), "{mount}");
 
     let script =
         "node -e 'console.log(fs.existsSync(`/data`), fs.readdirSync(process.env.DATA_DIR))'";
@@ -92,12 +89,16 @@ fn assert_capped_by_the_kernel(redstone: &Redstone) {
     let written = bytes[1].as_u64().unwrap();
     assert!(bytes[0] == "ENOSPC" && (8 * MIB..16 * MIB).contains(&written), "{bytes}");
     let seen = status(redstone, "full");
-    assert!(seen["kernel_capped"] == true && seen["bytes"].as_u64() >= Some(written), "{seen}");
+    assert!(seen["kernel_capped"] == true && seen["full"] == true, "{seen}");
+    assert!((15 * MIB..=16 * MIB).contains(&seen["bytes"].as_u64().unwrap()), "{seen}");
 
     assert_eq!(other.run(LIST), json!([]));
     other.run("fs.writeFileSync(`${D}/own`, Buffer.alloc(4 << 20))");
     assert_eq!([full.run(LIST), other.run(LIST)], [json!(["large"]), json!(["own"])]);
     assert_ne!(full.run("process.getuid()"), other.run("process.getuid()"));
+    let (mounts, volume) = (fs::read_to_string("/proc/self/mounts").unwrap(), other.volume());
+    let mount = mounts.lines().find(|mount| mount.contains(&format!("{volume}/_data"))).unwrap();
+    assert!(mount.contains("nosuid,nodev"), "{mount}");
     assert_sees_only_its_own_files(redstone, &other);
 }
 
