@@ -22,6 +22,13 @@ pub enum Output {
     Stderr(Bytes),
 }
 
+/// What a volume's writers were stopped for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Excess {
+    Volume,
+    Disk,
+}
+
 #[derive(Default)]
 pub struct Holdings {
     pub sandboxes: HashSet<SandboxId>,
@@ -47,10 +54,14 @@ pub trait SandboxProvider: Send + Sync {
     /// Ends every process in the sandbox. This and all below are idempotent.
     async fn kill(&self, id: &SandboxId) -> Result<()>;
     async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()>;
+    async fn is_frozen(&self, _: &SandboxId) -> Result<bool> {
+        Ok(false)
+    }
     /// Lets the sandbox end by itself if it does so in time, and returns once it has ended.
     async fn stop(&self, id: &SandboxId) -> Result<()> {
-        // This fails if it has ended already.
-        let _ = self.set_frozen(id, false).await;
+        if self.is_frozen(id).await.unwrap_or(false) {
+            self.set_frozen(id, false).await?;
+        }
         self.terminate(id).await?;
         if tokio::time::timeout(STOPPING, self.wait(id)).await.is_err() {
             self.kill(id).await?;

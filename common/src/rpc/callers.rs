@@ -40,7 +40,6 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("sandboxd.Volumes/RemoveSnapshot", Caller::Daemon(Redstoned)),
     ("sandboxd.Volumes/Remove", Caller::Daemon(Redstoned)),
     ("sandboxd.Volumes/GetUsage", Caller::Daemon(Redstoned)),
-    ("sandboxd.Volumes/List", Caller::Daemon(Redstoned)),
     ("egressd.Egress/Grant", Caller::Daemon(Redstoned)),
     ("previewd.Previews/SetRoutes", Caller::Daemon(Redstoned)),
     ("previewd.Previews/GetActivity", Caller::Daemon(Redstoned)),

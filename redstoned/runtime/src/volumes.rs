@@ -11,7 +11,7 @@ use redstone_common::ids::{DataSnapshotId, VolumeId};
 use redstone_common::rpc::{self, reply};
 pub use redstone_proto::sandboxd::Usage;
 use redstone_proto::sandboxd::volumes_client::VolumesClient;
-use redstone_proto::sandboxd::{CopyRequest, ListRequest, SnapshotRef, VolumeRef};
+use redstone_proto::sandboxd::{CopyRequest, SnapshotRef, VolumeRef};
 use tonic::Request;
 
 /// Long enough to copy a large volume. A sandboxd that hangs is noticed sooner, by its pings.
@@ -90,11 +90,5 @@ impl Volumes {
 
     pub async fn usage(&self, volume: &VolumeId) -> Result<Usage> {
         reply(Sandboxd, self.client.clone().get_usage(about(volume)).await)
-    }
-
-    /// The volumes that take disk.
-    pub async fn list(&self) -> Result<Vec<VolumeId>> {
-        let list = reply(Sandboxd, self.client.clone().list(ListRequest {}).await)?;
-        list.volume_ids.into_iter().map(VolumeId::try_from).collect()
     }
 }

@@ -13,7 +13,8 @@ use redstone_common::{Code, Error, Result, lock};
 
 use super::DockerProvider;
 use super::engine::failure;
-use super::spec::{self, from_home, from_volume};
+use super::mounts::{from_home, from_volume};
+use super::spec;
 use crate::kinds::Limits;
 use crate::provider::SandboxProvider;
 

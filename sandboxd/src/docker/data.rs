@@ -11,7 +11,7 @@ use redstone_common::{Code, Error, Result, lock};
 use super::data_spec::{self, ACCESS_LABEL, AS_DATABASE, AS_READER, DATA_LABEL, VOLUME_LABEL};
 use super::engine::{self, failure, status};
 use super::{DockerProvider, Uids, spec};
-use crate::provider::SandboxProvider;
+use crate::provider::{Excess, SandboxProvider};
 use crate::sandbox_spec::{Form, SandboxSpec};
 
 /// A container that has a data volume, in any state.
@@ -22,13 +22,6 @@ pub struct DataUser {
     /// A writer that runs, and is not frozen.
     pub is_writing: bool,
     pub is_database: bool,
-}
-
-/// What a volume's writers were stopped for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Excess {
-    Volume,
-    Disk,
 }
 
 fn with_labels(labels: Vec<String>) -> Option<HashMap<String, Vec<String>>> {
@@ -132,12 +125,6 @@ impl DockerProvider {
             is_writing: access != AS_READER && is_running,
             is_database: access == AS_DATABASE,
         })
-    }
-
-    pub async fn is_paused(&self, id: &SandboxId) -> Result<bool> {
-        let found = self.docker().await?.inspect_container(&self.name(id), None).await;
-        let state = found.map_err(|cause| failure("inspect a sandbox", cause))?.state;
-        Ok(state.is_some_and(|state| state.paused == Some(true)))
     }
 
     /// Kills them, since they could write a great deal while they wound down.

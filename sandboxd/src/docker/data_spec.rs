@@ -11,7 +11,7 @@ use redstone_common::config::SandboxdSettings;
 use redstone_common::ids::VolumeId;
 use redstone_common::volume_paths::{self, DATABASE, EMPTY_FOLDER, FILES, FOLDERS};
 
-use super::spec::{from_home, from_volume, name, strings, tmpfs_options};
+use super::mounts::{from_home, from_volume, name, strings, tmpfs_options};
 use crate::sandbox_spec::{Form, SandboxSpec};
 
 /// Holds the instance's id. An inventory, in any release, deletes only what has the instance label.

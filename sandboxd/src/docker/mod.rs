@@ -5,6 +5,7 @@ pub mod data;
 mod data_spec;
 mod engine;
 pub mod image;
+mod mounts;
 mod spec;
 mod users;
 mod vetting;
@@ -31,11 +32,10 @@ use redstone_common::{Code, Error, Result, lock};
 use redstone_proto::sandboxd::Exit;
 use tokio::sync::OnceCell;
 
-use self::data::Excess;
 use self::engine::{failure, status};
 pub use self::users::Uids;
 use crate::kinds::{LayerMount, ProjectMount};
-use crate::provider::{Holdings, Output, OutputStream, SandboxProvider};
+use crate::provider::{Excess, Holdings, Output, OutputStream, SandboxProvider};
 use crate::sandbox_spec::SandboxSpec;
 
 const LOG_TAIL_LINES: &str = "1000";
@@ -64,7 +64,7 @@ impl DockerProvider {
     }
 
     fn name(&self, id: &impl std::fmt::Display) -> String {
-        spec::name(&self.settings.instance, id)
+        mounts::name(&self.settings.instance, id)
     }
 
     fn id_in<Id: FromStr>(&self, name: &str) -> Option<Id> {
@@ -256,6 +256,12 @@ impl SandboxProvider for DockerProvider {
                 return failure("answer a ping", cause);
             }
         }
+    }
+
+    async fn is_frozen(&self, id: &SandboxId) -> Result<bool> {
+        let found = self.docker().await?.inspect_container(&self.name(id), None).await;
+        let state = found.map_err(|cause| failure("inspect a sandbox", cause))?.state;
+        Ok(state.is_some_and(|state| state.paused == Some(true)))
     }
 
     async fn set_frozen(&self, id: &SandboxId, frozen: bool) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigCgroupnsModeEnum, HostConfigLogConfig,
-    Mount, MountType, MountVolumeOptions, ResourcesUlimits, VolumeCreateRequest,
+    Mount, ResourcesUlimits, VolumeCreateRequest,
 };
 use redstone_common::Result;
 use redstone_common::config::SandboxdSettings;
@@ -15,9 +15,10 @@ use redstone_common::images::ImageRole;
 use redstone_frameworks::{Dependencies, Places};
 
 use super::data_spec;
+use super::mounts::{NEW_LAYER, from_home, from_volume, name, strings, tmpfs_options};
 use super::users::{SHARED_ID, Uids, passwd_file};
 use crate::kinds::{LayerMount, Lifetime, Limits, ProjectMount};
-use crate::sandbox_spec::{BYTES_PER_FILE, SandboxSpec, argument};
+use crate::sandbox_spec::{SandboxSpec, argument};
 
 pub const INSTANCE_LABEL: &str = "redstone.instance";
 const CPU_PERIOD_US: i64 = 100_000;
@@ -32,23 +33,9 @@ const TOOLS: &str = "/.redstone/tools";
 /// Bundlers refuse files outside the project, and skip those under `node_modules`.
 const LINKED_LAYER: &str = "/work/node_modules/.store";
 const COPIED_LAYER: &str = "/.redstone/layer";
-/// A new volume takes the mode of the image's folder, and this one lets a non-root sealer write.
-const NEW_LAYER: &str = "/var/tmp";
-
-/// The name of a container or volume. It holds the instance, so no id can name another's.
-pub fn name(instance: &InstanceId, id: &impl std::fmt::Display) -> String {
-    format!("redstone-{instance}-{id}")
-}
 
 pub fn labels(instance: &InstanceId) -> HashMap<String, String> {
     HashMap::from([(INSTANCE_LABEL.to_owned(), instance.to_string())])
-}
-
-pub fn tmpfs_options(bytes: u64, uid: u32) -> String {
-    let files = bytes / BYTES_PER_FILE;
-    format!(
-        "rw,exec,nosuid,nodev,size={bytes},nr_inodes={files},mode=0755,uid={uid},gid={SHARED_ID}"
-    )
 }
 
 /// The tmpfs that an install fills and its sealer reads. It lasts while either runs.
@@ -137,31 +124,6 @@ pub fn caged(
     }
 }
 
-/// Read-only.
-pub fn from_home(settings: &SandboxdSettings, source: &Path, target: &str) -> Mount {
-    Mount {
-        typ: Some(MountType::BIND),
-        source: Some(settings.home.join(source).to_string_lossy().into()),
-        target: Some(target.into()),
-        read_only: Some(true),
-        ..Default::default()
-    }
-}
-
-pub fn from_volume(settings: &SandboxdSettings, id: &str, target: &Path, writable: bool) -> Mount {
-    Mount {
-        typ: Some(MountType::VOLUME),
-        source: Some(name(&settings.instance, &id)),
-        target: Some(target.to_string_lossy().into()),
-        read_only: Some(!writable),
-        volume_options: Some(MountVolumeOptions {
-            no_copy: Some(target != Path::new(NEW_LAYER)),
-            ..Default::default()
-        }),
-        ..Default::default()
-    }
-}
-
 fn door_target(door: Door) -> String {
     format!("/.redstone/doors/{}", door.name())
 }
@@ -235,10 +197,6 @@ fn log(lifetime: Lifetime) -> HostConfigLogConfig {
         Lifetime::Job => ("none", HashMap::new()),
     };
     HostConfigLogConfig { typ: Some(driver.into()), config: Some(options) }
-}
-
-pub fn strings<const N: usize>(pairs: [(&str, &str); N]) -> HashMap<String, String> {
-    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
 }
 
 #[cfg(test)]

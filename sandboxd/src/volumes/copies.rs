@@ -169,7 +169,7 @@ impl Volumes {
             match self.docker.set_frozen(&id, false).await {
                 // It is gone, or has ended.
                 Err(error) if error.code != Code::Unavailable => {}
-                Err(_) if !self.docker.is_paused(&id).await? => {}
+                Err(_) if !self.docker.is_frozen(&id).await? => {}
                 resumed => resumed?,
             }
             fs::remove_file(staging::folder().join(id.as_str())).map_err(failure)?;

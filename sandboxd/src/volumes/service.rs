@@ -3,13 +3,11 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use redstone_common::home::VOLUMES;
 use redstone_common::ids::{DataSnapshotId, VolumeId};
 use redstone_common::request_id::to_the_end;
 use redstone_common::{Result, volume_paths};
 use redstone_proto::sandboxd::{
-    CopyRequest, Done, ListRequest, Snapshot, SnapshotRef, Usage, VolumeList, VolumeRef,
-    volumes_server,
+    CopyRequest, Done, Snapshot, SnapshotRef, Usage, VolumeRef, volumes_server,
 };
 use tonic::{Request, Response, Status};
 
@@ -109,10 +107,5 @@ impl volumes_server::Volumes for VolumeService {
             Err(_) if !volume_paths::folder(&volume).exists() => Usage::default(),
             Err(refusal) => return Err(refusal.into()),
         }))
-    }
-
-    async fn list(&self, _: Request<ListRequest>) -> Reply<VolumeList> {
-        let ids: Vec<VolumeId> = ids_in(VOLUMES).map_err(failure)?;
-        Ok(Response::new(VolumeList { volume_ids: ids.iter().map(ToString::to_string).collect() }))
     }
 }

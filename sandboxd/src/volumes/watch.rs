@@ -12,7 +12,7 @@ use redstone_common::{Code, Result, lock};
 use super::content::Content;
 use super::limits::Room;
 use super::{Volumes, failure};
-use crate::docker::data::Excess;
+use crate::provider::Excess;
 use crate::sandbox_spec::Form;
 
 /// The next look comes before apps that write this fast could have used up the room.

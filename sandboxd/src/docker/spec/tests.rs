@@ -1,5 +1,6 @@
 //! What holds for the container of every `SandboxConfig` that is accepted.
 
+use bollard::models::MountType;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use redstone_common::Code;
