@@ -86,9 +86,11 @@ impl DockerProvider {
         match Errno::from_raw(exit.code) {
             _ if exit.code == 0 => destroyed,
             _ if exit.out_of_memory => Err(unreadable("a folder has too many files")),
-            cause @ (Errno::ENAMETOOLONG | Errno::EACCES | Errno::EFBIG) => {
-                Err(unreadable(cause.desc()))
-            }
+            cause @ (Errno::ENAMETOOLONG
+            | Errno::ELOOP
+            | Errno::EACCES
+            | Errno::EPERM
+            | Errno::EFBIG) => Err(unreadable(cause.desc())),
             cause => Err(Error::io("read or copy an app's data", cause.into())),
         }
     }

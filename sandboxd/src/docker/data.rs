@@ -8,7 +8,9 @@ use redstone_common::ids::{SandboxId, VolumeId};
 use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result, lock};
 
-use super::data_spec::{self, ACCESS_LABEL, AS_DATABASE, AS_READER, DATA_LABEL, VOLUME_LABEL};
+use super::data_spec::{
+    self, ACCESS_LABEL, AS_APP, AS_DATABASE, AS_READER, DATA_LABEL, VOLUME_LABEL,
+};
 use super::engine::{self, failure, status};
 use super::{DockerProvider, Uids, spec};
 use crate::provider::{Excess, SandboxProvider};
@@ -22,6 +24,8 @@ pub struct DataUser {
     /// A writer that runs, and is not frozen.
     pub is_writing: bool,
     pub is_database: bool,
+    /// A server or a migration.
+    is_app: bool,
 }
 
 fn with_labels(labels: Vec<String>) -> Option<HashMap<String, Vec<String>>> {
@@ -33,11 +37,13 @@ impl DockerProvider {
         let Some(data) = &sandbox.data else { return Ok(()) };
         if sandbox.is_database() {
             self.vet_sockets().await?;
-            // PostgreSQL's own lock does not reach across sandboxes.
-            for earlier in self.data_users(Some(&data.volume)).await? {
-                if earlier.is_database {
-                    self.destroy(&earlier.id).await?;
-                }
+        }
+        // One whose removal failed may still run, and under gVisor no lock would keep two apart.
+        for earlier in self.data_users(Some(&data.volume)).await? {
+            if earlier.is_database && sandbox.is_database()
+                || earlier.is_app && sandbox.runs_project_code()
+            {
+                self.destroy(&earlier.id).await?;
             }
         }
         if data.socket {
@@ -124,6 +130,7 @@ impl DockerProvider {
             is_writer: access != AS_READER,
             is_writing: access != AS_READER && is_running,
             is_database: access == AS_DATABASE,
+            is_app: access == AS_APP,
         })
     }
 

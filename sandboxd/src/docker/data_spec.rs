@@ -20,6 +20,7 @@ pub const DATA_LABEL: &str = "redstone.data";
 pub const VOLUME_LABEL: &str = "redstone.volume";
 pub const ACCESS_LABEL: &str = "redstone.access";
 pub const AS_DATABASE: &str = "database";
+pub const AS_APP: &str = "app";
 pub const AS_READER: &str = "reader";
 
 const VOLUME: &str = "/data";
@@ -97,7 +98,8 @@ pub fn labels(sandbox: &SandboxSpec) -> HashMap<String, String> {
     let access = match (sandbox.is_database(), data.read_only) {
         (true, _) => AS_DATABASE,
         (_, true) => AS_READER,
-        _ => "writer",
+        _ if sandbox.runs_project_code() => AS_APP,
+        _ => "tool",
     };
     strings([(VOLUME_LABEL, data.volume.as_str()), (ACCESS_LABEL, access)])
 }

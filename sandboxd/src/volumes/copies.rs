@@ -119,7 +119,14 @@ impl Volumes {
                 self.disks.trim(volume).await;
                 self.disks.while_frozen(volume, copying).await?
             }
-            Form::Folders => self.while_paused(volume, copying).await?,
+            Form::Folders => {
+                // Nothing bounds how much the app has added since it was measured.
+                let checked = async {
+                    self.refuse_without_room(self.used_bytes(volume).await?)?;
+                    copying.await
+                };
+                self.while_paused(volume, checked).await?
+            }
         };
         if form == Form::Folders {
             staged.content.record_bytes(used);

@@ -128,7 +128,8 @@ impl Volumes {
             Some(Form::Image) => {
                 let (usage, on_disk) = (self.disks.attach(volume).await?, live.disk_bytes());
                 Ok(Some(Reading {
-                    used: usage.used_bytes,
+                    // The host pays for deleted files too, until the next trim.
+                    used: usage.used_bytes.max(on_disk),
                     pending: usage.used_bytes.saturating_sub(on_disk),
                     cap: None,
                     has_failed: usage.failed,

@@ -173,7 +173,7 @@ fn no_install_script_build_or_dev_server_finds_a_way_out() {
     let labels: Vec<_> =
         labels.map(|(name, value)| format!("{name}={}", value.as_str().unwrap())).collect();
     let volume = format!("redstone.volume={}", rig.script_app("hostile").volume());
-    let access = "redstone.access=writer".to_owned();
+    let access = "redstone.access=app".to_owned();
     assert_eq!(labels, [access, rig.label(), rig.project_label("hostile"), volume]);
 }
 
