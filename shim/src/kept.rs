@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -19,8 +19,9 @@ pub struct Kept {
     store: Option<PathBuf>,
     linked: Vec<String>,
     pub unmoved: Vec<String>,
-    /// When each file that stands in the place of a link was written, as of its last copy.
-    saved: HashMap<PathBuf, SystemTime>,
+    /// The time, inode and length of each file that stands in the place of a link, as of its last
+    /// copy. Two writes can have the same time.
+    saved: HashMap<PathBuf, (SystemTime, u64, u64)>,
 }
 
 impl Kept {
@@ -46,6 +47,8 @@ impl Kept {
     /// Otherwise that is a seed, which counts only while the data folder has no copy.
     pub fn link(&mut self, due: Vec<String>, has_run: bool) {
         let Some(store) = self.store.clone() else { return };
+        // A folder takes over the kept files in it as the data folder has them.
+        self.save_replacements();
         for path in due {
             let name = path.trim_end_matches('/');
             let (place, stored) = (self.project.join(name), store.join(name));
@@ -73,14 +76,19 @@ impl Kept {
             if !place.exists() || place.canonicalize().ok() == stored.canonicalize().ok() {
                 continue;
             }
-            let saved = each_file(&place, &stored, &mut |from, to| {
-                let written = fs::metadata(from)?.modified()?;
-                if self.saved.get(from) != Some(&written) {
+            let mut save = |from: &Path, to: &Path| -> io::Result<()> {
+                let found = fs::metadata(from)?;
+                let state = (found.modified()?, found.ino(), found.len());
+                if self.saved.get(from) != Some(&state) {
                     copy(from, to)?;
-                    self.saved.insert(from.to_owned(), written);
+                    self.saved.insert(from.to_owned(), state);
                 }
                 Ok(())
-            });
+            };
+            let saved = match place.is_file() && !place.is_symlink() {
+                true => each_part(&place, &stored, &mut save),
+                false => each_file(&place, &stored, &mut save),
+            };
             if let Err(cause) = saved {
                 eprintln!("redstone: cannot save {} to the data folder: {cause}", name.display());
             }
@@ -128,6 +136,21 @@ fn bring(place: &Path, stored: &Path) -> io::Result<()> {
         }
     }
     copies.iter().try_for_each(|(from, to)| copy(from, to))
+}
+
+/// A file, and the logs that it has if it is a database. Those of the file that it replaced go
+/// first, since SQLite would apply them to this one.
+fn each_part(
+    from: &Path,
+    to: &Path,
+    visit: &mut dyn FnMut(&Path, &Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let (present, absent): (Vec<&str>, Vec<&str>) =
+        PARTS.into_iter().partition(|part| with_ending(from, part).exists());
+    for log in absent.into_iter().filter(|part| !part.is_empty()) {
+        let _ = fs::remove_file(with_ending(to, log));
+    }
+    present.into_iter().try_for_each(|part| visit(&with_ending(from, part), &with_ending(to, part)))
 }
 
 /// Makes the folders on the way. A link inside is a kept path of its own, or leads nowhere that lasts.
@@ -220,6 +243,35 @@ mod tests {
 
         let (project, _) = boot(&data, &source, &["db.json", "uploads/"]);
         assert_eq!([read(&project, "db.json"), read(&project, "uploads/a")], ["saved", "upload"]);
+    }
+
+    #[test]
+    fn a_database_that_replaces_the_link_is_saved_with_its_own_log_and_no_other() {
+        let data = tempdir().unwrap();
+        write(&data, &[(".kept/a.db", "old pages"), (".kept/a.db-journal", "old log")]);
+        let (project, mut kept) = boot(&data, &[], &["a.db"]);
+        fs::remove_file(project.path().join("a.db")).unwrap();
+        write(&project, &[("a.db", "pages"), ("a.db-wal", "log")]);
+        kept.save_replacements();
+        assert_eq!([read(&data, ".kept/a.db"), read(&data, ".kept/a.db-wal")], ["pages", "log"]);
+        assert!(!data.path().join(".kept/a.db-journal").exists());
+    }
+
+    #[test]
+    fn the_last_replacement_counts_at_an_equal_time_and_when_its_folder_is_kept() {
+        let data = tempdir().unwrap();
+        let (project, mut kept) = boot(&data, &[("d/a.json", "0")], &["d/a.json"]);
+        let (next, place) = (project.path().join("next"), project.path().join("d/a.json"));
+        let replace = |text: &str| {
+            fs::write(&next, text).unwrap();
+            File::open(&next).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            fs::rename(&next, &place).unwrap();
+        };
+        replace("1");
+        kept.save_replacements();
+        replace("2");
+        keep(&mut kept, &["d/", "d/a.json"], true);
+        assert_eq!(read(&project, "d/a.json"), "2");
     }
 
     #[test]
