@@ -164,9 +164,21 @@ fn migrations_run_when_they_change_and_one_that_fails_or_is_cut_short_leaves_the
     redstone.preview("app");
     assert_eq!(diary(), "run 1.js row run 2.js run 3.js run ");
 
+    // A crash leaves the record of the server that was stopped for the migration. The undoing does
+    // not wait for that one, and takes nothing that is written afterwards.
+    let sign = "waiting in the fourth";
+    let hangs = format!("console.log('{sign}'); setInterval(() => {{}}, 1000)");
+    redstone.put("app", "migrations/4.js", hangs);
+    wait_until("it to hang", || redstone.cli(&["logs", "app"]).stdout.contains(sign));
+    kill(&redstone, "redstoned");
+    assert_eq!(state(&redstone, "app"), "asleep");
+    redstone.put("app", "migrations/4.js", "");
+    post(&redstone.preview("app"), "later");
+    assert_eq!(diary(), "run 1.js row run 2.js run 3.js run run 4.js later ");
+
     // Other data has seen none of them.
     redstone.ok(&["data", "reset", "app"]);
-    assert_eq!(diary(), "run 1.js 2.js 3.js ");
+    assert_eq!(diary(), "run 1.js 2.js 3.js 4.js ");
     redstone.ok(&["stop", "other"]);
     redstone.assert_no_leftovers(1);
 }

@@ -29,6 +29,11 @@ impl Volume {
         let (migrated, before_migration, database_sandbox) = Default::default();
         Self { id, project, postgres, migrated, before_migration, database_sandbox }
     }
+
+    /// Whether a migration has begun, and has been neither finished nor undone.
+    pub(crate) fn is_migrating(&self) -> bool {
+        self.before_migration.is_some()
+    }
 }
 
 type Text = Option<String>;

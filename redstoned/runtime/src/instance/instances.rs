@@ -229,6 +229,11 @@ async fn adoptee(
     started: Option<Started>,
 ) -> Result<Option<(Origin, DevServer)>> {
     let Some(started) = started else { return Ok(None) };
+    // That server was stopped for the migration. Its lease would put off the undoing, which would
+    // then take with it all that others had written meanwhile.
+    if data.find(project, environment).await?.is_some_and(|volume| volume.is_migrating()) {
+        return Ok(None);
+    }
     let lease = match started.recipe.has_server() {
         true => data.inherited_lease(project, environment).await?,
         false => None,
