@@ -64,9 +64,9 @@ mod tests {
     #[test]
     fn a_run_of_one_kind_pushes_out_only_its_own_and_empty_ones_first() {
         let bounds = Bounds { count: 4, bytes: 100 };
-        let tasks = [[one(BeforeEdits, 1); 4].as_slice(), &[one(Daily, 1), one(Requested, 1)]];
+        let tasks = [vec![one(BeforeEdits, 1); 4], vec![one(Daily, 1), one(Requested, 1)]];
         assert_eq!(surplus(&tasks.concat(), bounds), [3, 2]);
-        let resets = [[one(BeforeReplacing, 0); 4].as_slice(), &[one(BeforeReplacing, 9)]];
+        let resets = [vec![one(BeforeReplacing, 0); 4], vec![one(BeforeReplacing, 9)]];
         assert_eq!(surplus(&resets.concat(), bounds), [3]);
     }
 
