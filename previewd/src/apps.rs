@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use crate::audience::Audience;
 use crate::download::Outgoing;
 use crate::gateway::Gateway;
-use crate::origin::Origin;
+use crate::origin::{Origin, keep_from_siblings};
 use crate::pages::Page;
 use crate::preview::Preview;
 use crate::proxy::Client;
@@ -63,6 +63,13 @@ impl Gateway {
             (false, None) => Reach::OpenPath,
         };
         let identity = visitor.as_ref().map(|visitor| visitor.identity());
+        let is_signed_in = visitor.is_some();
+        let finish = move |mut response: Response<Outgoing>| {
+            if is_signed_in {
+                keep_from_siblings(response.headers_mut());
+            }
+            response
+        };
         client.watchdog.bind(Some(visitor.unwrap_or_else(|| published.anonymous.clone())));
 
         let copy = match published.site.clone() {
@@ -74,7 +81,7 @@ impl Gateway {
                     Err(page @ Page::NoAnswer) => {
                         app.published().and_then(|now| now.site.clone()).ok_or(page)?
                     }
-                    answer => return answer,
+                    answer => return answer.map(finish),
                 }
             }
         };
@@ -85,6 +92,6 @@ impl Gateway {
             return Err(Page::SecretFile);
         }
         let pack = copy.pack_within(self.limits.first_byte).await.ok_or(Page::Starting)?;
-        serve(pack, head, reach, client.watchdog)
+        serve(pack, head, reach, client.watchdog).map(finish)
     }
 }

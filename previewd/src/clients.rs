@@ -1,4 +1,8 @@
 //! Keeps one client address from using up the listener (L7).
+//!
+//! Until the operator lists proxies, any address may be one, with all of the previews' visitors behind
+//! it. So previews then have no rate, and an address past its limit gets spare places, which serve
+//! only previews and never come out of the listener's last quarter.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -21,6 +25,8 @@ pub struct Clients {
     slots: Arc<Semaphore>,
     open: Counts,
     most_open: usize,
+    /// How many slots a spare place must leave free.
+    reserve: usize,
     /// What one request costs.
     interval: Duration,
     rates: Mutex<Rates>,
@@ -37,6 +43,7 @@ struct Rates {
 pub struct Place {
     _slot: OwnedSemaphorePermit,
     counted: Option<(Counts, IpAddr)>,
+    pub is_spare: bool,
 }
 
 /// An IPv4 address, or the /64 of an IPv6 one, all of which one subscriber has. Nothing for this host.
@@ -56,6 +63,7 @@ impl Clients {
             slots: Arc::new(Semaphore::new(settings.max_connections as usize)),
             open: Counts::default(),
             most_open: most_open as usize,
+            reserve: settings.max_connections as usize / 4,
             interval: Duration::from_secs(1) / settings.client_rate.max(1),
             rates: Mutex::default(),
         }
@@ -77,19 +85,30 @@ impl Clients {
 
     fn admit(&self, peer: IpAddr, slot: OwnedSemaphorePermit, most: usize) -> Option<Place> {
         let network = network(peer).filter(|_| !self.proxies.contains(peer));
+        let mut is_spare = false;
         if let Some(network) = network {
             let mut open = lock(&self.open);
             let count = open.entry(network).or_default();
-            if *count >= most {
+            is_spare = *count >= most;
+            let can_spare =
+                self.proxies.is_empty() && self.slots.available_permits() >= self.reserve;
+            if is_spare && !can_spare {
                 return None;
             }
             *count += 1;
         }
-        Some(Place { _slot: slot, counted: network.map(|network| (self.open.clone(), network)) })
+        let counted = network.map(|network| (self.open.clone(), network));
+        Some(Place { _slot: slot, counted, is_spare })
+    }
+
+    /// Whether a request that came on `place` is answered.
+    pub fn serves(&self, place: &Place, client: IpAddr, is_preview: bool, now: Instant) -> bool {
+        (is_preview && self.proxies.is_empty())
+            || (!place.is_spare && self.admit_request(client, now))
     }
 
     /// Whether the client is within its rate, in which case this request now counts.
-    pub fn admit_request(&self, client: IpAddr, now: Instant) -> bool {
+    fn admit_request(&self, client: IpAddr, now: Instant) -> bool {
         let Some(network) = network(client) else { return true };
         let Rates { paid_at, prune_at } = &mut *lock(&self.rates);
         if paid_at.len() >= *prune_at {

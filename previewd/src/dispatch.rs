@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::header::{CONTENT_LENGTH, HOST};
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST};
 use http::request::Parts;
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body_util::Either;
 use hyper::body::{Body, Incoming};
 use redstone_common::ids::PreviewId;
@@ -49,10 +49,11 @@ impl Gateway {
         let address = self.clients.proxies.client(peer.address, &head.headers);
         let client = Client { reader, address, watchdog };
         watchdog.pause();
-        let target = match watchdog.has_place() && self.clients.admit_request(address, began) {
-            true => self.target(&head, peer),
-            false => Err(Page::TooManyRequests),
-        };
+        let (target, place) = (self.target(&head, peer), watchdog.place());
+        let is_preview = matches!(target, Ok(Target::Preview(_)));
+        let is_served =
+            place.is_some_and(|place| self.clients.serves(place, address, is_preview, began));
+        let target = if is_served { target } else { Err(Page::TooManyRequests) };
         let framing = Framing::of(&self.site, &head.headers);
         let is_app = matches!(target, Ok(Target::App(_)));
         let mut app = None;
@@ -77,6 +78,11 @@ impl Gateway {
         let mut response = answer.unwrap_or_else(|page| page.response(reader).map(Either::Left));
         if let Some(app) = app {
             app.traffic.count(response.status(), began.elapsed());
+        }
+        // The client's next connection may get a place of its own.
+        if !is_served && head.version < Version::HTTP_2 && place.is_some_and(|place| place.is_spare)
+        {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         if head.method == Method::HEAD {
             drop_own_body(&mut response);

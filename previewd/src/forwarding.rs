@@ -46,6 +46,10 @@ impl Proxies {
         entries.iter().map(read).collect::<Result<_>>().map(Self)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn contains(&self, address: IpAddr) -> bool {
         let differs = |start: u128| start ^ bits(address);
         self.0.iter().any(|(start, free)| differs(*start).checked_shr(*free).unwrap_or(0) == 0)

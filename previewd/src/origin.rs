@@ -3,7 +3,7 @@
 //! Apps under one registrable domain are one site to a browser, which therefore sends an app's cookie
 //! with whatever a sibling asks for. `SameSite` is no help there.
 
-use http::header::{ORIGIN, REFERER, UPGRADE};
+use http::header::{ORIGIN, REFERER, UPGRADE, VARY};
 use http::{HeaderMap, HeaderValue, Method};
 
 use crate::headers::{self, SEC_FETCH_DEST, SEC_FETCH_SITE};
@@ -56,6 +56,12 @@ impl Origin {
                 .is_some_and(|page| !matches!(self.strip_from(page), Some([] | [b'/', ..]))),
         }
     }
+}
+
+/// For an answer to a signed-in visitor. One site has one cache, from which a sibling would otherwise
+/// get that answer without asking previewd.
+pub fn keep_from_siblings(answer: &mut HeaderMap) {
+    answer.append(VARY, HeaderValue::from_static("origin, sec-fetch-site, sec-fetch-dest"));
 }
 
 fn is_top_level_get(method: &Method, headers: &HeaderMap) -> bool {

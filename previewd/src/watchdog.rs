@@ -35,8 +35,8 @@ impl Watchdog {
         Self { opened: Instant::now(), deadline_ms, head, stall, credential, place }
     }
 
-    pub fn has_place(&self) -> bool {
-        self.place.is_some()
+    pub fn place(&self) -> Option<&Place> {
+        self.place.as_ref()
     }
 
     pub fn expect_request(&self) {

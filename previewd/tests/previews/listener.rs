@@ -144,3 +144,63 @@ async fn one_address_cannot_use_up_the_listener() {
     kept.clear();
     until(async || ask(&mut connect_from(2, &app).await, &app, "").await.is_some()).await;
 }
+
+#[tokio::test]
+async fn previews_behind_an_unlisted_proxy_work_and_leave_room_for_apps() {
+    let fixture = Fixture::start(|settings| {
+        (settings.preview.client_connections, settings.preview.client_rate) = (2, 1);
+        (settings.preview.max_connections, settings.preview.head_s) = (32, 600);
+    })
+    .await;
+    let app = fixture.publish_site(public("site"), &[("index.html", "home")]).await;
+    let (preview, sandbox) = fixture.add(RouteState::Running).await;
+    let _server = sandbox.serve(|_| reply(200, "", "fine"));
+    let ask = async |stream: &mut TcpStream, to: &Preview| {
+        stream.write_all(to.head("GET /", "").as_bytes()).await.ok()?;
+        soon(stream.try_message()).await.map(|answer| answer.status())
+    };
+    let mut kept = Vec::new();
+    loop {
+        let mut stream = connect_from(2, &app).await;
+        let Some(status) = ask(&mut stream, &preview).await else { break };
+        assert_eq!(status, 200);
+        kept.push(stream);
+    }
+    // The plain port's listener holds a slot while it waits.
+    assert!((23..=24).contains(&kept.len()), "{}", kept.len());
+    assert_eq!(ask(&mut connect_from(3, &app).await, &app).await, Some(200));
+
+    assert_eq!(ask(&mut kept[2], &app).await, Some(429));
+    assert_eq!(kept[2].rest().await, "");
+    assert_eq!(ask(&mut kept[0], &app).await, Some(200));
+    until(async || ask(&mut kept[0], &app).await == Some(429)).await;
+    assert_eq!(ask(&mut kept[0], &preview).await, Some(200));
+}
+
+#[tokio::test]
+async fn over_http2_an_answer_holds_its_place_until_the_client_has_taken_it() {
+    let files = Certificates::for_names(&["*.apps.test"]);
+    let fixture = Fixture::start(|settings| {
+        use_tls(settings, &files);
+        settings.preview.max_connections = 16;
+    })
+    .await;
+    let app = fixture.publish_site(public("site"), &[("index.html", "home")]).await;
+    let stream = TokioIo::new(connect_tls(&app, &files, "h2").await.unwrap());
+    let mut client = hyper::client::conn::http2::Builder::new(TokioExecutor::new());
+    let (sender, connection) =
+        client.initial_stream_window_size(1).handshake(stream).await.unwrap();
+    tokio::spawn(connection);
+    let get = async || {
+        let request = http::Request::get(format!("{}/", app.origin)).body(Full::<Bytes>::default());
+        soon(sender.clone().send_request(request.unwrap())).await.unwrap()
+    };
+    let mut unread = Vec::new();
+    for _ in 0..16 {
+        unread.push(get().await);
+    }
+    assert_eq!([unread[0].status(), unread[15].status()], [200, 429]);
+    assert_eq!(unread[0].headers()["content-length"], "4");
+    drop(unread);
+    until(async || get().await.status() == 200).await;
+}

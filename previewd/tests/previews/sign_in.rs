@@ -77,6 +77,19 @@ async fn a_sign_in_gives_a_cookie_for_one_host_which_the_app_never_sees() {
 }
 
 #[tokio::test]
+async fn a_signed_in_answer_is_not_cached_for_a_sibling() {
+    let fixture = Fixture::start(|_| {}).await;
+    let (app, sandbox) = fixture.publish_server(private("crm")).await;
+    let _server = sandbox.serve(|_| reply(200, "Vary: accept\r\n", "rows"));
+    let cookie = fixture.sign_in(&app, "ada").await;
+    let asker = "origin, sec-fetch-site, sec-fetch-dest";
+    assert_eq!(app.ask("GET /", &cookie).await.all("vary"), ["accept", asker]);
+    fixture.set_site(&app, public("crm"), &[("index.html", "home")]).await;
+    assert_eq!(app.ask("GET /", &cookie).await.all("vary"), [asker]);
+    assert!(app.get("/").await.all("vary").is_empty());
+}
+
+#[tokio::test]
 async fn an_open_path_admits_a_webhook_and_no_spelling_of_it_admits_more() {
     let fixture = Fixture::start(|_| {}).await;
     let published = Published { open_paths: vec!["/hooks".into()], ..private("crm") };
