@@ -195,6 +195,10 @@ fn an_app_has_its_own_secrets_sleeps_wakes_and_comes_back_from_crashes_with_its_
     let output = log(&redstone, &app);
     assert!(output.contains("v1 is up with undefined") && !output.contains("of-the-p"), "{output}");
 
+    set_secret(&redstone, &["--published"], "of-the-published-app-later");
+    set_secret(&redstone, &["--published"], "of-the-p-and-the-last");
+    assert!(!log(&redstone, &app).contains("of-the-p"), "a secret that has changed");
+
     app.get("curse");
     wait_until("visitors to be told", || {
         state(&redstone, &app) == "failed" && app.get("").status >= 500

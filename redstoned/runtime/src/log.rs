@@ -77,6 +77,14 @@ impl Log {
         last_lines(&String::from_utf8_lossy(&output))
     }
 
+    /// Replaces what is kept. Followers are not told.
+    pub fn rewrite(&self, change: impl FnOnce(Vec<Event>) -> Vec<Event>) {
+        let mut kept = lock(&self.kept);
+        let events = change(kept.events.drain(..).collect());
+        kept.bytes = events.iter().map(|event| bytes(event).len() + EVENT_OVERHEAD).sum();
+        kept.events = events.into();
+    }
+
     /// Drops the output since the last step, before the engine replays it.
     pub fn rewind(&self) {
         let mut kept = lock(&self.kept);

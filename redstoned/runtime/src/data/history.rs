@@ -106,10 +106,16 @@ pub async fn add(
         new.number = change.last_insert_rowid();
         change.execute(removals::CANCEL, [new.id.as_str()])?;
         let all = select(&change, &project, environment)?;
+        // A switch of releases that is under way may have to go back to one.
+        let switching = "SELECT max(undo) FROM apps WHERE project_id = ?";
+        let undo: Option<String> =
+            change.query_row(switching, [project.as_str()], |row| row.get(0))?;
         let candidates = Vec::from_iter(all.iter().map(|one| Candidate {
             kind: one.reason.kind(),
             bytes: one.bytes,
-            is_needed: one.id == new.id || Some(&one.id) == spare.as_ref(),
+            is_needed: one.id == new.id
+                || Some(&one.id) == spare.as_ref()
+                || Some(one.id.as_str()) == undo.as_deref(),
         }));
         for index in retention::surplus(&candidates, bounds) {
             discard(&change, &all[index])?;

@@ -292,6 +292,8 @@ impl State {
         let site = self.served().filter(|release| release.is_static());
         let gate = match self.gate {
             _ if self.lists.is_none() => Gate::Failed,
+            // What a visitor wrote now would be undone.
+            Some(_) if self.record.undo.is_some() => Gate::Held,
             Some(gate) => gate,
             None if self.served().is_none() => Gate::Held,
             None if site.is_some() => Gate::Open,

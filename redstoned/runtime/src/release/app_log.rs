@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use redstone_common::ids::ProjectId;
 use redstone_common::{Result, blocking, lock};
+use redstone_workspace::Masker;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OnceCell, broadcast};
@@ -19,6 +20,8 @@ pub struct AppLog {
     log: OnceCell<Arc<Log>>,
     /// What has come since it was last stored.
     unsaved: Mutex<Option<broadcast::Receiver<Event>>>,
+    /// Knows the secrets that the last server was given.
+    masker: Mutex<Option<Masker>>,
 }
 
 /// An element of `app_logs.events`.
@@ -33,11 +36,45 @@ enum Stored {
 
 impl AppLog {
     pub fn new(services: Arc<Services>, project: ProjectId) -> Self {
-        Self { services, project, log: OnceCell::new(), unsaved: Mutex::default() }
+        Self {
+            services,
+            project,
+            log: OnceCell::new(),
+            unsaved: Mutex::default(),
+            masker: Mutex::default(),
+        }
     }
 
     pub async fn open(&self) -> Result<Arc<Log>> {
         self.log.get_or_try_init(|| self.load()).await.cloned()
+    }
+
+    /// For a server that is about to write to it.
+    pub async fn open_for_server(&self) -> Result<Arc<Log>> {
+        let project = self.services.project(&self.project).await?;
+        let masker = blocking(move || project.masker()).await?;
+        *lock(&self.masker) = Some(masker);
+        self.open().await
+    }
+
+    /// Call this when a secret has changed and its server has ended, since no later masker knows
+    /// the old value.
+    pub fn mask_in_place(&self) {
+        let (Some(log), Some(masker)) = (self.log.get(), lock(&self.masker).clone()) else {
+            return;
+        };
+        let lines = |bytes: Vec<u8>, event: fn(Vec<u8>) -> Event| {
+            let text = masker.mask(&String::from_utf8_lossy(&bytes)).text;
+            Vec::from_iter(text.split_inclusive('\n').map(|line| event(line.into())))
+        };
+        log.rewrite(|events| {
+            let masked = Event::joined(events).into_iter().flat_map(|event| match event {
+                Event::Stdout(bytes) => lines(bytes, Event::Stdout),
+                Event::Stderr(bytes) => lines(bytes, Event::Stderr),
+                other => vec![other],
+            });
+            masked.collect()
+        });
     }
 
     pub async fn note(&self, text: String) {
@@ -72,8 +109,9 @@ impl AppLog {
         let (events, news) = log.follow();
         *lock(&self.unsaved) = Some(news);
         let project = self.services.project(&self.project).await?;
+        let of_its_server = lock(&self.masker).clone();
         let json = blocking(move || {
-            let masker = project.masker()?;
+            let masker = of_its_server.map_or_else(|| project.masker(), Ok)?;
             let mask = |bytes: &[u8]| masker.mask(&String::from_utf8_lossy(bytes)).text;
             let stored = Event::joined(events).into_iter().map(|event| match event {
                 Event::Step(text) => Stored::Step(text),

@@ -11,18 +11,19 @@ use redstone_common::{Code, Error, Result, blocking};
 use redstone_frameworks::{Operation, PackageManager};
 use redstone_proto::door::Commit;
 use redstone_proto::sandboxd::{self, sandbox_config::Kind};
-use redstone_workspace::{Environment, Hash, Project, Tree};
+use redstone_workspace::{Environment, Hash, Project, ProjectPath, Tree};
 
 use super::launch::{self, Launch};
 use super::packages;
 use super::records::{Manifest, Release, Serving};
+use super::storage::{Claim, Storage, packages_path};
 use crate::files_door::{Artefact, FilesDoor};
 use crate::install::{self, Occasion, Reading};
 use crate::layers::Lease;
 use crate::outcome::{Job, Outcome, OutputFile};
 use crate::progress::Progress;
 use crate::project::{Entry, Migration, Survey};
-use crate::sealed::bundle::{Part, Writer};
+use crate::sealed::bundle::{self, Part, Writer};
 use crate::services::Services;
 use crate::{diagnosis, job, sandboxes, sealed};
 
@@ -31,6 +32,7 @@ const ATTEMPTS_TO_SEAL: usize = 4;
 
 pub struct Build<'a> {
     pub services: &'a Services,
+    pub storage: &'a Storage,
     pub project: &'a Project,
     pub url: String,
     pub author: &'a str,
@@ -46,6 +48,7 @@ pub struct Built {
     pub release: Release,
     pub notices: Vec<String>,
     pub layer: Option<Lease>,
+    pub claims: Vec<Claim>,
 }
 
 /// The sealed source, and the packages that belong to it.
@@ -61,6 +64,8 @@ struct Source {
 #[derive(Default)]
 struct Output {
     paths: HashSet<String>,
+    /// Those that hold a copy of a secret file.
+    secret_copies: Vec<ProjectPath>,
     bytes: u64,
 }
 
@@ -75,15 +80,19 @@ impl Build<'_> {
 
     async fn attempt(&self) -> Result<Built> {
         let (services, project) = (self.services, self.project.id());
-        let source = self.seal_source().await?;
+        let id = ReleaseId::random();
+        let mut claims = vec![self.storage.claim(bundle::folder(&id))];
+        let source = self.seal_source(id).await?;
+        claims.extend(source.layer.iter().map(|layer| self.storage.claim(packages_path(layer))));
         let files = self.project.clone();
         let secret_files = blocking(move || files.published_secret_files()).await?;
-        let secret_files = Vec::from_iter(secret_files.into_iter().map(|(path, _)| path));
+        let mut secret_files = Vec::from_iter(secret_files.into_iter().map(|(path, _)| path));
         let mut copy_layer = services.copies_layer(project, &source.survey).await?;
         let output = match source.survey.check(Job::Build) {
             Ok(entry) => self.build(&source, entry, &mut copy_layer).await?,
             Err(_) => Output::default(),
         };
+        secret_files.extend(output.secret_copies);
         let Source { id, tree, bytes, survey, migration, layer } = source;
         let (serving, layer) = match launch::choose(&survey, &output.paths)? {
             Launch::Site(folder) => (Serving::Site { folder }, None),
@@ -128,11 +137,11 @@ impl Build<'_> {
              \"start\" script that runs it"
                 .to_owned()
         }));
-        Ok(Built { release, notices, layer })
+        Ok(Built { release, notices, layer, claims })
     }
 
-    async fn seal_source(&self) -> Result<Source> {
-        let (services, id) = (self.services, ReleaseId::random());
+    async fn seal_source(&self, id: ReleaseId) -> Result<Source> {
+        let services = self.services;
         for _ in 0..ATTEMPTS_TO_SEAL {
             let project = self.project.clone();
             let tree = blocking(move || project.tree()).await?;
@@ -173,8 +182,9 @@ impl Build<'_> {
             *copy_layer = true;
             (outcome, output) = self.in_sandbox(source, entry, true).await?;
         }
-        let (writer, paths) = output.ok_or_else(|| failed(Code::BuildFailed, "build", &outcome))?;
-        Ok(Output { paths, bytes: blocking(move || writer.finish()).await? })
+        let (writer, output) =
+            output.ok_or_else(|| failed(Code::BuildFailed, "build", &outcome))?;
+        Ok(Output { bytes: blocking(move || writer.finish()).await?, ..output })
     }
 
     async fn in_sandbox(
@@ -182,7 +192,7 @@ impl Build<'_> {
         Source { id, survey, layer, .. }: &Source,
         entry: Entry,
         copy_layer: bool,
-    ) -> Result<(Outcome, Option<(Writer, HashSet<String>)>)> {
+    ) -> Result<(Outcome, Option<(Writer, Output)>)> {
         self.progress.step("Building the release").await;
         let kind = Kind::Check(sandboxd::Check {
             project_id: self.project.id().to_string(),
@@ -202,12 +212,18 @@ impl Build<'_> {
             door.commit(commit).await?;
 
             let mut writer = blocking(move || Writer::create(&release, Part::Output)).await?;
-            let (mut allowance, mut paths) = (self.services.allowance(), HashSet::new());
+            let (mut allowance, mut output) = (self.services.allowance(), Output::default());
+            let project = self.project.clone();
+            let mut secrets = blocking(move || project.published_secret_files()).await?;
+            secrets.retain(|(_, content)| !content.is_empty());
             while let Artefact::File(file) = door.receive_artefact(&mut allowance).await? {
-                paths.insert(file.path.clone());
+                output.paths.insert(file.path.clone());
+                if secrets.iter().any(|(_, content)| *content == file.content) {
+                    output.secret_copies.extend(file.path.parse::<ProjectPath>());
+                }
                 writer = blocking(move || writer.add(&file).map(|()| writer)).await?;
             }
-            Ok((door, (writer, paths)))
+            Ok((door, (writer, output)))
         };
         let ran = job::run(&sandbox, Job::Build, &self.progress.aside(), talk).await?;
         sandbox.destroy().await;

@@ -14,7 +14,6 @@ use super::build::{Build, Built};
 use super::claims::{Publisher, Reservation};
 use super::records::{self, Release};
 use super::settings::Wishes;
-use super::storage::HeldFiles;
 use super::switch::{StartingData, Switch};
 use crate::progress::Progress;
 
@@ -23,7 +22,6 @@ struct Change {
     app: Arc<App>,
     wishes: Wishes,
     name: Reservation,
-    _files: HeldFiles,
     _alone: OwnedMutexGuard<()>,
 }
 
@@ -79,6 +77,7 @@ impl Apps {
         let follows = change.app.state().last_release().map_or(0, |last| last.number);
         let build = Build {
             services: &self.services,
+            storage: &self.storage,
             project: &self.services.project(&by.project).await?,
             url: self.url(&change.name.name),
             author: &by.author,
@@ -95,10 +94,11 @@ impl Apps {
 
     /// Once begun, it goes on if the caller stops waiting.
     pub async fn go_live(&self, candidate: Candidate, progress: &Progress) -> Result<Outcome> {
-        let Candidate { built: Built { release, notices, layer }, data, change } = candidate;
+        let Candidate { built: Built { release, notices, layer, claims }, data, change } =
+            candidate;
         let (apps, progress) = (self.clone(), progress.clone());
         to_the_end(async move {
-            let _pinned = layer;
+            let _until_it_is_on_record = (layer, claims);
             Ok(Outcome { release: apps.finish(change, release, data, &progress).await?, notices })
         })
         .await
@@ -193,7 +193,7 @@ impl Apps {
             (None, Some(name)) => self.reserve(by, name, false).await?,
             (None, None) => self.reserve(by, self.suggest_name(by).await?, false).await?,
         };
-        Ok(Change { app, wishes, name, _files: self.storage.hold().await, _alone })
+        Ok(Change { app, wishes, name, _alone })
     }
 
     async fn finish(
@@ -208,7 +208,10 @@ impl Apps {
         change.wishes.name = Some(name.clone());
         let was_live = app.state().served().map(|release| release.number);
         let switch = Switch { to, name, wishes: change.wishes.clone(), data };
-        self.switch(&app, switch, progress).await.map_err(|error| {
+        let switched = self.switch(&app, switch, progress).await;
+        // The oldest release may have gone.
+        self.storage.untidy.notify_one();
+        switched.map_err(|error| {
             let outcome = was_live.map_or("nothing was published".into(), |number| {
                 format!("release {number} stays live, with its data as it was")
             });
@@ -223,10 +226,13 @@ impl Apps {
             other.project != app.project && record.is_online && record.settings.always_on
         };
         let most = (self.services.settings.apps.max_awake as usize * 3).div_ceil(4);
-        if wishes.always_on == Some(true) && self.all().iter().filter(is_on).count() >= most {
+        let record = app.state().record.clone();
+        let has_its_place = record.is_online && record.settings.always_on;
+        let needs_a_place = wishes.always_on.unwrap_or(record.settings.always_on) && !has_its_place;
+        if needs_a_place && self.all().iter().filter(is_on).count() >= most {
             let message = format!(
                 "{most} apps are always on, which is three quarters of apps.max_awake; let this \
-                 one sleep, or ask an admin for more"
+                 one sleep with --no-always-on, or ask an admin for more"
             );
             return Err(Error::new(Code::LimitExceeded, message));
         }

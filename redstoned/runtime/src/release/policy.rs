@@ -45,7 +45,7 @@ pub enum Move {
 pub fn next_move(now: Situation) -> Option<Move> {
     match now.server {
         Server::Ended => Some(Move::NoteEnd),
-        Server::Present if !now.is_served => Some(Move::Sleep),
+        Server::Present if !now.is_served || now.must_undo => Some(Move::Sleep),
         Server::Present => (now.is_idle && !now.always_on).then_some(Move::Sleep),
         Server::Absent if now.is_pausing => None,
         Server::Absent if now.must_undo => Some(Move::Undo),
@@ -104,7 +104,8 @@ mod tests {
             prop_assert!(may_start || !starts);
             prop_assert!(starts || !(may_start && (always_on || is_wanted)));
             prop_assert!(!(starts && is_idle && !always_on && !is_wanted));
-            prop_assert!(!(chosen == Some(Move::Sleep) && is_served && (always_on || !is_idle)));
+            let must_stop = !is_served || must_undo || is_idle && !always_on;
+            prop_assert_eq!(chosen == Some(Move::Sleep), server == Server::Present && must_stop);
         }
     }
 }

@@ -63,7 +63,7 @@ pub(super) struct Manifest {
     pub serving: Serving,
     /// The major version of its PostgreSQL.
     pub postgres: Option<u32>,
-    /// Those that its build was given, and may have copied.
+    /// Those that its build was given, and the copies that it made of them.
     pub secret_files: Vec<ProjectPath>,
 }
 

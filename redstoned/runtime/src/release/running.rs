@@ -12,6 +12,7 @@ use super::apps::Apps;
 use super::name::AppName;
 use super::packages;
 use super::records::{self, Release};
+use crate::data::SnapshotReason;
 use crate::instance::{self, Request};
 use crate::progress::Progress;
 use crate::routes::Gate;
@@ -34,7 +35,7 @@ impl Apps {
             sealed.zip(started)
         };
         let Some((sealed, started)) = left else { return Ok(()) };
-        let log = app.log.open().await?;
+        let log = app.log.open_for_server().await?;
         let (project, route) = (app.project.clone(), app.route.clone());
         let handle = self
             .instances
@@ -79,7 +80,7 @@ impl Apps {
         self.ensure_no_writer(app).await?;
         app.reload_marks().await?;
         app.update(|state| state.last_started = Instant::now());
-        let (log, slot) = (app.log.open().await?, self.take_slot().await?);
+        let (log, slot) = (app.log.open_for_server().await?, self.take_slot().await?);
         let (project, route) = (app.project.clone(), app.route.clone());
         let handle =
             self.instances.open_release(project, route, Arc::new(sealed), log, None).await?;
@@ -171,9 +172,14 @@ impl Apps {
         self.ensure_no_writer(app).await?;
         let postgres = app.state().last_release().map(|release| release.manifest.postgres);
         let exclusive = self.data.exclusive(&app.project, Published).await?;
+        // Its owner may have written to the data meanwhile. A full disk must not stop the undo.
+        let reason = SnapshotReason::BeforeRestore;
+        let _ = self.data.snapshot_held(&exclusive, reason, Some(&undo.snapshot)).await;
         match self.data.restore_held(&exclusive, &undo.snapshot).await {
-            // Its owner has deleted it since.
-            Err(error) if error.code == Code::NotFound => {}
+            Err(error) if error.code == Code::NotFound => {
+                let notice = "The data could not be put back, since its snapshot has been deleted";
+                app.log.note(notice.into()).await;
+            }
             restored => restored?,
         }
         if let Some(postgres) = postgres {

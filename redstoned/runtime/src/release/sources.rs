@@ -7,7 +7,7 @@ use redstone_common::{Code, Error, Result, blocking};
 use redstone_workspace::{Diff, Entry, Hash, Project, ProjectPath, Tree, changeset, diff_trees};
 
 use super::apps::Apps;
-use super::records::{Release, Serving};
+use super::records::{Manifest, Release, Serving};
 use crate::outcome::OutputFile;
 use crate::sealed::bundle::{self, Part, Reader};
 
@@ -16,6 +16,8 @@ pub struct Site {
     project: Project,
     /// Empty, or ending in `/`.
     folder: String,
+    /// As they were at the build, although a secret may have changed since.
+    secret_files: Vec<ProjectPath>,
     files: Reader,
 }
 
@@ -23,6 +25,9 @@ impl Site {
     /// A path inside the site, and its content.
     pub async fn next(&mut self) -> Result<Option<(String, Vec<u8>)>> {
         while let Some(OutputFile { path, link, content, .. }) = self.files.next().await? {
+            if self.secret_files.iter().any(|secret| secret.as_str() == path) {
+                continue;
+            }
             let inside = path.strip_prefix(&self.folder).filter(|path| !link && !is_hidden(path));
             let Some(Ok(inside)) = inside.map(str::parse::<ProjectPath>) else { continue };
             let project = self.project.clone();
@@ -51,14 +56,15 @@ impl Apps {
             let incoming = state.incoming.as_ref().map(|(release, _)| release);
             state.served().into_iter().chain(incoming).find(|release| release.id == *id).cloned()
         });
-        let Some((project, Serving::Site { folder })) =
-            release.map(|release| (release.project, release.manifest.serving))
+        let Some((project, Manifest { serving: Serving::Site { folder }, secret_files, .. })) =
+            release.map(|release| (release.project, release.manifest))
         else {
             return Err(Error::new(Code::NotFound, format!("{id} is no live static release")));
         };
         Ok(Site {
             project: self.services.project(&project).await?,
             folder: if folder.is_empty() { folder } else { folder + "/" },
+            secret_files,
             files: Reader::of(id.clone()),
         })
     }

@@ -92,7 +92,7 @@ impl Apps {
         if has_server(to) {
             progress.step(format!("Starting release {}", to.number)).await;
             self.start_server(app, to, name, progress).await.map_err(as_its_failure)?;
-            let must_work = old.is_some_and(|old| !old.page_failed);
+            let must_work = old.is_some_and(|old| !old.page_failed) && !to.page_failed;
             to.page_failed = self.front_page_fails(app, must_work, progress).await?;
         }
         progress.step("Going live").await;

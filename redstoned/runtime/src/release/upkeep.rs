@@ -51,8 +51,9 @@ impl Apps {
             if was_up {
                 apps.put_to_sleep(&app).await;
                 app.update(|state| state.is_wanted = true);
-                apps.settle(&app).await;
             }
+            app.log.mask_in_place();
+            apps.settle(&app).await;
             Ok(())
         })
         .await;
