@@ -123,7 +123,12 @@ pub const DATABASE: Kind = Kind {
     limits: |settings, _| Limits {
         storage_bytes: 8 * MIB,
         memory_bytes: u64::from(settings.sandbox.memory_mb).max(384) * MIB,
-        pids: settings.sandbox.pids.max(128),
+        // A process for each connection, and under gVisor a dozen of the host's for each of those.
+        pids: settings.sandbox.pids.max(if settings.sandbox.runtime.is_empty() {
+            128
+        } else {
+            2048
+        }),
     },
     lifetime: Lifetime::Service,
     time_limit_s: |_, _| NO_TIME_LIMIT,

@@ -92,6 +92,12 @@ fn assert_an_owner_and_no_more(redstone: &Redstone, app: &SqlApp) {
     assert_eq!(login("app"), r#"[["1"]]"#);
     assert_eq!(app.sql("SHOW listen_addresses"), json!([[""]]));
 
+    // Each connection waits for all the others.
+    let together = "DO $$ BEGIN PERFORM nextval('arrived'); WHILE (SELECT last_value FROM arrived) < 30 \
+        LOOP PERFORM pg_sleep(0.2); END LOOP; END $$";
+    app.sql("CREATE SEQUENCE arrived");
+    std::thread::scope(|scope| (0..30).for_each(|_| drop(scope.spawn(|| app.sql(together)))));
+
     redstone.engine.docker(&["kill", &app.container(redstone, true).unwrap()]);
     assert_eq!(app.sql_once_back("SELECT n FROM own.t"), json!([["7"]]));
 }

@@ -139,7 +139,7 @@ fn explain(exit: &Exit, log: &str) -> Error {
         ended_from_outside()
     } else {
         let advice = "if this goes on, restore a snapshot of the data";
-        Error::new(Code::Internal, format!("PostgreSQL does not start: {why}; {advice}"))
+        Error::new(Code::Internal, format!("PostgreSQL has failed: {why}; {advice}"))
     }
 }
 
@@ -153,7 +153,7 @@ mod tests {
             "FATAL:  old\nPANIC:  could not locate a valid checkpoint record\nLOG:  shut down\n";
         let explained = |code: u8| explain(&Exit { code: code.into(), ..Exit::default() }, log);
         assert!(
-            explained(1).message.contains("start: could not locate a valid checkpoint record;")
+            explained(1).message.contains("failed: could not locate a valid checkpoint record;")
         );
         assert_eq!(explained(NO_SPACE).code, Code::DiskFull);
         assert_eq!(explained(137).code, Code::Unavailable);
