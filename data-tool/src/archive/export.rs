@@ -41,7 +41,7 @@ pub fn export(
     if let Some(server) = server {
         export.add_database(server)?;
     }
-    // One share is for the files without holes, which may come last.
+    // One share is for the ordinary files, which may come last.
     export.add_files(folder, max_bytes * (FILES_TIMES_CAP - 1))?;
     let checksums = export.checksums.text();
     export.add_made(CHECKSUMS, &checksums)?;
@@ -102,8 +102,8 @@ impl Export<'_> {
         if !left_out.is_empty() {
             let (count, named) = (left_out.len(), left_out.len().min(MAX_NAMED_IN_NOTICE));
             self.summary.notices.push(format!(
-                "An export holds no link that leads out of the data folder, no special or huge \
-                 sparse file, and no path over {MAX_PATH_BYTES} bytes. Left out ({count}): {:?}",
+                "An export holds no link that leads out of the data folder, no special file, no \
+                 huge sparse or hard-linked one, and no path over {MAX_PATH_BYTES} bytes. Left out ({count}): {:?}",
                 &left_out[..named]
             ));
         }
@@ -130,9 +130,9 @@ impl Export<'_> {
     }
 }
 
-/// Only a file with holes is ever left out for its size.
+/// Only a file with holes or with several names is ever left out for its size.
 fn fits(file: &Metadata, bytes_left: u64) -> bool {
-    file.len() <= bytes_left.max(file.blocks() * 512)
+    file.len() <= bytes_left || file.nlink() == 1 && file.len() <= file.blocks() * 512
 }
 
 /// The app may have taken away its own right to read, which as the owner the tool can give back.

@@ -41,6 +41,7 @@ impl Wire {
             ["bytea_output", "hex"],
             ["extra_float_digits", "1"],
             ["client_min_messages", "error"],
+            ["default_transaction_read_only", "off"],
             ["DateStyle", "ISO"],
             ["statement_timeout", &timeout],
             // Ends a statement whose caller has gone.

@@ -101,6 +101,19 @@ fn holes_and_links_into_the_folder_survive_and_a_huge_sparse_file_is_named() {
 }
 
 #[test]
+fn hard_links_cannot_swell_an_export_without_bound() {
+    let mut rig = Rig::new();
+    rig.request.max_bytes = 1 << 20;
+    rig.put("0", vec![1; 512 << 10]);
+    for name in 1..80 {
+        fs::hard_link(rig.data.join("0"), rig.data.join(name.to_string())).unwrap();
+    }
+    rig.put("ordinary", "last");
+    let (_, summary) = rig.export();
+    assert!(summary.files == 15 && summary.notices[0].contains("Left out (66)"), "{summary:?}");
+}
+
+#[test]
 fn an_import_refuses_what_escapes_links_overflows_or_is_something_else() {
     let bomb = gzip(&tar_of("files/zeros", EntryType::Regular, &vec![0; 9 << 20]));
     let large = tar_of("files/ones", EntryType::Regular, &vec![1; 2 << 20]);

@@ -21,6 +21,7 @@ CREATE TABLE private AS SELECT generate_series(1, 3) AS tenant;
 CREATE POLICY own ON private USING (tenant = current_setting('app.tenant', true)::int);
 ALTER TABLE private ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
 ALTER DATABASE app SET search_path = shop, public;
+ALTER ROLE app SET default_transaction_read_only = on;
 "#;
 const ITEMS: &str = "SELECT *, size(id), shout(), digest('', 'md5') IS NULL FROM shop.items";
 
