@@ -111,6 +111,10 @@ fn sqlite_and_files_are_read_in_a_sandbox_beside_the_app() {
     api.get("/projects/app/data-files/link").refused(400, "INVALID_ARGUMENT");
     api.send("DELETE", path, "").ok();
     api.get(path).refused(404, "NOT_FOUND");
+    let saved = redstone.ok(&["data", "history", "app"])[0].take();
+    assert_eq!(saved["reason"], "before_delete");
+    redstone.ok(&["data", "restore", "app", saved["id"].as_str().unwrap()]);
+    assert_eq!(api.get(path).text(), page.text());
 
     for daemon in ["redstoned", "sandboxd", "previewd", "egressd"] {
         let open = fs::read_dir(format!("/proc/{}/fd", redstone.daemon(daemon)["pid"])).unwrap();

@@ -71,18 +71,20 @@ fn a_restore_and_a_reset_first_save_the_data_and_snapshots_stay_within_their_bou
     redstone.ok(&["data", "restore", "app", saved]);
     assert_eq!(diary::read(&redstone, "app"), ["one", "two"]);
 
-    for _ in 0..4 {
-        redstone.ok(&["data", "snapshot", "app"]);
-    }
+    // Automatic snapshots make way for requested ones, which go only when they are deleted.
+    redstone.ok(&["data", "snapshot", "app"]);
+    let refusal = redstone.cli(&["data", "snapshot", "app"]).failed_with("LIMIT_EXCEEDED");
+    assert!(refusal.contains("rm-snapshot"), "{refusal}");
     assert_eq!(
         reasons(&redstone, "app"),
-        ["requested", "requested", "before_restore", "before_restore"]
+        ["requested", "before_restore", "requested", "requested"]
     );
-    redstone.cli(&["data", "restore", "app", id(&first)]).failed_with("NOT_FOUND");
-    wait_until("the dropped snapshot to go", || !is_stored(&redstone, id(&first)));
-    assert!(is_stored(&redstone, saved));
-    redstone.ok(&["data", "rm-snapshot", "app", saved]);
-    wait_until("the deleted snapshot to go", || !is_stored(&redstone, saved));
+    redstone.cli(&["data", "restore", "app", saved]).failed_with("NOT_FOUND");
+    wait_until("the dropped snapshot to go", || !is_stored(&redstone, saved));
+    assert!(is_stored(&redstone, id(&first)));
+    redstone.ok(&["data", "rm-snapshot", "app", id(&first)]);
+    wait_until("the deleted snapshot to go", || !is_stored(&redstone, id(&first)));
+    redstone.ok(&["data", "snapshot", "app"]);
 
     // A day later, only the app that has written gets a snapshot.
     redstone.import("idle", &diary::FILES);

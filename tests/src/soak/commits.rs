@@ -18,7 +18,7 @@ use crate::sql_app::SqlApp;
 use crate::{OwnEngine, Redstone, wait_for, wait_until};
 
 const BALANCE: &str = "SELECT (SELECT count(*) FROM debits) - (SELECT count(*) FROM credits)";
-/// Each is restored at the end, and a restore takes a snapshot too: few enough for all to be kept.
+/// So many of the latest are restored at the end.
 const SNAPSHOTS_CHECKED: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
@@ -170,6 +170,15 @@ impl Ledger {
         if read.status == 0 {
             assert_eq!(read.json()["rows"], json!([[0]]), "{} showed half a commit", self.app.name);
             *self.reads.lock().unwrap() += 1;
+        }
+        // Requested snapshots stay until they are deleted, and one too many would be refused.
+        let history = redstone.cli(&["data", "history", self.app.name]).json();
+        let checked = self.snapshots.lock().unwrap().clone();
+        let checked = &checked[checked.len().saturating_sub(SNAPSHOTS_CHECKED)..];
+        for id in history.as_array().into_iter().flatten().filter_map(|one| one["id"].as_str()) {
+            if checked.iter().all(|(kept, _)| kept != id) {
+                redstone.cli(&["data", "rm-snapshot", self.app.name, id]);
+            }
         }
         let before = self.count();
         let taken = redstone.cli(&["data", "snapshot", self.app.name]).json();

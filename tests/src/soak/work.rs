@@ -200,6 +200,9 @@ impl Work {
         let copy = format!("diary-{n}");
         self.visit_diary("diary", &diary::append(&n.to_string()))?;
         self.lines.lock().unwrap().push(n.to_string());
+        for old in self.call(&["data", "history", "diary"])?.as_array().unwrap() {
+            self.call(&["data", "rm-snapshot", "diary", old["id"].as_str().unwrap()])?;
+        }
         self.call(&["data", "snapshot", "diary"])?;
         self.call(&["data", "export", "diary", "diary.tar"])?;
         let copied = (|| {

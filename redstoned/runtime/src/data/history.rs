@@ -1,7 +1,7 @@
 //! What is stored of the snapshots of apps' data.
 
-use redstone_common::Result;
 use redstone_common::ids::{DataSnapshotId, ProjectId, SnapshotId, TaskId, VolumeId};
+use redstone_common::{Code, Error, Result};
 use redstone_store::Db;
 use redstone_workspace::Environment;
 use rusqlite::types::Type;
@@ -35,6 +35,7 @@ reasons! {
     Daily: "daily", Daily;
     BeforeTask: "before_task", BeforeEdits;
     BeforeEdits: "before_edits", BeforeEdits;
+    BeforeDelete: "before_delete", BeforeDeleting;
     BeforeRelease: "before_release", BeforeRelease;
     BeforeRestore: "before_restore", BeforeReplacing;
     BeforeReset: "before_reset", BeforeReplacing;
@@ -75,6 +76,23 @@ pub async fn list(
     db.read(move |db| select(db, &project, environment)).await
 }
 
+/// Fails if `new` is a requested snapshot, and those among `others` leave no room for it.
+pub fn check_room(new: &DataSnapshot, others: &[DataSnapshot], bounds: Bounds) -> Result<()> {
+    let is_requested = |one: &&DataSnapshot| one.reason == SnapshotReason::Requested;
+    let requested = others.iter().chain([new]).filter(is_requested);
+    let sizes = Vec::from_iter(requested.map(|one| one.bytes));
+    if !is_requested(&new) || bounds.admit_requested(&sizes) {
+        return Ok(());
+    }
+    let Bounds { count, bytes } = bounds.for_requested();
+    let message = format!(
+        "an app keeps {count} requested snapshots of its data, in {} MB; delete one with \
+         `redstone data rm-snapshot`, or raise data.snapshots or data.snapshots_mb",
+        bytes >> 20
+    );
+    Err(Error::new(Code::LimitExceeded, message))
+}
+
 /// Records a snapshot, and drops those for which the bounds then have no room, other than `spare`.
 /// `hold` has kept its copy from removal so far.
 pub async fn add(
@@ -89,6 +107,9 @@ pub async fn add(
     let project = project.clone();
     db.call(move |db| {
         let (_hold, change) = (hold, db.transaction()?);
+        if let Err(refusal) = check_room(&new, &select(&change, &project, environment)?, bounds) {
+            return Ok(Err(refusal));
+        }
         change.execute(
             INSERT,
             params![
@@ -120,9 +141,9 @@ pub async fn add(
         for index in retention::surplus(&candidates, bounds) {
             discard(&change, &all[index])?;
         }
-        change.commit().map(|()| new)
+        change.commit().map(|()| Ok(new))
     })
-    .await
+    .await?
 }
 
 pub async fn delete(db: &Db, snapshot: DataSnapshot) -> Result<()> {

@@ -108,10 +108,7 @@ impl Data {
         spare: Option<&DataSnapshotId>,
     ) -> Result<DataSnapshot> {
         let app = (&held.project, held.environment);
-        self.take_snapshot(app, Some(held.volume()), new, spare).await.map_err(|error| {
-            let what = "the data is as it was, since it could not be saved as a snapshot first";
-            Error::new(error.code, format!("{what}: {error}"))
-        })
+        self.take_snapshot(app, Some(held.volume()), new, spare).await.map_err(unsaved)
     }
 
     /// Comes before the replacement, so that a crash cannot leave new data that passes for migrated.
@@ -120,4 +117,9 @@ impl Data {
         lock(&self.sizes).remove(held.volume());
         held.replaced().await
     }
+}
+
+pub(super) fn unsaved(error: Error) -> Error {
+    let what = "the data is as it was, since it could not be saved as a snapshot first";
+    Error::new(error.code, format!("{what}: {error}"))
 }

@@ -1,18 +1,19 @@
 //! Which snapshots of one app's data go at its bounds. Pure.
 //!
 //! The most numerous kind gives up its oldest, so that a run of tasks cannot push out the daily
-//! snapshots, nor the one that holds what a reset discarded.
+//! snapshots. One that a person asked for never goes: the next request is refused instead.
 
 use std::cmp::Reverse;
 
 /// In the order in which equally numerous kinds give way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
+    BeforeDeleting,
     BeforeEdits,
     Daily,
     BeforeRelease,
-    Requested,
     BeforeReplacing,
+    Requested,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +30,35 @@ pub struct Bounds {
     pub bytes: u64,
 }
 
+impl Bounds {
+    /// What requested snapshots may take. The rest is left for the automatic ones.
+    pub fn for_requested(self) -> Self {
+        Self { count: self.count * 3 / 4, bytes: self.bytes / 4 * 3 }
+    }
+
+    /// Whether requested snapshots of these sizes may all be kept. A single one always may.
+    pub fn admit_requested(self, sizes: &[u64]) -> bool {
+        let (share, taking_disk) = (self.for_requested(), sizes.iter().filter(|size| **size > 0));
+        sizes.len() <= share.count
+            && (taking_disk.count() <= 1 || sizes.iter().sum::<u64>() <= share.bytes)
+    }
+}
+
+/// Whether it stays even past a bound. The last that saved replaced data is the only copy of that,
+/// and a release that fails goes back to the last before a release.
+fn stays(snapshots: &[Candidate], at: usize) -> bool {
+    let (one, mut newer) = (snapshots[at], snapshots[..at].iter());
+    one.is_needed
+        || match one.kind {
+            Kind::Requested => true,
+            Kind::BeforeRelease => newer.all(|it| it.kind != one.kind),
+            Kind::BeforeReplacing => {
+                one.bytes > 0 && newer.all(|it| it.kind != one.kind || it.bytes == 0)
+            }
+            Kind::BeforeDeleting | Kind::BeforeEdits | Kind::Daily => false,
+        }
+}
+
 /// The indexes of those that go. `snapshots` are newest first.
 pub fn surplus(snapshots: &[Candidate], bounds: Bounds) -> Vec<usize> {
     let (mut left, mut gone) = (Vec::from_iter(snapshots.iter().enumerate()), Vec::new());
@@ -39,7 +69,7 @@ pub fn surplus(snapshots: &[Candidate], bounds: Bounds) -> Vec<usize> {
         let peers = |kind| left.iter().filter(|(_, one)| one.kind == kind && helps(one)).count();
         let victim = left
             .iter()
-            .filter(|(_, one)| !one.is_needed && helps(one))
+            .filter(|(at, one)| helps(one) && !stays(snapshots, *at))
             .max_by_key(|(age, one)| (peers(one.kind), Reverse(one.kind), one.bytes == 0, *age));
         let Some(&(victim, _)) = victim else { return gone };
         left.retain(|(index, _)| *index != victim);
@@ -55,7 +85,8 @@ mod tests {
     use super::Kind::*;
     use super::*;
 
-    const KINDS: [Kind; 5] = [BeforeEdits, Daily, BeforeRelease, Requested, BeforeReplacing];
+    const KINDS: [Kind; 6] =
+        [BeforeDeleting, BeforeEdits, Daily, BeforeRelease, Requested, BeforeReplacing];
 
     fn one(kind: Kind, bytes: u64) -> Candidate {
         Candidate { kind, bytes, is_needed: false }
@@ -68,6 +99,22 @@ mod tests {
         assert_eq!(surplus(&tasks.concat(), bounds), [3, 2]);
         let resets = [vec![one(BeforeReplacing, 0); 4], vec![one(BeforeReplacing, 9)]];
         assert_eq!(surplus(&resets.concat(), bounds), [3]);
+    }
+
+    #[test]
+    fn what_a_person_saved_a_reset_discarded_or_a_release_may_go_back_to_stays_past_a_bound() {
+        let kinds = [Daily, BeforeRelease, BeforeReplacing, Requested];
+        let all = Vec::from_iter([kinds, kinds].concat().into_iter().map(|kind| one(kind, 9)));
+        let mut gone = surplus(&all, Bounds { count: 4, bytes: 8 });
+        gone.sort();
+        assert_eq!(gone, [0, 4, 5, 6]);
+    }
+
+    #[test]
+    fn requested_snapshots_leave_a_quarter_of_each_bound() {
+        let bounds = Bounds { count: 4, bytes: 100 };
+        assert!(bounds.admit_requested(&[25; 3]) && bounds.admit_requested(&[0, 500]));
+        assert!(!bounds.admit_requested(&[0; 4]) && !bounds.admit_requested(&[75, 1]));
     }
 
     fn candidate() -> impl Strategy<Value = Candidate> {
@@ -85,6 +132,8 @@ mod tests {
             bytes in 1..80u64,
         ) {
             let gone = surplus(&all, Bounds { count, bytes });
+            let marked = |at| Candidate { is_needed: stays(&all, at), ..all[at] };
+            let all = Vec::from_iter((0..all.len()).map(marked));
             let without = |gone: &[usize]| {
                 Vec::from_iter((0..all.len()).filter(|at| !gone.contains(at)).map(|at| all[at]))
             };

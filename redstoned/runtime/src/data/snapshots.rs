@@ -67,17 +67,19 @@ impl Data {
         spare: Option<&DataSnapshotId>,
     ) -> Result<DataSnapshot> {
         let (services, mut hold) = (&*self.services, None);
+        let limits = &services.settings.data;
+        let bounds = Bounds {
+            count: limits.snapshots as usize,
+            bytes: u64::from(limits.snapshots_mb) << 20,
+        };
+        // Early, to spare the copy. Its size is known only afterwards.
+        history::check_room(&new, &self.snapshots(app.0, app.1).await?, bounds)?;
         if let Some(volume) = volume {
             hold = Some(self.removals.doom(services, new.id.as_str(), volume).await?);
             (new.created_at, new.volume) = (redstone_store::now(), Some(volume.clone()));
             let copied = services.volumes.snapshot(volume, &new.id).await;
             new.bytes = copied.inspect_err(|_| Metric::DataFailures.count("snapshot"))?;
         }
-        let limits = &services.settings.data;
-        let bounds = Bounds {
-            count: limits.snapshots as usize,
-            bytes: u64::from(limits.snapshots_mb) << 20,
-        };
         let added = history::add(&services.db, app, new, hold, spare.cloned(), bounds).await;
         self.removals.wake();
         added

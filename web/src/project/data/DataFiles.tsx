@@ -21,7 +21,7 @@ function Entry({ whose, file: { path, kind, size: bytes, modified_at } }: { whos
   });
   const remove = useMutation({
     mutationFn: async () => {
-      const description = `It is removed from ${nameOf(whose)}, and the app may need it. Only a snapshot from before can bring it back.`;
+      const description = `It is removed from ${nameOf(whose)}, and the app may need it. The data is saved as a snapshot first.`;
       if (!(await confirm({ title: `Delete ${path}?`, description, verb: "Delete" }))) return;
       await api.DELETE(ROUTE, { params });
       await dataChanged(whose);

@@ -22,6 +22,7 @@ const REASONS = new Map([
   ["daily", "Daily snapshot"],
   ["before_task", "Before a task"],
   ["before_edits", "Before another tool's edits"],
+  ["before_delete", "Before a file was deleted"],
   ["before_restore", "Before a restore"],
   ["before_reset", "Before a reset"],
   ["before_import", "Before an import"],

@@ -15,7 +15,8 @@ use tokio::time::{sleep, timeout};
 use super::door::{Download, ToolDoor, verdict};
 use super::idle::LeasedTool;
 use super::session::{Session, download_bound, garbled, request};
-use crate::data::Data;
+use crate::data::replacing::unsaved;
+use crate::data::{Data, SnapshotReason};
 use crate::files_door::{DoorError, DoorResult};
 use crate::progress::Progress;
 
@@ -37,6 +38,10 @@ impl Data {
     ) -> Result<Answer> {
         if self.find(project, environment).await?.is_none() {
             return without_data(&action, environment);
+        }
+        if matches!(action, Action::DeleteFile(_)) {
+            let saved = self.snapshot(project, environment, SnapshotReason::BeforeDelete).await;
+            saved.map_err(unsaved)?;
         }
         let LeasedTool { mut session, lease } =
             self.tool(project, environment, changes(&action)).await?;
