@@ -7,7 +7,7 @@ use redstone_tests::{Redstone, Run, Running, host, json, wait_for};
 const MANIFEST: &str = r#"{"scripts": {
     "build": "node -e \"fs.writeFileSync('built.txt', process.env.VITE_TITLE)\"",
     "db:migrate": "node -e \"fs.appendFileSync(process.env.DATA_DIR + '/migrations', 'm')\"",
-    "start": "node server.js"
+    "start": "node --env-file=.env server.js"
 }}"#;
 const SERVER: &str = r#"const fs = require("node:fs");
 fs.appendFileSync("it's kept.txt", "+");

@@ -4,17 +4,19 @@ use std::collections::{BTreeSet, HashSet};
 
 use redstone_common::ids::ProjectId;
 use redstone_common::{Result, blocking};
-use redstone_frameworks::{Operation, PackageManager};
+use redstone_frameworks::{DEFAULT_START, Operation, PackageManager, plain_node_command};
 use redstone_proto::door::KEPT_FOLDER;
 use redstone_workspace::Environment;
 
 use super::Apps;
 use super::launch::{self, Launch};
 use crate::outcome::Job;
-use crate::project::{Migration, Survey, View, join};
+use crate::project::{Entry, Migration, Survey, View, join};
 
 /// Frameworks put variables with these beginnings into the pages that they build.
 const FOR_THE_BUILD: [&str; 4] = ["NEXT_PUBLIC_", "PUBLIC_", "REACT_APP_", "VITE_"];
+/// The variables that `standalone.yaml` gives the app.
+const OF_THE_DATABASE: [&str; 5] = ["DATABASE_URL", "PGDATABASE", "PGHOST", "PGPASSWORD", "PGUSER"];
 
 const IGNORED: &str = "**/node_modules\n.env\n.git\nDockerfile\nSTANDALONE.md\ncompose.yaml\n";
 const KEEP: &str = r#"
@@ -34,6 +36,8 @@ struct Needs {
     postgres: Option<u32>,
     kept: Vec<String>,
     variables: BTreeSet<String>,
+    /// The paths of its `.env` files.
+    env_files: BTreeSet<String>,
 }
 
 impl Apps {
@@ -47,6 +51,9 @@ impl Apps {
             for environment in Environment::ALL {
                 let names = project.secret_names(environment)?;
                 needs.variables.extend(names.iter().filter_map(|name| name.variable().cloned()));
+                let paths = names.iter().filter_map(|name| name.file());
+                let paths = paths.filter(|path| path.file_name().starts_with(".env"));
+                needs.env_files.extend(paths.map(ToString::to_string));
             }
             files(&Survey::of(View::of(&project)?)?, &needs)
         })
@@ -122,6 +129,12 @@ fn dockerfile(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Launc
          WORKDIR /app\nCOPY --chown=1000:1000 . ."
             .into(),
     );
+    // As in a release they are there, but empty, since a script may name them.
+    for path in &needs.env_files {
+        let folder = in_app(path.rsplit_once('/').map_or("", |(folder, _)| folder));
+        lines.push(format!("RUN mkdir -p {folder} && touch {}", in_app(path)));
+    }
+    lines.push("ARG APP_URL=http://localhost:3000".into());
     lines.extend(build_variables(needs).map(|name| format!("ARG {name}")));
     if !survey.manifests.is_empty() {
         lines.push(match survey.manager {
@@ -154,7 +167,9 @@ fn start_script(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Lau
         let kind = if path.ends_with('/') { "folder" } else { "file" };
         script += &format!("keep {} {kind}\n", quoted(path.trim_end_matches('/')));
     }
-    if let Some(Migration { script: name, at_root, .. }) = Migration::of(survey, &[]) {
+    let has_database = needs.postgres.is_some() || needs.variables.contains("DATABASE_URL");
+    let migration = Migration::of(survey, &[]).filter(|it| has_database || !it.needs_server);
+    if let Some(Migration { script: name, at_root, .. }) = migration {
         script += &format!("cd {}\n{manager} run {name}\n", folder(survey, at_root));
     }
     for (sign, launch) in launches {
@@ -162,14 +177,7 @@ fn start_script(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Lau
             Launch::Site(folder) => {
                 (true, format!("sirv {} --single --etag --quiet", in_app(folder)))
             }
-            Launch::Server(entry) if entry.operation == Operation::StartScript => {
-                (entry.at_root, format!("{manager} run start"))
-            }
-            Launch::Server(_) => {
-                let outward =
-                    |word: &&str| quoted(if *word == "localhost" { "0.0.0.0" } else { word });
-                (false, Vec::from_iter(survey.framework.serve.iter().map(outward)).join(" "))
-            }
+            Launch::Server(entry) => (entry.at_root, server_command(survey, entry)),
         };
         let start = format!("cd {} && exec {command}", folder(survey, at_root));
         script += &match sign {
@@ -180,15 +188,35 @@ fn start_script(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Lau
     script + "echo 'The build made no page and no server.' >&2\nexit 1\n"
 }
 
-fn compose(needs: &Needs) -> String {
-    let mut text = "services:\n  app:\n    build:\n      context: .\n".to_owned();
-    let arguments = Vec::from_iter(build_variables(needs).map(|name| format!("\"{name}\"")));
-    if !arguments.is_empty() {
-        text += &format!("      args: [{}]\n", arguments.join(", "));
+/// What the shim would run.
+fn server_command(survey: &Survey, entry: &Entry) -> String {
+    let by_script = format!("{} run start", manager(survey));
+    let has_default = join(&survey.app_folder, "server.js").is_some_and(|it| survey.view.has(&it));
+    match survey.script("start", Operation::StartScript) {
+        _ if entry.operation == Operation::StartScript => return by_script,
+        _ if survey.framework.server_output.is_some() => {}
+        Some((script, _)) if plain_node_command(script).is_some() => return by_script,
+        None if has_default => return DEFAULT_START.into(),
+        _ => {}
     }
-    text += "    restart: unless-stopped\n    ports: [\"127.0.0.1:3000:3000\"]\n    \
-        volumes: [\"data:/data\"]\n    environment:\n      APP_URL: ${APP_URL:-http://localhost:3000}\n";
-    let is_given = |name: &&String| needs.postgres.is_none() || *name != "DATABASE_URL";
+    let outward = |word: &&str| quoted(if *word == "localhost" { "0.0.0.0" } else { word });
+    Vec::from_iter(survey.framework.serve.iter().map(outward)).join(" ")
+}
+
+fn compose(needs: &Needs) -> String {
+    let url = "APP_URL: ${APP_URL:-http://localhost:3000}";
+    let mut text =
+        format!("services:\n  app:\n    build:\n      context: .\n      args:\n        {url}\n");
+    for name in build_variables(needs) {
+        text += &format!("        \"{name}\": ${{{name}}}\n");
+    }
+    text += &format!(
+        "    restart: unless-stopped\n    ports: [\"127.0.0.1:3000:3000\"]\n    \
+         volumes: [\"data:/data\"]\n    environment:\n      {url}\n"
+    );
+    // Compose refuses a key that is there twice.
+    let is_given =
+        |name: &&String| needs.postgres.is_none() || !OF_THE_DATABASE.contains(&name.as_str());
     for name in needs.variables.iter().filter(is_given) {
         text += &format!("      \"{name}\": ${{{name}:?set it in .env}}\n");
     }
@@ -232,11 +260,33 @@ mod tests {
     }
 
     #[test]
+    fn a_server_with_no_start_script_is_found_as_npm_finds_it() {
+        let with = |file| start(&[("package.json", "{}"), (file, "")]).unwrap();
+        assert!(with("server.js").ends_with("exec node server.js\n"));
+        assert!(with("index.js").ends_with("exec node .\n"));
+    }
+
+    #[test]
+    fn a_migration_needs_its_database_and_a_script_its_env_file() {
+        let manifest = r#"{"dependencies": {"pg": "8"},
+            "scripts": {"db:migrate": "knex migrate:latest", "start": "node --env-file=.env a"}}"#;
+        let survey = Survey::of(View::from_files(&[("package.json", manifest)])).unwrap();
+        let without = files(&survey, &Needs::default()).unwrap();
+        assert!(!without[2].1.contains("db:migrate") && !without[0].1.contains("touch"));
+        let needs =
+            Needs { postgres: Some(15), env_files: [".env".into()].into(), ..Needs::default() };
+        let with = files(&survey, &needs).unwrap();
+        assert!(with[2].1.contains("npm run db:migrate"));
+        assert!(with[0].1.contains("RUN mkdir -p /app && touch /app/.env\n"));
+    }
+
+    #[test]
     fn the_compose_file_asks_for_each_secret_and_brings_the_database() {
-        let variables = ["DATABASE_URL", "NO", "VITE_KEY"].map(String::from).into();
+        let variables = ["DATABASE_URL", "NO", "PGHOST", "VITE_KEY"].map(String::from).into();
         let text = compose(&Needs { postgres: Some(15), variables, ..Needs::default() });
         let services = &serde_saphyr::from_str::<serde_json::Value>(&text).unwrap()["services"];
-        assert_eq!(services["app"]["build"]["args"], serde_json::json!(["VITE_KEY"]));
+        assert_eq!(services["app"]["build"]["args"]["VITE_KEY"], "${VITE_KEY}");
+        assert_eq!(text.matches("PGHOST").count(), 1);
         assert_eq!(services["app"]["environment"]["NO"], "${NO:?set it in .env}");
         assert_eq!(services["database"]["image"], "postgres:15");
     }
