@@ -118,6 +118,43 @@ fn a_running_app_gets_postgresql_as_its_databases_owner_and_no_superuser() {
 }
 
 #[test]
+fn an_app_that_shuts_itself_out_is_still_exported_and_let_in_at_the_next_start() {
+    let redstone = Redstone::start();
+    let mut app = SqlApp::start(&redstone, "app", true);
+    app.sql("CREATE TABLE t AS SELECT 7 AS n; ALTER ROLE app SET work_mem = '5MB'");
+    redstone.ok(&["stop", "app"]);
+    app.url = redstone.preview("app");
+    assert_eq!(app.sql("SHOW work_mem"), json!([["5MB"]]), "a harmless setting stays");
+    for lockout in [
+        "ALTER DATABASE app CONNECTION LIMIT 0; REVOKE CONNECT ON DATABASE app FROM app, PUBLIC",
+        "ALTER ROLE app SET local_preload_libraries = 'missing'",
+    ] {
+        app.sql(lockout);
+        assert!(app.try_sql("SELECT 1").is_err());
+        redstone.ok(&["data", "export", "app", "app.tar"]);
+        redstone.ok(&["stop", "app"]);
+        app.url = redstone.preview("app");
+        assert_eq!(app.sql("SELECT n FROM t"), json!([["7"]]));
+    }
+}
+
+#[test]
+fn a_backup_says_that_it_lacks_the_postgresql_which_a_rollback_left_behind() {
+    let redstone = Redstone::start();
+    redstone.import("app", &sql_app::FILES);
+    redstone.ok(&["publish", "app"]);
+    redstone.ok(&["db", "add", "app"]);
+    redstone.ok(&["publish", "app"]);
+    let says_so = || {
+        let backup = redstone.cli(&["backup", "all.tar"]).succeeded();
+        backup.to_string().contains("The live release has no PostgreSQL")
+    };
+    assert!(!says_so());
+    redstone.ok(&["rollback", "app"]);
+    assert!(says_so());
+}
+
+#[test]
 fn under_gvisor_postgresql_serves_its_app_and_recovers() {
     let redstone = Redstone::prepare().set("sandbox.runtime", "runsc").started();
     assert_an_owner_and_no_more(&redstone, &SqlApp::start(&redstone, "app", true));

@@ -61,7 +61,10 @@ impl Engine<'_> {
             scope.spawn(|| {
                 let lines = stderr.into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
                 for line in lines.map_while(std::io::Result::ok) {
-                    (self.report)(self.out, &line);
+                    // Any other line is an error, which the caller may well expect.
+                    if line.starts_with("Downloaded ") {
+                        (self.report)(self.out, &line);
+                    }
                     last_words = line;
                 }
             });

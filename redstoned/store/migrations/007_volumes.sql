@@ -6,6 +6,8 @@ CREATE TABLE volumes (
     environment      TEXT NOT NULL CHECK (environment IN ('preview', 'published')),
     -- Null for an app without PostgreSQL.
     postgres_major   INTEGER,
+    -- It lost PostgreSQL in a rollback, so it may hold a cluster that no export reads.
+    left_cluster     INTEGER NOT NULL DEFAULT 0,
     -- The sandbox in which PostgreSQL runs, for a new redstoned to adopt.
     database_sandbox TEXT,
     -- The digests of the migrations that have succeeded on this data, oldest first, with spaces between.

@@ -2,6 +2,7 @@
 
 pub mod client;
 mod cluster;
+mod lockout;
 mod reserve;
 mod settings;
 
@@ -55,17 +56,22 @@ pub async fn run(launch: &Launch) -> io::Result<u8> {
     let settings = settings::write(&places.temp, sockets, launch.max_data_bytes)?;
     let reserve = Reserve::new(folder, launch.max_data_bytes);
 
-    let mut failed_starts = 0;
+    let postgres = |mode: &[&str]| {
+        let mut command = Command::new(Path::new(IMAGE).join("bin/postgres"));
+        command.env_clear().args(mode).arg("-D").arg(&cluster).stdout(io::stderr());
+        command.arg(format!("--config_file={}", settings.display()));
+        command
+    };
+
+    let (mut failed_starts, mut has_lifted) = (0, false);
     loop {
         // These name processes of an earlier sandbox, whose numbers others may have now.
         for stale in [cluster.join(PID_FILE), sockets.join(format!("{SOCKET}.lock"))] {
             let _ = fs::remove_file(stale);
         }
         reserve.release();
-        let mut command = Command::new(Path::new(IMAGE).join("bin/postgres"));
-        command.env_clear().arg("-D").arg(&cluster).stdout(io::stderr());
-        command.arg(format!("--config_file={}", settings.display()));
-        let mut server = Child::spawn(command)?;
+        let mut server = Child::spawn(postgres(&[]))?;
+        let mut is_locked_out = false;
         failed_starts += 1;
         let status = loop {
             tokio::select! {
@@ -77,12 +83,21 @@ pub async fn run(launch: &Launch) -> io::Result<u8> {
                 }
                 () = ready(&cluster), if failed_starts > 0 => {
                     failed_starts = 0;
-                    reserve.take();
-                    println!("{READY}");
+                    is_locked_out = !has_lifted && lockout::is_locked_out(sockets).await;
+                    if is_locked_out {
+                        server.signal(Signal::SIGINT);
+                    } else {
+                        reserve.take();
+                        println!("{READY}");
+                    }
                 }
             }
         };
         end_all_processes();
+        has_lifted = is_locked_out;
+        if is_locked_out {
+            lockout::lift(postgres(&["--single"]), &places.temp)?;
+        }
         if failed_starts == FAILED_STARTS {
             return Ok(if reserve.is_volume_full() { NO_SPACE } else { status.max(1) });
         }

@@ -17,7 +17,7 @@ use super::{Data, staged};
 const DETACH: &str = "DELETE FROM data_snapshots; DELETE FROM data_removals;
     DELETE FROM volumes WHERE project_id IS NULL;
     UPDATE volumes SET id = 'vo' || lower(hex(randomblob(8))),
-        database_sandbox = NULL, before_migration = NULL, migrated = NULL;";
+        database_sandbox = NULL, before_migration = NULL, migrated = NULL, left_cluster = 0;";
 
 /// One app's data. It stays while this lives, even if its project is deleted.
 pub struct HeldData {

@@ -109,9 +109,13 @@ pub async fn set_database(db: &Db, id: &VolumeId, sandbox: Option<&SandboxId>) -
 }
 
 pub async fn set_postgres(db: &Db, id: &VolumeId, major: Option<u32>) -> Result<()> {
-    let update = "UPDATE volumes SET postgres_major = ?1, migrated = NULL \
-        WHERE id = ?2 AND postgres_major IS NOT ?1";
+    let update = "UPDATE volumes SET postgres_major = ?1, left_cluster = ?1 IS NULL, \
+        migrated = NULL WHERE id = ?2 AND postgres_major IS NOT ?1";
     execute(db, update, vec![major.into(), text(id)]).await.map(drop)
+}
+
+pub async fn has_left_cluster(db: &Db, id: &VolumeId) -> Result<bool> {
+    Ok(!select(db, "id = ? AND left_cluster", (id.to_string(),)).await?.is_empty())
 }
 
 /// Also ends a migration that is under way.

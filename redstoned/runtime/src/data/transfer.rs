@@ -7,8 +7,12 @@ use redstone_common::{Code, Result};
 use redstone_workspace::Environment;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::Data;
 use super::removals::Hold;
+use super::{Data, record};
+
+const LEFT_CLUSTER: &str = "The live release has no PostgreSQL, so any rows that another release \
+    wrote there are left out. They stay in the data, and are exported again once a release with \
+    PostgreSQL is live";
 
 /// A volume that is removed when this is dropped.
 pub(super) struct Scratch {
@@ -51,7 +55,11 @@ impl Data {
         to: &mut (impl AsyncWrite + Unpin + Send),
     ) -> Result<Vec<String>> {
         let (scratch, mut postgres) = (self.new_scratch().await?, None);
+        let mut notices = Vec::new();
         if let Some((source, major)) = source {
+            if record::has_left_cluster(&self.services.db, &source).await? {
+                notices.push(LEFT_CLUSTER.to_owned());
+            }
             // The lease waits out a migration. A backup still holds a project that has been deleted.
             let lease = match self.lease_files(project, environment).await {
                 Err(error) if error.code == Code::NotFound => None,
@@ -65,7 +73,7 @@ impl Data {
         let exported = self.export_volume(project, &lease, to).await;
         lease.release().await;
         exported
-            .map(|summary| summary.notices)
+            .map(|summary| [notices, summary.notices].concat())
             .inspect_err(|_| Metric::DataFailures.count("export"))
     }
 
