@@ -47,7 +47,7 @@ pub struct Place {
 }
 
 /// An IPv4 address, or the /64 of an IPv6 one, all of which one subscriber has. Nothing for this host.
-fn network(address: IpAddr) -> Option<IpAddr> {
+pub fn network(address: IpAddr) -> Option<IpAddr> {
     match address.to_canonical() {
         IpAddr::V4(Ipv4Addr::LOCALHOST) | IpAddr::V6(Ipv6Addr::LOCALHOST) => None,
         IpAddr::V6(address) => Some(Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into()),

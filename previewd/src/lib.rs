@@ -33,6 +33,7 @@ mod reserved;
 mod routes;
 mod secret_files;
 mod service;
+mod shares;
 mod sign_in;
 mod site;
 mod sites;

@@ -1,5 +1,6 @@
 //! One preview or published app: its state as redstoned last told it, and the visits that it is serving.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use crate::owner::Owner;
 use crate::pages::Page;
 use crate::published::Published;
 use crate::secret_files::SecretFiles;
+use crate::shares::Shares;
 use crate::traffic::Traffic;
 
 /// How long a person looks at nothing before being told that the preview is starting.
@@ -49,7 +51,9 @@ pub struct Preview {
     pub id: PreviewId,
     pub ticket_checks: Semaphore,
     pub traffic: Traffic,
+    pub shares: Shares,
     status: watch::Sender<Status>,
+    holds: AtomicUsize,
     drained: Notify,
     secret_files: Mutex<Arc<SecretFiles>>,
     slots: Arc<Semaphore>,
@@ -93,6 +97,8 @@ impl Preview {
                 published: None,
             }),
             traffic: Traffic::default(),
+            shares: Shares::default(),
+            holds: AtomicUsize::new(0),
             drained: Notify::new(),
             secret_files: Mutex::default(),
             slots: Arc::new(Semaphore::new(limits.requests)),
@@ -111,11 +117,20 @@ impl Preview {
         self.status.borrow().clone()
     }
 
+    /// A number that changes whenever requests are told to wait.
+    pub fn holds(&self) -> usize {
+        self.holds.load(SeqCst)
+    }
+
     pub fn set_status(&self, new: Status) {
         if new.state != State::Dormant {
             *lock(&self.next_wake) = Instant::now();
         }
-        let Some(old) = self.status.send_replace(new.clone()).door else { return };
+        let old = self.status.send_replace(new.clone());
+        if new.state != State::Running {
+            self.holds.fetch_add(1, SeqCst);
+        }
+        let Some(old) = old.door else { return };
         if !new.door.is_some_and(|door| Arc::ptr_eq(&door, &old)) {
             old.close();
         } else if new.state != State::Running {
@@ -183,7 +198,7 @@ impl Preview {
         *usage.count(kind) += 1;
         usage.last_heard = Instant::now();
         drop(usage);
-        Ok(Visit { preview: self, kind, slot: None, is_in_flight: false })
+        Ok(Visit { preview: self, kind, share: None, _turn: None, slot: None, is_in_flight: false })
     }
 
     pub fn heard_from_browser(&self) {
@@ -232,6 +247,9 @@ impl Preview {
 pub struct Visit {
     pub preview: Arc<Preview>,
     pub kind: Kind,
+    /// Its client's [share](Shares), until it has its turn there.
+    pub share: Option<Arc<Semaphore>>,
+    _turn: Option<OwnedSemaphorePermit>,
     slot: Option<OwnedSemaphorePermit>,
     is_in_flight: bool,
 }
@@ -240,6 +258,9 @@ impl Visit {
     /// Waits for the preview to run and for a free slot. A visit that `is_watched` by a person
     /// soon gives up on the first, for a page that reloads itself.
     pub async fn door(&mut self, owner: &Owner, is_watched: bool) -> Result<Arc<Door>, Page> {
+        if let Some(share) = self.share.take() {
+            self._turn = share.acquire_owned().await.ok();
+        }
         if self.kind == Kind::Request && self.slot.is_none() {
             let slots = &self.preview.slots;
             self.slot = slots.clone().try_acquire_owned().ok();

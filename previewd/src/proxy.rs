@@ -54,6 +54,7 @@ impl Gateway {
         let browser = websocket::requested(head, &body)?;
         let kind = if browser.is_some() { Kind::WebSocket } else { Kind::Request };
         let is_published = matches!(audience, Audience::Published { .. });
+        let holds = preview.holds();
         let is_held = is_published && preview.status().state != State::Running;
         let upload = Upload::begin(limits, if is_held { HELD } else { Duration::ZERO });
         let body = match body.is_end_stream() {
@@ -67,7 +68,10 @@ impl Gateway {
         if kind == Kind::WebSocket {
             websocket::announce(&mut head.headers);
         }
-        let mut visit = preview.admit(kind, limits)?;
+        let mut visit = preview.clone().admit(kind, limits)?;
+        if is_published && kind == Kind::Request {
+            visit.share = preview.shares.of(client.address, limits)?;
+        }
 
         let exchange = async {
             let tag = match audience.reports_to(head) {
@@ -78,10 +82,18 @@ impl Gateway {
                 self.ask(&mut visit, head, body.map(Either::Right), is_published, client).await?;
             Ok::<_, Page>((answer, tag))
         };
+        let overdue = async {
+            upload.overdue().await;
+            // A switch may have begun while the request was queued.
+            if is_published && !is_held && preview.holds() != holds {
+                upload.extend(HELD);
+                upload.overdue().await;
+            }
+        };
         let exchanged = tokio::select! {
             biased;
             exchanged = exchange => Some(exchanged),
-            () = upload.overdue() => None,
+            () = overdue => None,
         };
         let ((mut response, lease), tag) = match (upload.fault(), exchanged) {
             (Some(fault), _) => return Err(fault),

@@ -43,6 +43,10 @@ impl Upload {
         self.awaits_visitor.load(Relaxed)
     }
 
+    pub fn extend(&self, time: Duration) {
+        *lock(&self.deadline) += time;
+    }
+
     pub async fn overdue(&self) {
         loop {
             let deadline = *lock(&self.deadline);

@@ -146,6 +146,32 @@ async fn one_address_cannot_use_up_the_listener() {
 }
 
 #[tokio::test]
+async fn one_address_gets_half_of_an_apps_slots_and_of_its_queue() {
+    let fixture = Fixture::start(|settings| {
+        (settings.preview.max_requests, settings.preview.max_queued) = (2, 2);
+    })
+    .await;
+    let (app, sandbox) = fixture.publish_server(public("crm")).await;
+    let send = async |last: u8, line: &str| {
+        let mut stream = connect_from(last, &app).await;
+        stream.say(&app.head(line, "")).await;
+        stream
+    };
+    let mut first = send(2, "POST /first").await;
+    let (_, mut first_server) = sandbox.request().await;
+    let _second = send(2, "POST /second").await;
+    fixture.until_open(&app, 2).await;
+    assert_eq!(send(2, "POST /third").await.message().await.status(), 503);
+
+    let _other = send(3, "POST /other").await;
+    let (request, _other_server) = sandbox.request().await;
+    assert_eq!(request.target(), "/other");
+    first_server.say(&reply(200, "", "done")).await;
+    assert_eq!(first.message().await.body, "done");
+    assert_eq!(sandbox.request().await.0.target(), "/second");
+}
+
+#[tokio::test]
 async fn previews_behind_an_unlisted_proxy_work_and_leave_room_for_apps() {
     let fixture = Fixture::start(|settings| {
         (settings.preview.client_connections, settings.preview.client_rate) = (2, 1);

@@ -135,6 +135,23 @@ async fn a_switch_holds_new_requests_lets_the_old_ones_end_and_fails_none() {
 }
 
 #[tokio::test]
+async fn a_request_that_was_queued_before_a_switch_is_held_like_a_later_one() {
+    let fixture = Fixture::start(|settings| settings.preview.first_byte_s = 3).await;
+    let (app, old) = fixture.publish_server(public("crm")).await;
+    let mut queued = app.send("POST /", "").await;
+    fixture.until_open(&app, 1).await;
+    fixture.set_app(&app, public("crm"), RouteState::Starting, Some(&old)).await;
+    // A later request that is not held runs out of time.
+    let (preview, _sandbox) = fixture.add(RouteState::Starting).await;
+    preview.get("/").await.assert_page(503, "starting");
+
+    let new = Sandbox::create();
+    let _server = new.serve(|_| reply(200, "", "new"));
+    fixture.set_app(&app, public("crm"), RouteState::Running, Some(&new)).await;
+    assert_eq!(queued.message().await.body, "new");
+}
+
+#[tokio::test]
 async fn a_page_waits_for_a_sleeping_app_longer_than_for_a_preview() {
     let fixture = Fixture::start(|_| {}).await;
     let (app, sandbox) = fixture.publish_server(public("crm")).await;
