@@ -57,7 +57,9 @@ pub fn reply(query: &[u8], kind: Kind, message: &[u8]) -> Option<Reply> {
             records.push(record(kind, data)?);
         }
     }
-    Some(Reply::Records(records))
+    // A server that is not the name's own and does not recurse has only said whom else to ask.
+    let is_referral = records.is_empty() && header[2] & 0x04 == 0 && header[3] & 0x80 == 0;
+    Some(if is_referral { Reply::Failed } else { Reply::Records(records) })
 }
 
 /// A pointer ends a name, and is not followed.
@@ -121,6 +123,18 @@ mod tests {
         assert_eq!(read(&own, 3, 2), Some(Reply::Failed));
         assert_eq!(read(&own, 1, 8), None);
         assert_eq!(read(&asked("b.example"), 1, 7), None);
+    }
+
+    #[test]
+    fn only_a_server_that_can_know_says_that_there_is_no_record() {
+        let read = |flags: [u8; 2]| {
+            let mut message = asked("a.example");
+            message[2..4].copy_from_slice(&flags);
+            reply(&asked("a.example"), Kind::Txt, &message)
+        };
+        assert_eq!(read([0x81, 0x83]), Some(Reply::Records(Vec::new())));
+        assert_eq!(read([0x85, 0x00]), Some(Reply::Records(Vec::new())));
+        assert_eq!(read([0x81, 0x00]), Some(Reply::Failed));
     }
 
     proptest! {
