@@ -103,6 +103,43 @@ fn a_domain_is_served_once_its_dns_proves_it_and_belongs_to_one_project() {
     assert_says(&ada.post(&adas, json!({"host": HOST})).ok(), "unverified", "has another value");
 }
 
+#[test]
+fn a_domain_whose_proof_is_gone_gets_no_visit_and_no_ticket_until_it_has_a_new_one() {
+    let dns = NameServer::start();
+    let redstone = asking(&dns).started();
+    redstone.import("site", &[("index.html", "the app")]);
+    publish(&redstone);
+    let look = || redstone.ok(&["domain", "add", "site", HOST]);
+    let url = format!("http://{HOST}:{}/", redstone.preview_port());
+    let (admin, record) = (Api::admin(&redstone), format!("_redstone.{HOST}"));
+    let ticket = || admin.post("/app-tickets", json!({"host": HOST, "state": "abc"}));
+
+    dns.point(HOST, HERE);
+    let first = look();
+    assert_eq!(first["records"][1]["found"], false, "an unproved name's address was looked up");
+    prove(&dns, &first);
+    assert_eq!(look()["records"][1]["found"], true);
+
+    dns.fail_text(&record);
+    for _ in 0..3 {
+        assert_says(&look(), "active", "could not be read");
+    }
+    dns.remove_text(&record);
+    assert_says(&look(), "active", "Put it back");
+    assert_eq!(http::get(&url).text(), "the app");
+    ticket().ok();
+
+    assert_says(&look(), "unverified", &record);
+    assert_eq!(http::get(&url).status, 404);
+    ticket().refused(404, "NOT_FOUND");
+    prove(&dns, &first);
+    let second = look();
+    assert_says(&second, "unverified", "has another value");
+    prove(&dns, &second);
+    assert_eq!(look()["state"], "active");
+    assert_eq!(http::get(&url).text(), "the app");
+}
+
 /// Let's Encrypt's test authority, whose certificates here last for seconds.
 struct Pebble {
     process: Running,

@@ -64,6 +64,15 @@ impl NameServer {
         self.records.lock().unwrap().insert((name.into(), TXT), data);
     }
 
+    /// Questions about the name's text get a server failure, until it is set again.
+    pub fn fail_text(&self, name: &str) {
+        self.records.lock().unwrap().insert((name.into(), TXT), Vec::new());
+    }
+
+    pub fn remove_text(&self, name: &str) {
+        self.records.lock().unwrap().remove(&(name.to_owned(), TXT));
+    }
+
     fn answer(&self, query: &[u8], is_udp: bool) -> Vec<u8> {
         let (mut labels, mut at) = (Vec::new(), 12);
         while query[at] != 0 {
@@ -78,6 +87,7 @@ impl NameServer {
             .into_iter()
             .find_map(|name| self.records.lock().unwrap().get(&(name, kind)).cloned())
         {
+            Some(data) if data.is_empty() => answer[3] |= 0x02,
             Some(_) if kind == TXT && is_udp => answer[2] |= 0x02,
             Some(data) => {
                 answer[7] = 1;

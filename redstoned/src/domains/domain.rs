@@ -17,6 +17,8 @@ pub struct Domain {
     pub proof: String,
     pub created_at: i64,
     pub is_verified: bool,
+    /// By the last look that got an answer.
+    pub is_proof_found: bool,
     pub is_published: bool,
     pub points_here: bool,
     pub checked_at: i64,
@@ -82,7 +84,8 @@ impl Domain {
 
     /// Often while someone is likely to be waiting, and then seldom.
     pub fn is_due_for_a_look(&self, now: i64) -> bool {
-        let pause = match self.is_verified && self.points_here {
+        let is_in_doubt = self.is_verified && !self.is_proof_found;
+        let pause = match is_in_doubt || (self.is_verified && self.points_here) {
             true => 60 * MINUTE_MS,
             false => ((now - self.created_at) / 20).clamp(3000, 10 * MINUTE_MS),
         };
@@ -133,6 +136,7 @@ mod tests {
                 proof: String::new(),
                 created_at: 0,
                 is_verified,
+                is_proof_found: is_verified,
                 is_published,
                 points_here,
                 checked_at: 0,

@@ -92,7 +92,12 @@ impl Domains {
     }
 
     pub async fn look_at(&self, mut domain: Domain) -> Result<()> {
+        let was_verified = domain.is_verified;
         self.dns.look_at(&mut domain, &self.own_names.apps).await;
+        if was_verified && !domain.is_verified {
+            tracing::warn!(host = %domain.host, "a domain's proof is gone");
+            return self.db.call(move |db| store::note_lapse(db, &domain)).await;
+        }
         self.db.call(move |db| store::note_look(db, &domain)).await
     }
 

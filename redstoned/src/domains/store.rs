@@ -15,11 +15,16 @@ use crate::rows::id_at;
 
 const MOST_DOMAINS: usize = 10;
 
+fn new_proof() -> String {
+    format!("redstone-verify={}", random_hex(16))
+}
+
 fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<Domain>> {
     let sql = format!(
         "SELECT host, project_id, proof, created_at, verified_at IS NOT NULL,
             EXISTS (SELECT 1 FROM apps WHERE apps.project_id = domains.project_id AND online),
-            points_here, checked_at, dns_problem, expires_at, renew_at, refusals, refused_at, refusal
+            points_here, checked_at, dns_problem, expires_at, renew_at, refusals, refused_at, refusal,
+            verified_at IS checked_at
         FROM domains WHERE {condition} ORDER BY host"
     );
     let mut statement = db.prepare_cached(&sql)?;
@@ -30,6 +35,7 @@ fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<D
             proof: row.get(2)?,
             created_at: row.get(3)?,
             is_verified: row.get(4)?,
+            is_proof_found: row.get(14)?,
             is_published: row.get(5)?,
             points_here: row.get(6)?,
             checked_at: row.get(7)?,
@@ -87,7 +93,7 @@ pub fn add(
         let message = format!("a project has at most {MOST_DOMAINS} domains; remove one first");
         return Ok(Err(Error::new(Code::LimitExceeded, message)));
     }
-    let proof = format!("redstone-verify={}", random_hex(16));
+    let proof = new_proof();
     let sql = "INSERT INTO domains (host, project_id, proof, created_at) VALUES (?1, ?2, ?3, ?4)";
     db.execute(sql, params![host.as_str(), project.as_str(), proof, now()]).map(|_| Ok(()))
 }
@@ -101,14 +107,16 @@ pub fn forget_holder(db: &Connection, host: &Host) -> Result<bool> {
     Ok(db.execute("DELETE FROM domain_holders WHERE host = ?1", [host.as_str()])? > 0)
 }
 
+/// `verified_at` keeps up with `checked_at` for as long as the proof is found.
+/// A look that missed it does not overwrite one that ended meanwhile.
 pub fn note_look(db: &mut Connection, domain: &Domain) -> Result<()> {
-    let Domain { proof, is_verified, points_here, dns_problem, .. } = domain;
+    let Domain { proof, is_proof_found, points_here, dns_problem, .. } = domain;
     let both = db.transaction()?;
     both.execute(
         "UPDATE domains SET checked_at = ?2, points_here = ?3, dns_problem = ?4,
-            verified_at = coalesce(verified_at, iif(?5, ?2, NULL))
-        WHERE proof = ?1",
-        params![proof, now(), points_here, dns_problem, is_verified],
+            verified_at = iif(?5, ?2, verified_at)
+        WHERE proof = ?1 AND (?5 OR checked_at = ?6)",
+        params![proof, now(), points_here, dns_problem, is_proof_found, domain.checked_at],
     )?;
     both.execute(
         "INSERT OR REPLACE INTO domain_holders (host, user_id)
@@ -117,6 +125,19 @@ pub fn note_look(db: &mut Connection, domain: &Domain) -> Result<()> {
         [proof],
     )?;
     both.commit()
+}
+
+/// The old proof was public, so whoever has the domain next could set it again.
+pub fn note_lapse(db: &Connection, domain: &Domain) -> Result<()> {
+    let proof = new_proof();
+    let problem = format!(
+        "Its proof is gone, so it is no longer served. If the domain is still yours, set the TXT \
+         record {} to the new value {proof}, and keep it.",
+        domain.proof_name()
+    );
+    let sql = "UPDATE domains SET proof = ?2, verified_at = NULL, points_here = 0, checked_at = ?3,
+        dns_problem = ?4 WHERE proof = ?1";
+    db.execute(sql, params![domain.proof, proof, now(), problem]).map(drop)
 }
 
 /// Should the order's outcome never be noted, it is repeated a minute later.

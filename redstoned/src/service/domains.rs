@@ -192,7 +192,7 @@ impl Service {
             state: state.as_str().into(),
             advice,
             records: vec![
-                record("TXT", domain.proof_name(), domain.proof.clone(), domain.is_verified),
+                record("TXT", domain.proof_name(), domain.proof.clone(), domain.is_proof_found),
                 record("CNAME", domain.host.to_string(), target, domain.points_here),
             ],
             url: self.origin_of(&domain.host, orders_certificates || domain.expires_at.is_some())
