@@ -22,7 +22,11 @@ impl Shares {
         let mut shares = lock(&self.0);
         if let Some(share) = shares.get(&network).and_then(Weak::upgrade) {
             let most = (limits.requests + limits.queued).div_ceil(2);
-            return if Arc::strong_count(&share) > most { Err(Page::Busy) } else { Ok(Some(share)) };
+            return if Arc::strong_count(&share) > most {
+                Err(Page::Busy)
+            } else {
+                Ok(Some(share))
+            };
         }
         shares.retain(|_, share| share.strong_count() > 0);
         let share = Arc::new(Semaphore::new(limits.requests.div_ceil(2)));
