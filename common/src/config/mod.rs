@@ -1,6 +1,7 @@
 //! Settings: what an operator can write, and the part of it that each daemon is given.
 
 mod daemons;
+mod data;
 mod load;
 #[cfg(test)]
 mod manual;

@@ -24,12 +24,8 @@ impl Volumes {
     pub(super) fn room(&self) -> Result<Room> {
         let disk = nix::sys::statvfs::statvfs(VOLUMES).map_err(|cause| failure(cause.into()))?;
         let bytes = |blocks: u64| blocks * disk.fragment_size();
-        let reserve = u64::from(self.settings.data.disk_reserve_mb) << 20;
-        // A small disk would otherwise count as full from the start.
-        Ok(Room {
-            free: bytes(disk.blocks_available()),
-            reserve: reserve.min(bytes(disk.blocks()) / 4),
-        })
+        let reserve = self.settings.data.reserve_bytes(bytes(disk.blocks()));
+        Ok(Room { free: bytes(disk.blocks_available()), reserve })
     }
 
     pub(super) fn refuse_without_room(&self, wanted: u64) -> Result<()> {

@@ -1,16 +1,19 @@
 //! Apps' data as a backup holds it: an export for each app that has written any (T6).
 
 use std::fs::File;
-use std::io::Seek;
+use std::io::{self, Seek};
 
+use nix::sys::statvfs::fstatvfs;
 use redstone_common::ids::{ProjectId, VolumeId};
-use redstone_common::{Error, Result};
+use redstone_common::{Code, Error, Result};
 use redstone_store::Db;
 use redstone_workspace::Environment;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
 use super::removals::Hold;
 use super::{Data, staged};
+
+const PIECE_BYTES: usize = 1 << 20;
 
 /// The copy of the database names none of this home's volumes or snapshots, so that whatever is
 /// restored from it cannot change them.
@@ -78,12 +81,40 @@ impl Data {
         if !self.measure(&app.volume).await?.written {
             return Ok(None);
         }
-        let failed = |cause| Error::io("write the export", cause);
-        let mut writer = tokio::fs::File::from_std(spool.try_clone().map_err(failed)?);
+        let (mut writer, reader) = tokio::io::duplex(PIECE_BYTES);
         let source = Some((app.volume.clone(), app.postgres));
-        let notices = self.export_copy(&app.project, app.environment, source, &mut writer).await?;
-        writer.flush().await.map_err(failed)?;
+        let export = async move {
+            self.export_copy(&app.project, app.environment, source, &mut writer).await
+        };
+        // If the spool stops, the export ends on a closed pipe, and the spool's error is the cause.
+        let (notices, spooled) = tokio::join!(export, self.fill(&spool, reader));
+        let notices = spooled.and(notices)?;
         spool.rewind().map_err(failed)?;
         Ok(Some(Export { file: spool, notices }))
     }
+
+    /// An export can be many times larger than its volume, so it too leaves the disk's reserve.
+    async fn fill(&self, spool: &File, mut export: DuplexStream) -> Result<()> {
+        let mut writer = tokio::fs::File::from_std(spool.try_clone().map_err(failed)?);
+        let mut piece = vec![0; PIECE_BYTES];
+        loop {
+            let length = export.read(&mut piece).await.map_err(failed)?;
+            if length == 0 {
+                return writer.flush().await.map_err(failed);
+            }
+            let disk = fstatvfs(spool).map_err(|cause| failed(cause.into()))?;
+            let bytes = |blocks: u64| blocks * disk.fragment_size();
+            let reserve = self.services.settings.data.reserve_bytes(bytes(disk.blocks()));
+            if bytes(disk.blocks_available()) < reserve {
+                let message = "the disk is nearly full (data.disk_reserve_mb), and a backup needs \
+                    room there for one app's export at a time; free some space and try again";
+                return Err(Error::new(Code::DiskFull, message));
+            }
+            writer.write_all(&piece[..length]).await.map_err(failed)?;
+        }
+    }
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::io("write the export", cause)
 }
