@@ -14,6 +14,7 @@ pub const LATENCY_BOUNDS_MS: [u32; 11] = [5, 10, 25, 50, 100, 250, 500, 1000, 25
 
 include!(concat!(env!("OUT_DIR"), "/endpoints.rs"));
 
+#[expect(clippy::large_enum_variant, reason = "a stream's last event is its large result")]
 pub mod v1 {
     tonic::include_proto!("redstone.v1");
 

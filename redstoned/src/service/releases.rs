@@ -14,6 +14,7 @@ use crate::streams::{Events, produce, relay, send};
 use crate::tasks::mask_output;
 use crate::wire;
 
+const OWN_DATA: &str = "the published app has data of its own, and gets none of the preview's";
 const NO_SECRETS: &str = "the published app has none of the preview's secrets; publish with \
     --copy-secrets, or set its own with `redstone secret set --published`";
 
@@ -54,6 +55,12 @@ impl Service {
         });
         if lacks_secrets.await? {
             news.send(Event::Notice(NO_SECRETS.into())).await;
+        }
+        if !request.copy_data && !apps.status(&project.id).was_published {
+            let previews = self.runtime.data().find(&project.id, Environment::Preview).await?;
+            if previews.is_some() {
+                news.send(Event::Notice(OWN_DATA.into())).await;
+            }
         }
         let candidate = apps.build(&publisher(project), wishes, request.copy_data, &news).await?;
         let (quotas, id, bytes) = (self.quotas.clone(), project.id.clone(), candidate.bytes());

@@ -53,10 +53,12 @@ own_tools! {
         "Save the project's present state. Take one after each finished piece of work, so that \
          undo reverts only the next.";
     history("project"), read_only: true, "List the project's latest snapshots, newest first.";
-    restore("project", "snapshot"), read_only: false, "Bring back a snapshot, by its id or name.";
+    restore("project", "snapshot"), read_only: false,
+        "Bring back a snapshot of the files, by its id or name. The app's data stays as it is.";
     undo("project"), read_only: false,
         "Revert your latest series of edits; a snapshot, restore or undo ends a series. A second \
-         undo redoes them.";
+         undo redoes them. The app's data stays as it is: only the user can restore the \
+         `data_snapshot` that the answer names.";
 }
 
 impl OwnTool {

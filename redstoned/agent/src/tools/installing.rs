@@ -10,8 +10,8 @@ tools! {
     Edits remove_packages(packages: Vec<Package>) "Uninstall npm packages, by name.";
     RunsCode add_database()
         "Give the app its own PostgreSQL, which it finds in DATABASE_URL. Its preview restarts and \
-         its migrations run. This cannot be undone. Rows in SQLite move only if those migrations \
-         copy them.";
+         its migrations run. This cannot be undone. The fullstack starter's migration script \
+         copies its SQLite rows across; in any other project they stay behind. The log says what ran.";
 }
 
 async fn add_packages(toolbox: &mut Toolbox<'_>, packages: Vec<Package>, dev: bool) -> Answered {

@@ -14,6 +14,7 @@ use crate::layers::LayerKey;
 pub type Caller = u64;
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "an instance has one event at a time")]
 pub enum Event {
     Request(Request),
     Report(Report),

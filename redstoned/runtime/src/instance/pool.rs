@@ -215,7 +215,7 @@ impl Pool {
         tracing::info!(sandbox = %sandbox.id, "a spare dev server is ready");
         let mut server = DevServer::new(sandbox, Some(layer), Some(lease));
         server.pools_door = Some(door);
-        Ok(Some(Spare { id: id.clone(), started, server, starter, volume: volume }))
+        Ok(Some(Spare { id: id.clone(), started, server, starter, volume }))
     }
 
     /// The server compiles each module when it is first asked for.

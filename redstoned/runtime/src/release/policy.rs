@@ -103,7 +103,7 @@ mod tests {
             let starts = chosen == Some(Move::Start);
             prop_assert!(may_start || !starts);
             prop_assert!(starts || !(may_start && (always_on || is_wanted)));
-            prop_assert!(!(starts && is_idle && !always_on && !is_wanted));
+            prop_assert!(!starts || !is_idle || always_on || is_wanted);
             let must_stop = !is_served || must_undo || is_idle && !always_on;
             prop_assert_eq!(chosen == Some(Move::Sleep), server == Server::Present && must_stop);
         }
