@@ -140,6 +140,7 @@ fn the_tutorial_leads_from_nothing_to_a_working_app() {
     page.wait_until("/^To do(?![^]*left)/.test(document.body.innerText)");
 
     assert!(run(tutorial.next("sh")).contains("secret"));
+    browser.open(run(tutorial.next("sh")).lines().last().unwrap()).wait_for_text("To do");
     run(tutorial.next("sh"));
     for (zip, expected) in [("todo.zip", "src/App.tsx"), ("todo-site.zip", "index.html")] {
         let project = redstone.ok(&["import", zip])["id"].take();
