@@ -48,6 +48,17 @@ async function frameOf(page, selectors) {
 }
 
 /**
+ * Finds each frame anew at every look, since the console replaces its frame to reload it.
+ * @param {Page} page @param {string[]} selectors @param {string} text
+ */
+function waitForText(page, selectors, text) {
+  /** @type {Page | import("playwright-core").FrameLocator} */
+  let scope = page;
+  for (const selector of selectors) scope = scope.locator(selector).first().contentFrame();
+  return scope.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+/**
  * Playwright's own wait calls `eval` in the page, which a content security policy can forbid.
  * @param {import("playwright-core").Frame} frame @param {string} expression
  */
@@ -66,6 +77,7 @@ async function perform({ op, context, page, frames, a, b }) {
   if (op === "context") return newContext();
   if (op === "page") return newPage(context);
   const tab = tabs[page];
+  if (op === "waitText") return waitForText(tab.page, frames, a);
   const frame = await frameOf(tab.page, frames);
   /** @type {Record<string, () => unknown>} */
   const operations = {
@@ -104,7 +116,6 @@ async function perform({ op, context, page, frames, a, b }) {
     release: () => tab.release?.(),
     text: () => frame.innerText(a),
     wait: () => frame.locator(a).first().waitFor(),
-    waitText: () => frame.getByText(a).filter({ visible: true }).first().waitFor(),
     waitUntil: () => waitUntil(frame, a),
     screenshot: async () => void (await tab.page.screenshot({ path: a })),
     resize: () => tab.page.setViewportSize({ width: Number(a), height: Number(b) }),
