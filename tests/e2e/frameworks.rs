@@ -127,11 +127,13 @@ fn the_svelte_starter_works() {
 #[test]
 fn the_static_starter_works_and_serves_no_secret_file() {
     let redstone = Redstone::start();
-    let page = starter_works(&redstone, "static", "index.html");
+    starter_works(&redstone, "static", "index.html");
+    // Not from the page, which reloads at each edit.
+    let url = redstone.preview("app");
     redstone.put("app", ".env", "TOKEN=1");
     redstone.put("app", "env.txt", "open");
-    page.wait_until("fetch('/env.txt').then((response) => response.ok)");
-    assert_eq!(page.eval("fetch('/.env').then((response) => response.status)"), 404);
+    wait_until("the edits", || http::get(&format!("{url}env.txt")).status == 200);
+    assert_eq!(http::get(&format!("{url}.env")).status, 404);
 }
 
 fn next_catches_up_with_an_early_edit(redstone: &Redstone, page: &Page, url: &str) {
