@@ -48,6 +48,12 @@ pub fn is_database(path: &str) -> bool {
     ends_in(name, &DATABASES)
 }
 
+/// [`is_database`] as a POSIX extended expression for a whole path, in any letter case.
+pub fn database_pattern() -> String {
+    let any = |ends: &[&str]| ends.join("|").replace('.', "[.]");
+    format!(".*({})({})*", any(&DATABASES), any(&DATABASE_COMPANIONS))
+}
+
 /// Whether a visitor who asks for the file is refused.
 pub fn is_withheld(path: &str) -> bool {
     is_secret(path) || is_database(path)

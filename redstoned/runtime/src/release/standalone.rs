@@ -173,19 +173,28 @@ fn start_script(survey: &Survey, needs: &Needs, launches: &[(Option<String>, Lau
         script += &format!("cd {}\n{manager} run {name}\n", folder(survey, at_root));
     }
     for (sign, launch) in launches {
-        let (at_root, command) = match launch {
-            Launch::Site(folder) => {
-                (true, format!("sirv {} --single --etag --quiet", in_app(folder)))
+        let start = match launch {
+            Launch::Site(site) => {
+                let remove = remove_databases();
+                format!("cd {} && {remove} && exec sirv . --single --etag --quiet", in_app(site))
             }
-            Launch::Server(entry) => (entry.at_root, server_command(survey, entry)),
+            Launch::Server(entry) => {
+                let command = server_command(survey, entry);
+                format!("cd {} && exec {command}", folder(survey, entry.at_root))
+            }
         };
-        let start = format!("cd {} && exec {command}", folder(survey, at_root));
         script += &match sign {
             Some(sign) => format!("if [ -f {} ]; then {start}; fi\n", in_app(sign)),
             None => return script + &start + "\n",
         };
     }
     script + "echo 'The build made no page and no server.' >&2\nexit 1\n"
+}
+
+/// A static release leaves them out, and sirv would serve them.
+fn remove_databases() -> String {
+    let pattern = quoted(&redstone_secret_files::database_pattern());
+    format!("find . -regextype posix-extended -type f -iregex {pattern} -delete")
 }
 
 /// What the shim would run.
@@ -248,15 +257,31 @@ mod tests {
             start(&[("package.json", &manifest)])
         };
         let next = with("next", r#""build":"next build","start":"next start""#).unwrap();
+        let site = |folder| format!("cd {folder} && {} && exec sirv . ", remove_databases());
         assert!(
-            next.contains("if [ -f /app/out/index.html ]; then cd /app && exec sirv /app/out ")
+            next.contains(&format!("if [ -f /app/out/index.html ]; then {}", site("/app/out")))
         );
         assert!(next.contains("exec next start --hostname 0.0.0.0 --port 3000; fi"));
         let server = with("vite", r#""build":"x","start":"node a","db:migrate":"node b""#).unwrap();
         assert!(server.ends_with("npm run db:migrate\ncd /app && exec npm run start\n"));
         assert!(!server.contains("sirv"));
-        assert!(start(&[("www/index.html", "")]).unwrap().contains("exec sirv /app/www "));
+        assert!(start(&[("www/index.html", "")]).unwrap().contains(&site("/app/www")));
         assert!(with("vite", r#""start":"vite""#).is_err());
+    }
+
+    #[test]
+    fn a_static_site_loses_the_database_files_that_a_release_leaves_out() {
+        let site = tempfile::tempdir().unwrap();
+        let names = ["App.DB", "a.db-wal.bak", "a.sqlite3~", "db", "users.db.js", "a_db", "b.bak"];
+        names.iter().for_each(|name| std::fs::write(site.path().join(name), "").unwrap());
+        let mut shell = Command::new("sh");
+        assert!(
+            shell.args(["-c", &remove_databases()]).current_dir(&site).status().unwrap().success()
+        );
+        for name in names {
+            let is_gone = !site.path().join(name).exists();
+            assert_eq!(is_gone, redstone_secret_files::is_database(name), "{name}");
+        }
     }
 
     #[test]
