@@ -8,6 +8,7 @@ use std::thread;
 use redstone_model_server::{ModelServer, Protocol, Step};
 
 use crate::ledger_app::LedgerApp;
+use crate::name_server::NameServer;
 use crate::script_app::try_script;
 use crate::{
     Package, Redstone, Registry, Run, Running, Value, diary, http, json, starter, wait_until,
@@ -31,10 +32,12 @@ pub const JOBS: [Job; 9] = [
 const BUILDABLE: [(&str, &str); 2] =
     [("package.json", r#"{"scripts": {"build": "cat value.txt"}}"#), ("value.txt", "nothing yet")];
 const PAGE: [(&str, &str); 1] = [("index.html", "<h1>alive</h1>")];
+const DOMAIN: &str = "published.example.com";
 
 pub struct Work {
     pub redstone: Redstone,
     registry: Registry,
+    dns: NameServer,
     _model: ModelServer,
     /// Of the preview that stays up throughout.
     url: String,
@@ -58,7 +61,9 @@ impl Work {
             let read = Step::call("read_file", json!({"path": "value.txt"}));
             [read, Step::call("write_file", edit), Step::say("Done.")]
         }));
-        let redstone = Redstone::prepare()
+        let dns = NameServer::start();
+        let redstone = dns
+            .asked_by(Redstone::prepare())
             .registry(&registry)
             .set("preview.warm_pool", 1)
             // On a busy machine the other jobs can take long enough for the live preview to freeze.
@@ -80,6 +85,7 @@ impl Work {
         Self {
             redstone,
             registry,
+            dns,
             _model: model,
             url,
             attempts,
@@ -219,7 +225,8 @@ impl Work {
     fn publishing(&self, n: u32) -> Option<()> {
         let publish = || self.call(&["publish", "published", "--access=public"]);
         let visited = (|| {
-            let url = publish()?["url"].as_str().unwrap().to_owned();
+            publish()?;
+            let url = self.prove_domain()?;
             let get = |path: &str| {
                 let answer = http::try_request("GET", &format!("{url}{path}"), &[], "").ok();
                 answer.filter(|answer| answer.status == 200).map(|answer| answer.text())
@@ -230,9 +237,17 @@ impl Work {
             self.call(&["rollback", "published"])?;
             let (lines, acknowledged) = (get("lines")?, self.published_lines.lock().unwrap());
             assert!(acknowledged.iter().all(|n| lines.lines().any(|line| line == n)), "{lines}");
-            Some(())
+            self.call(&["domain", "rm", "published", DOMAIN]).map(drop)
         })();
         self.call(&["unpublish", "published"]).and(visited)
+    }
+
+    /// Returns the published app's address at its custom domain.
+    fn prove_domain(&self) -> Option<String> {
+        let look = || self.call(&["domain", "add", "published", DOMAIN]);
+        let proof = look()?["records"][0]["value"].take();
+        self.dns.set_text(&format!("_redstone.{DOMAIN}"), proof.as_str().unwrap());
+        Some(look()?["url"].as_str().unwrap().to_owned())
     }
 
     fn visit_diary(&self, project: &str, script: &str) -> Option<()> {
