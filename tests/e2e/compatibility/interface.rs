@@ -48,6 +48,14 @@ const SCRIPT: &str = "setup; image update; config check; reload; status; doctor;
     run app lint; export app app.zip; preview home; logs home; share create home; \
     share ls home; share list home; share revoke home $share; stop home; ai test; \
     ask app edit; task app; tasks app; ask app fail; ask app wait --detach; cancel app; \
+    secret set app TOKEN; secret ls app; secret rm app TOKEN; db add app; \
+    db query app SELECT(1); db tables app; data keep app uploads; data status app; \
+    data unkeep app uploads; data export app data.tar; data import app data.tar; data reset app; \
+    data snapshot app; data history app; data restore app $data; data rm-snapshot app $data; \
+    publish home; put home a.txt; publish home --access team; app home; releases home; \
+    releases home --diff; rollback home; rm-release home 2; domain add home a.example.com; \
+    domain ls home; domain rm home a.example.com; domain free a.example.com; unpublish home; \
+    free-name home; \
     user add ada; user ls; user list; user set ada --projects 3; user reset ada; user rm ada; \
     token create --valid 1d; token ls; token list; token revoke $token; audit; \
     backup backup.tar; restart egressd; show nothing; no-such-command; down; ls --user admin";

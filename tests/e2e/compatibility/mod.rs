@@ -7,6 +7,7 @@
 //! RECORD_RELEASE=1.2.0 cargo test -p redstone-tests --test e2e compatibility
 //! ```
 
+mod apps;
 mod facts;
 mod interface;
 mod recipe;

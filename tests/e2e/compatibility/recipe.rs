@@ -6,9 +6,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use redstone_common::home::{DATA, DATABASE};
+use redstone_common::home::{DATA, DATABASE, VOLUMES};
 use redstone_model_server::{Fault, ModelServer, Protocol, Step};
+use redstone_tests::name_server::NameServer;
 use redstone_tests::{Api, Package, Redstone, Run, Running, Value, host, json};
+
+use super::apps;
 
 pub const PASSWORD: &str = "a password for the fixture";
 /// In an ordinary file, where only its pattern gives it away.
@@ -33,8 +36,9 @@ pub fn model() -> ModelServer {
 }
 
 pub fn home_for(model: &ModelServer) -> Redstone {
-    let redstone = Redstone::prepare().set("ai.provider", model.provider());
-    redstone
+    NameServer::start()
+        .asked_by(Redstone::prepare())
+        .set("ai.provider", model.provider())
         .set("ai.model", "scripted")
         .set("ai.base_url", model.base_url())
         .set("ai.api_key", MODEL_KEY)
@@ -57,7 +61,7 @@ pub fn answer(redstone: &Redstone, command: &str) -> Value {
 pub fn record(folder: &Path) {
     let model = model();
     let redstone = home_for(&model).set("preview.access", "private").set("quota.previews", 3);
-    let mut redstone = redstone.started();
+    let mut redstone = redstone.set("data.size_mb", 128).started();
     let mut answers = json!({"credentials": add_people(&redstone)});
     let anonymous = Api::anonymous(&redstone);
     let as_user = |name: &str| anonymous.with_token(&answers["credentials"][name]);
@@ -69,6 +73,7 @@ pub fn record(folder: &Path) {
     let bobs = as_user("bob").new_site("shop").replace("/projects/", "");
     redstone.ok(&["user", "set", "bob", "--disabled", "true"]);
     model.assert_finished();
+    answers["apps"] = apps::add(&redstone);
 
     let share = || redstone.ok(&["share", "create", "shop", "--valid", "7d"]);
     let (live, revoked) = (share(), share());
@@ -94,8 +99,9 @@ pub fn record(folder: &Path) {
     fs::write(folder.join("answers.json"), format!("{answers:#}\n")).unwrap();
     // The backup holds a preview that is running, and the home one that the service has stopped.
     redstone.ok(&["backup", "backup.tar"]);
+    let cluster = redstone.script_app(apps::WITH_POSTGRES).volume();
     redstone.stop();
-    pack(&redstone, folder);
+    pack(&redstone, folder, &cluster);
 }
 
 /// Returns every secret that was handed out.
@@ -224,7 +230,7 @@ fn questions(redstone: &Redstone, projects: &[&str]) -> Vec<String> {
     commands
 }
 
-fn pack(redstone: &Redstone, folder: &Path) {
+fn pack(redstone: &Redstone, folder: &Path, without_volume: &str) {
     let mut settings = redstone.settings();
     let registry = text(&settings["registry"]["url"]).split('/').nth(2).unwrap().to_owned();
     settings.as_object_mut().unwrap().retain(|section, _| !LOCAL_SECTIONS.contains(&&**section));
@@ -232,8 +238,9 @@ fn pack(redstone: &Redstone, folder: &Path) {
     // The rest of a home is made at each start, or by set-up. `instance` would label the
     // containers of every test that opens the fixture alike.
     let mut tar = redstone.program("tar");
-    tar.args(["--numeric-owner", "-cf", "home.tar", "-C"]).arg(&redstone.home);
-    Run::of(tar.args([DATA, "redstone.toml"])).succeeded();
+    tar.args(["--numeric-owner", "--sparse", "-cf", "home.tar", "-C"]).arg(&redstone.home);
+    tar.arg(format!("--exclude={VOLUMES}/{without_volume}"));
+    Run::of(tar.args([DATA, VOLUMES, "redstone.toml"])).succeeded();
     for name in ["home.tar", "backup.tar"] {
         let content = fs::read(redstone.scratch(name)).unwrap();
         for local in [host::state().to_str().unwrap(), &registry] {

@@ -7,19 +7,18 @@ use redstone_common::home::DATABASE;
 use redstone_model_server::{ModelServer, Step};
 use redstone_tests::{Api, Redstone, Run, Value, host, http, json};
 
+use super::apps::{self, Origin};
 use super::recipe::{self, CREDENTIAL, PASSWORD, text};
 use super::releases;
 
 #[test]
 fn a_home_of_each_release_opens_with_nothing_lost() {
-    fixtures().iter().for_each(|fixture| opens_whole(fixture, unpack_home));
+    fixtures().iter().for_each(|fixture| opens_whole(fixture, Origin::Home));
 }
 
 #[test]
 fn a_backup_of_each_release_restores_with_nothing_lost() {
-    let unpack =
-        |redstone: &Redstone, fixture: &Path| restore(redstone, &fixture.join("backup.tar.gz"));
-    fixtures().iter().for_each(|fixture| opens_whole(fixture, unpack));
+    fixtures().iter().for_each(|fixture| opens_whole(fixture, Origin::Backup));
 }
 
 #[test]
@@ -27,7 +26,7 @@ fn the_recipe_for_a_releases_fixture_works() {
     let scratch = host::scratch();
     let fixture = releases::being_recorded("stored", "").unwrap_or(scratch.path().into());
     recipe::record(&fixture);
-    opens_whole(&fixture, |redstone, fixture| restore(redstone, &fixture.join("backup.tar.gz")));
+    opens_whole(&fixture, Origin::Backup);
 }
 
 #[test]
@@ -76,7 +75,7 @@ fn restore(redstone: &Redstone, packed: &Path) {
 fn unpack_home(redstone: &Redstone, fixture: &Path) {
     let mut tar = redstone.program("tar");
     tar.args(["--numeric-owner", "-xzf"]).arg(fixture.join("home.tar.gz"));
-    Run::of(tar.arg("-C").arg(&redstone.home).arg("data")).succeeded();
+    Run::of(tar.arg("-C").arg(&redstone.home).arg("--exclude=redstone.toml")).succeeded();
 }
 
 /// A backup leaves the settings out, so both ways in take them from the home.
@@ -91,13 +90,16 @@ fn copy_settings(redstone: &Redstone, fixture: &Path) {
     }
 }
 
-fn opens_whole(fixture: &Path, unpack: impl Fn(&Redstone, &Path)) {
+fn opens_whole(fixture: &Path, origin: Origin) {
     let recorded = fs::read_to_string(fixture.join("answers.json")).unwrap();
     let recorded: Value = serde_json::from_str(&recorded).unwrap();
     let model = recipe::model();
     let mut redstone = recipe::home_for(&model);
     copy_settings(&redstone, fixture);
-    unpack(&redstone, fixture);
+    match origin {
+        Origin::Home => unpack_home(&redstone, fixture),
+        Origin::Backup => restore(&redstone, &fixture.join("backup.tar.gz")),
+    }
     // The first start migrates, and the second reads what the first one wrote.
     redstone.up();
     redstone.up();
@@ -108,6 +110,10 @@ fn opens_whole(fixture: &Path, unpack: impl Fn(&Redstone, &Path)) {
     packages_are_installed_again(&redstone);
     history_restores(&redstone);
     the_conversation_continues(&redstone, &model, &recorded["conversation"]);
+    // Release 83539a2 has none.
+    if let Some(apps) = recorded.get("apps") {
+        apps::hold(&redstone, apps, origin);
+    }
 }
 
 /// Notes where `now` lacks a part of `then`, or differs from it. An object may gain fields.
