@@ -8,7 +8,7 @@ use redstone_tests::{Engine, Redstone, Registry, Run, Value, host, http, starter
 use tempfile::TempDir;
 
 /// The host's network lets it reach loopback, and spares it the proxies that Redstone pays for.
-pub const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-drop=ALL \
+const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-drop=ALL \
     --security-opt=no-new-privileges --pids-limit=256 --cpus=2 --memory=2g --memory-swap=2g \
     --tmpfs=/tmp:exec --workdir=/work --env=HOME=/tmp --env=CI=true --env=NO_COLOR=1 \
     --env=npm_config_audit=false --env=npm_config_fund=false --env=npm_config_update_notifier=false \
@@ -72,7 +72,36 @@ impl Checkout {
     }
 }
 
-pub fn await_answer(url: &str) {
+/// A folder with a `server.js`, for a container to run.
+pub struct Server {
+    pub port: u16,
+    engine: Arc<Engine>,
+    image: String,
+    folder: TempDir,
+}
+
+impl Server {
+    pub fn new(redstone: &Redstone, files: &[(&str, &str)]) -> Self {
+        let folder = host::scratch();
+        host::write_files(folder.path(), files);
+        Run::of(host::command("chmod").args(["-R", "a+rX"]).arg(folder.path())).succeeded();
+        let image = redstone.settings()["sandbox"]["image"].as_str().unwrap().to_owned();
+        Self { port: free_port(), engine: redstone.engine.clone(), image, folder }
+    }
+
+    /// Returns the container once it answers.
+    pub fn start(&self) -> String {
+        let volume = format!("--volume={}:/work:ro", self.folder.path().display());
+        let variable = format!("--env=PORT={}", self.port);
+        let rest = ["--detach", &volume, &variable, &self.image, "node", "server.js"];
+        let container =
+            self.engine.docker(&Vec::from_iter(HARDENED.split_whitespace().chain(rest)));
+        await_answer(&format!("http://localhost:{}/", self.port));
+        container
+    }
+}
+
+fn await_answer(url: &str) {
     let answers = |_| {
         std::thread::sleep(Duration::from_millis(5));
         http::try_request("GET", url, &[], "").is_ok()

@@ -11,6 +11,7 @@ mod load;
 mod postgres;
 mod projects;
 mod proxy;
+mod published_server;
 mod report;
 mod starting;
 mod static_files;
@@ -28,6 +29,7 @@ const SECTIONS: &[Section] = &[
     ("page", editing::page_loads),
     ("proxy", proxy::throughput),
     ("static", static_files::throughput),
+    ("server", published_server::throughput),
     ("projects", projects::scaling),
     ("db", postgres::adding),
     ("volumes", volumes::costs),

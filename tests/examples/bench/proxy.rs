@@ -14,6 +14,8 @@ use crate::report::{Samples, compare, in_turns};
 
 pub const SIZES: [(&str, usize); 2] = [("4KiB", 4 << 10), ("1MiB", 1 << 20)];
 pub const ROUNDS: usize = 15;
+pub const PASS: &str =
+    r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";"#;
 
 fn answer(mut stream: &UnixStream) -> Option<()> {
     static ANSWERS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
@@ -72,8 +74,12 @@ pub fn wrk(url: &str, path: &str) -> (f64, f64) {
     (after("Requests/sec:").parse().unwrap(), p99.unwrap())
 }
 
-/// `location` says how it answers. It may pass requests to the upstream `app`.
-pub fn start_nginx(redstone: &Redstone, location: &str) -> (Running, String) {
+/// `location` says how it answers. Its upstream is the port given, or else this process.
+pub fn start_nginx(
+    redstone: &Redstone,
+    upstream: Option<u16>,
+    location: &str,
+) -> (Running, String) {
     let (folder, port) = (redstone.scratch("nginx"), free_port());
     let workers = std::thread::available_parallelism().unwrap().get().min(4);
     let (at, user) =
@@ -81,10 +87,11 @@ pub fn start_nginx(redstone: &Redstone, location: &str) -> (Running, String) {
     let folders: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {at}; "))
         .concat();
+    let upstream = upstream.map_or(format!("unix:{at}/app"), |port| format!("127.0.0.1:{port}"));
     let config = format!(
         "{user} daemon off; worker_processes {workers}; pid {at}/pid; error_log stderr; events {{}}
          http {{ access_log off; {folders} keepalive_requests 1000000;
-           upstream app {{ server unix:{at}/app; keepalive 64; keepalive_requests 1000000; }}
+           upstream app {{ server {upstream}; keepalive 64; keepalive_requests 1000000; }}
            server {{ listen 127.0.0.1:{port} reuseport; location / {{ {location} }} }} }}"
     );
     host::write_files(&folder, &[("nginx.conf", &config)]);
@@ -116,9 +123,7 @@ pub fn throughput() {
         .join("door");
     wait_until("the door", || UnixStream::connect(&door).is_ok());
     (0..4).for_each(|_| offer(door.clone()));
-    let location =
-        r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";"#;
-    let (mut nginx, baseline) = start_nginx(&redstone, location);
+    let (mut nginx, baseline) = start_nginx(&redstone, None, PASS);
 
     for (path, size) in SIZES {
         let mut tails = <[Samples; 2]>::default();

@@ -17,7 +17,7 @@ pub fn throughput() {
     let root = redstone.scratch("files");
     host::write_files(&root, &files);
     let location = format!("root {}; sendfile on; tcp_nopush on;", root.display());
-    let (mut nginx, baseline) = start_nginx(&redstone, &location);
+    let (mut nginx, baseline) = start_nginx(&redstone, None, &location);
 
     for (path, content) in &contents {
         let load = |url: &str| {

@@ -1,8 +1,8 @@
 //! How long the first request to a sleeping published app waits, and what sleeping apps cost.
 
-use redstone_tests::{Redstone, host, http, wait_until};
+use redstone_tests::{Redstone, http, wait_until};
 
-use crate::by_hand::{self, free_port};
+use crate::by_hand::Server;
 use crate::report::{compare, figure, in_turns, milliseconds};
 
 const ROUNDS: usize = 11;
@@ -19,11 +19,6 @@ fn publish(redstone: &Redstone, name: &str) -> String {
 pub fn waking() {
     let redstone = Redstone::prepare().set("apps.sleep_after_s", 1).started();
     let url = publish(&redstone, "app");
-    let folder = host::scratch();
-    host::write_files(folder.path(), &FILES);
-    redstone_tests::Run::of(host::command("chmod").args(["-R", "a+rX"]).arg(folder.path()))
-        .succeeded();
-    let image = redstone.settings()["sandbox"]["image"].take();
     let asleep = || wait_until("sleep", || redstone.containers().is_empty());
     let [ours, baseline] = in_turns(
         ROUNDS,
@@ -35,18 +30,8 @@ pub fn waking() {
                 time
             },
             &mut |_| {
-                let (port, mut container) = (free_port(), String::new());
-                let (volume, variable) = (
-                    format!("--volume={}:/work:ro", folder.path().display()),
-                    format!("--env=PORT={port}"),
-                );
-                let rest =
-                    ["--detach", &volume, &variable, image.as_str().unwrap(), "node", "server.js"];
-                let command = Vec::from_iter(by_hand::HARDENED.split_whitespace().chain(rest));
-                let time = milliseconds(|| {
-                    container = redstone.engine.docker(&command);
-                    by_hand::await_answer(&format!("http://localhost:{port}/"));
-                });
+                let (server, mut container) = (Server::new(&redstone, &FILES), String::new());
+                let time = milliseconds(|| container = server.start());
                 redstone.engine.docker(&["rm", "--force", &container]);
                 time
             },
