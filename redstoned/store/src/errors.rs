@@ -17,6 +17,13 @@ pub fn classify(error: rusqlite::Error) -> Error {
         Some(cause) if UNIQUE.contains(&cause.extended_code.get()) => {
             Error::new(Code::AlreadyExists, "that already exists")
         }
+        Some(cause) if cause.extended_code.get() == rusqlite::ffi::SQLITE_CONSTRAINT_FOREIGNKEY => {
+            Error::new(Code::NotFound, "what this belongs to has just been deleted")
+        }
         _ => Error::internal("use the database", error),
     }
+}
+
+pub fn project_deleted() -> Error {
+    Error::new(Code::NotFound, "the project has been deleted")
 }

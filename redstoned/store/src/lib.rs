@@ -14,6 +14,7 @@ use redstone_common::{Result, blocking, lock};
 use rusqlite::Connection;
 
 use errors::classify;
+pub use errors::project_deleted;
 pub use migrations::FORMAT;
 
 /// A handle on the database. Clones share two connections, each of which runs one call at a time.
@@ -132,6 +133,13 @@ mod tests {
         assert_eq!(add(&db, "b", "shop").unwrap_err().code, Code::AlreadyExists);
         db.copy_to(&folder.path().join("copy")).unwrap();
         assert_eq!(count(&Db::open(folder.path().join("copy")).unwrap()), 1);
+    }
+
+    #[test]
+    fn a_row_for_a_project_that_has_gone_is_not_found() {
+        let sql = "INSERT INTO previews (project_id, id) VALUES ('gone', 'a')";
+        let added = Db::open(":memory:").unwrap().call_blocking(|c| c.execute(sql, []));
+        assert_eq!(added.unwrap_err().code, Code::NotFound);
     }
 
     #[tokio::test]

@@ -1,7 +1,7 @@
 //! What is stored of a volume.
 
+use redstone_common::Result;
 use redstone_common::ids::{DataSnapshotId, ProjectId, SandboxId, VolumeId};
-use redstone_common::{Code, Error, Result};
 use redstone_store::Db;
 use redstone_workspace::Environment;
 use rusqlite::types::Value;
@@ -91,11 +91,11 @@ pub async fn find_or_make(
         return Ok(volume);
     }
     let insert = "INSERT OR IGNORE INTO volumes (id, project_id, environment) \
-        SELECT ?, id, ? FROM projects WHERE id = ?";
+        SELECT ?, id, ? FROM projects WHERE id = ? AND state != 'deleting'";
     let values = vec![text(VolumeId::random()), text(environment.as_str()), text(project)];
     execute(db, insert, values).await?;
     let made = find(db, project, environment).await?;
-    made.ok_or_else(|| Error::new(Code::NotFound, "the project has been deleted"))
+    made.ok_or_else(redstone_store::project_deleted)
 }
 
 pub async fn with_databases(db: &Db) -> Result<Vec<(Volume, SandboxId)>> {

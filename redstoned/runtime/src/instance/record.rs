@@ -3,7 +3,7 @@
 use redstone_common::Result;
 use redstone_common::ids::{LayerId, PreviewId, ProjectId, SandboxId};
 use redstone_frameworks::{Operation, PackageManager};
-use redstone_store::Db;
+use redstone_store::{Db, project_deleted};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +78,7 @@ pub fn decode(json: &str) -> Option<Started> {
     (version.unwrap_or(1) == VERSION).then_some(Started { sandbox, recipe, at_ms })
 }
 
+/// Fails once the project's deletion has begun, since nothing would end a preview made after that.
 pub async fn save(
     db: &Db,
     project: &ProjectId,
@@ -85,8 +86,12 @@ pub async fn save(
     started: Option<&Started>,
 ) -> Result<()> {
     let (project, id, started) = (project.to_string(), id.to_string(), started.and_then(encode));
-    let upsert = "INSERT OR REPLACE INTO previews (project_id, id, sandbox) VALUES (?, ?, ?)";
-    db.call(move |db| db.execute(upsert, params![project, id, started]).map(drop)).await
+    let upsert = "INSERT OR REPLACE INTO previews (project_id, id, sandbox) \
+        SELECT id, ?2, ?3 FROM projects WHERE id = ?1 AND state != 'deleting'";
+    match db.call(move |db| db.execute(upsert, params![project, id, started])).await? {
+        0 => Err(project_deleted()),
+        _ => Ok(()),
+    }
 }
 
 pub async fn save_release(db: &Db, project: &ProjectId, started: Option<&Started>) -> Result<()> {
@@ -118,7 +123,25 @@ pub async fn load(db: &Db) -> Result<Vec<Record>> {
 
 #[cfg(test)]
 mod tests {
+    use redstone_common::Code;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_project_that_is_being_deleted_gets_no_preview() {
+        let (db, project, id) =
+            (Db::open(":memory:").unwrap(), ProjectId::random(), PreviewId::random());
+        let run = |sql| db.call_blocking(|db| db.execute(sql, [project.as_str()])).unwrap();
+        run("INSERT INTO projects (id, name, state, created_at) VALUES (?, 'a', 'ready', 0)");
+        save(&db, &project, &id, None).await.unwrap();
+        for step in [
+            "UPDATE projects SET state = 'deleting' WHERE id = ?",
+            "DELETE FROM projects WHERE id = ?",
+        ] {
+            run(step);
+            assert_eq!(save(&db, &project, &id, None).await.unwrap_err().code, Code::NotFound);
+        }
+    }
 
     #[test]
     fn a_record_without_a_version_opens_and_one_of_a_later_version_does_not() {

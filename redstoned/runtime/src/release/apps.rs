@@ -82,7 +82,9 @@ impl Apps {
             return Ok(app);
         }
         let id = project.clone();
-        self.services.db.call(move |db| records::add(db, &id)).await?;
+        if !self.services.db.call(move |db| records::add(db, &id)).await? {
+            return Err(redstone_store::project_deleted());
+        }
         self.insert(project.clone()).await
     }
 

@@ -166,9 +166,12 @@ pub fn projects(db: &Connection) -> Result<Vec<ProjectId>> {
     db.prepare(sql)?.query_map([], |row| parsed(row, 0))?.collect()
 }
 
-pub fn add(db: &Connection, project: &ProjectId) -> Result<()> {
-    let sql = "INSERT OR IGNORE INTO apps (project_id, route) VALUES (?, ?)";
-    db.execute(sql, [project.as_str(), PreviewId::random().as_str()]).map(drop)
+/// False once the project's deletion has begun.
+pub fn add(db: &Connection, project: &ProjectId) -> Result<bool> {
+    let sql = "INSERT INTO apps (project_id, route)
+        SELECT id, ?2 FROM projects WHERE id = ?1 AND state != 'deleting'
+        ON CONFLICT (project_id) DO UPDATE SET route = route";
+    Ok(db.execute(sql, [project.as_str(), PreviewId::random().as_str()])? == 1)
 }
 
 pub fn app(db: &Connection, project: &ProjectId) -> Result<Record> {
