@@ -1,9 +1,9 @@
 //! The part of a fixture that apps make: their data, their secrets and their releases.
 
 use redstone_tests::script_app::try_script;
-use redstone_tests::{Redstone, Running, Value, http, json};
+use redstone_tests::{Redstone, Running, Value, http, json, wait_for};
 
-use super::recipe::text;
+use super::recipe::{cookies_from, text};
 
 const HOST: &str = "album.example.com";
 const READ: &str = "[fs.readFileSync(`${D}/photo`, 'utf8'), fs.readFileSync('uploads/a', 'utf8'), \
@@ -22,7 +22,7 @@ pub enum Origin {
 
 /// Returns what [`hold`] compares.
 pub fn add(redstone: &Redstone) -> Value {
-    let album = redstone.import_script_app("album");
+    redstone.import_script_app("album");
     let set_token = |value: &str, more: &[&str]| {
         let mut set = redstone.command();
         set.args(["secret", "set", "album", "TOKEN"]).args(more);
@@ -38,14 +38,14 @@ pub fn add(redstone: &Redstone) -> Value {
             "fs.writeFileSync(`${{D}}/photo`, '{photo}'); fs.writeFileSync('uploads/a', 'kept')"
         )
     };
-    assert!(album.run(&write("old")).is_null());
+    assert!(in_album(redstone, &write("old")).is_null());
     let snapshot = redstone.ok(&["data", "snapshot", "album"])["id"].take();
-    assert!(album.run(&write("new")).is_null());
+    assert!(in_album(redstone, &write("new")).is_null());
     redstone.ok(&["publish", "album", "--access", "public", "--open", "/hooks", "--copy-data"]);
     redstone.put("album", "release.txt", "two");
     let published = redstone.ok(&["publish", "album"]);
     assert_eq!(try_script(text(&published["url"]), &write("shared")), Some(Value::Null));
-    album.stop();
+    redstone.ok(&["stop", "album"]);
 
     redstone.import("leaflet", &[("index.html", "a leaflet")]);
     redstone.ok(&["publish", "leaflet", "--access", "public"]);
@@ -59,8 +59,7 @@ pub fn add(redstone: &Redstone) -> Value {
 }
 
 pub fn hold(redstone: &Redstone, recorded: &Value, origin: Origin) {
-    let album = redstone.script_app("album");
-    assert_eq!(album.run(READ), json!(["new", "kept", "for-the-preview", "two"]));
+    assert_eq!(in_album(redstone, READ), json!(["new", "kept", "for-the-preview", "two"]));
     let app = redstone.ok(&["app", "album"]);
     assert_eq!((&app["name"], &app["open_paths"]), (&json!("album"), &json!(["/hooks"])));
     assert_eq!(app["release"]["id"], recorded["release"]);
@@ -74,7 +73,7 @@ pub fn hold(redstone: &Redstone, recorded: &Value, origin: Origin) {
     match origin {
         Origin::Home => {
             redstone.ok(&["data", "restore", "album", text(&recorded["snapshot"])]);
-            assert_eq!(album.run(READ)[0], "old");
+            assert_eq!(in_album(redstone, READ)[0], "old");
             redstone.ok(&["rollback", "album", "--with-data"]);
             assert_eq!(published(), json!(["new", "kept", "for-the-team", "one"]));
         }
@@ -83,5 +82,16 @@ pub fn hold(redstone: &Redstone, recorded: &Value, origin: Origin) {
             assert_eq!(entries["rows"], json!([["rent"]]));
         }
     }
-    album.stop();
+    redstone.ok(&["stop", "album"]);
+}
+
+/// Runs `script` in that project's preview, which is private.
+fn in_album(redstone: &Redstone, script: &str) -> Value {
+    wait_for("the preview to run a script", || {
+        let preview = redstone.ok(&["preview", "album"]);
+        let cookie = cookies_from(text(&preview["url"]));
+        let url = format!("{}/", text(&preview["origin"]));
+        let response = http::request("POST", &url, &[("cookie", &cookie)], script);
+        (response.status == 200).then(|| response.json())
+    })
 }

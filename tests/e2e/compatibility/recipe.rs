@@ -9,7 +9,7 @@ use std::path::Path;
 use redstone_common::home::{DATA, DATABASE, VOLUMES};
 use redstone_model_server::{Fault, ModelServer, Protocol, Step};
 use redstone_tests::name_server::NameServer;
-use redstone_tests::{Api, Package, Redstone, Run, Running, Value, host, json};
+use redstone_tests::{Api, Package, Redstone, Run, Running, Value, host, http, json};
 
 use super::apps;
 
@@ -250,6 +250,14 @@ fn pack(redstone: &Redstone, folder: &Path, without_volume: &str) {
         let packed = format!("{name}.gz");
         fs::write(folder.join(&packed), fs::read(redstone.scratch(&packed)).unwrap()).unwrap();
     }
+}
+
+/// What a browser sends to a private preview after it has opened this link.
+pub fn cookies_from(entrance: &str) -> String {
+    let entered = http::get(entrance);
+    let cookies = entered.headers.get_all("set-cookie").iter();
+    let cookies = cookies.map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap());
+    Vec::from_iter(cookies).join("; ")
 }
 
 fn ids(list: &Value) -> Vec<String> {

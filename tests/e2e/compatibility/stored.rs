@@ -183,10 +183,7 @@ fn the_preview_wakes_with_its_secret_files(redstone: &Redstone, recorded: &Value
     let shared = open("share");
     let entrance = shared.header("location").unwrap_or_else(|| panic!("{shared:?}"));
     assert!(entrance.starts_with(&origin), "{entrance} is not at {origin}");
-    let entered = http::get(entrance);
-    let cookies = entered.headers.get_all("set-cookie").iter();
-    let cookies = cookies.map(|cookie| cookie.to_str().unwrap().split(';').next().unwrap());
-    let cookie = Vec::from_iter(cookies).join("; ");
+    let cookie = recipe::cookies_from(entrance);
     let page = http::request("GET", &format!("{origin}/"), &[("cookie", &cookie)], "");
     assert_eq!(page.ok(), recorded["secret_files"]);
 
