@@ -75,10 +75,8 @@ fn a_restore_and_a_reset_first_save_the_data_and_snapshots_stay_within_their_bou
     redstone.ok(&["data", "snapshot", "app"]);
     let refusal = redstone.cli(&["data", "snapshot", "app"]).failed_with("LIMIT_EXCEEDED");
     assert!(refusal.contains("rm-snapshot"), "{refusal}");
-    assert_eq!(
-        reasons(&redstone, "app"),
-        ["requested", "before_restore", "requested", "requested"]
-    );
+    // The last restore replaced nothing, so the reset's is the last that saved data.
+    assert_eq!(reasons(&redstone, "app"), ["requested", "before_reset", "requested", "requested"]);
     redstone.cli(&["data", "restore", "app", saved]).failed_with("NOT_FOUND");
     wait_until("the dropped snapshot to go", || !is_stored(&redstone, saved));
     assert!(is_stored(&redstone, id(&first)));
