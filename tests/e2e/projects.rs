@@ -139,7 +139,8 @@ fn refused_input_names_its_limit_and_changes_nothing() {
 fn build_output_is_exported_only_from_a_build_that_passed() {
     let redstone = Redstone::start();
     let build = "const fs = require('fs'); fs.mkdirSync('dist');
-        fs.writeFileSync('dist/index.html', fs.readFileSync('.env'));";
+        fs.writeFileSync('dist/index.html', '<p>' + fs.readFileSync('.env'));
+        fs.copyFileSync('.env', 'dist/copy.txt');";
     let manifest = r#"{"scripts": {"build": "node build.js"}}"#;
     redstone.import("app", &[("package.json", manifest), ("build.js", build)]);
     redstone.cli(&["export", "app", "out.zip", "--build"]).failed_with("BUILD_FAILED");
@@ -148,7 +149,8 @@ fn build_output_is_exported_only_from_a_build_that_passed() {
     redstone.put("app", ".env", "TITLE=from-the-secret-file");
     redstone.ok(&["export", "app", "out.zip", "--build"]);
     redstone.ok(&["import", "out.zip"]);
-    assert_eq!(redstone.cat("out", "index.html"), "TITLE=from-the-secret-file");
+    assert_eq!(redstone.cat("out", "index.html"), "<p>TITLE=from-the-secret-file");
+    redstone.cli(&["cat", "out", "copy.txt"]).failed_with("NOT_FOUND");
 
     redstone.put("app", "build.js", build.replace("dist", "elsewhere"));
     let empty = redstone.cli(&["export", "app", "no.zip", "--build"]).failed_with("BUILD_FAILED");
