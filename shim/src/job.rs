@@ -21,7 +21,9 @@ type FilesDoor = BufReader<UnixStream>;
 pub async fn run(plan: &Plan) -> io::Result<u8> {
     let places = &plan.launch.places;
     let mut door = BufReader::new(bridge::dial(&places.files_door).await);
-    let mut source = Source::new(&places.project);
+    // What a sealer is sent is the copy of a layer, and the new layer is all that it can write to.
+    let is_sealer = plan.operation == Operation::Seal;
+    let mut source = Source::new(if is_sealer { &places.layer } else { &places.project });
     let Batch { commit, variables, changed, .. } = source.receive(&mut door, true).await?;
     plan.variables.replace(variables);
     let app = places.project.join(&commit.app_dir);
@@ -69,8 +71,7 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
             }
             Step::Seal => {
                 await_proceed(&mut door).await?;
-                // A layer that came through the door has passed through this.
-                let _ = std::fs::remove_dir_all(places.project.join(door::PRIVATE_FOLDER));
+                let _ = std::fs::remove_dir_all(places.layer.join(door::PRIVATE_FOLDER));
                 artefacts::end(layer::seal(&plan.launch)?, &mut door).await?;
             }
         }
