@@ -70,7 +70,7 @@ fn releases_and_rollbacks_under_constant_writes_fail_no_request_and_lose_no_writ
     wait_until("the request to arrive", || log(&redstone, &app).contains("a request hangs"));
     let mut publishing = redstone.spawn(&["publish", "app"]);
     wait_until("the switch to wait for it", || state(&redstone, &app) == "switching");
-    redstone.cli(&["rollback", "app"]).failed_with("CONFLICT");
+    redstone.cli(&["rollback", "app", "2"]).failed_with("CONFLICT");
     drop(in_flight);
     publishing.finish().succeeded();
     app.get("write/discarded");
