@@ -7,6 +7,8 @@ use crate::{Masker, ProjectPath};
 
 const MAX_QUERY: usize = 1024;
 const MAX_HITS: usize = 1000;
+/// A larger file that is not UTF-8 counts as binary, since decoding can make it three times the size.
+const MAX_UNDECODABLE: usize = 1 << 20;
 
 /// Bytes of a line that are shown on each side of a match.
 const CONTEXT: usize = 100;
@@ -39,7 +41,7 @@ impl Project {
         let mut search = Search::default();
         for path in self.tree()?.keys() {
             let content = match self.read(path) {
-                Ok(content) if !content.contains(&0) => content,
+                Ok(content) if is_text(&content) => content,
                 Err(error) if error.code == Code::Internal => return Err(error),
                 // Binary, too large to read, or gone since the listing.
                 _ => continue,
@@ -60,6 +62,10 @@ impl Project {
         }
         Ok(search)
     }
+}
+
+fn is_text(content: &[u8]) -> bool {
+    (content.len() <= MAX_UNDECODABLE || str::from_utf8(content).is_ok()) && !content.contains(&0)
 }
 
 fn excerpt(line: &str, start: usize, end: usize) -> String {

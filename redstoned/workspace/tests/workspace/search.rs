@@ -1,6 +1,7 @@
 //! Literal, bounded search.
 
 use redstone_common::Code;
+use redstone_workspace::{Edit, Expect};
 
 use crate::support::*;
 
@@ -31,4 +32,19 @@ fn a_hit_in_a_huge_line_is_cut_at_character_boundaries() {
         project.search("needle", 5, None).unwrap().hits[0].excerpt,
         format!("…{near}needle{near}…")
     );
+}
+
+#[test]
+fn a_file_that_is_not_utf_8_is_searched_unless_it_is_large() {
+    let home = Home::new();
+    let project = home.project(&[]);
+    let file = |name, size| Edit::Write {
+        path: path(name),
+        content: [&b"caf\xe9 needle\n"[..], &vec![0xff; size]].concat(),
+        expect: Expect::Any,
+    };
+    project.apply(vec![file("latin-1", 10), file("large", 1 << 20)]).unwrap();
+    let hits = project.search("needle", 5, None).unwrap().hits;
+    let hits = Vec::from_iter(hits.iter().map(|hit| (hit.path.as_str(), &*hit.excerpt)));
+    assert_eq!(hits, [("latin-1", "caf\u{fffd} needle")]);
 }
