@@ -11,7 +11,7 @@ use redstone_workspace::{self as workspace, Edit, Expect, ProjectPath};
 
 use super::Service;
 use super::versions::open_version;
-use crate::access::{Action, Authorized};
+use crate::access::{Action, Authorized, Queue};
 use crate::catalog::Project;
 use crate::paging::{self, Page};
 use crate::streams::{CHUNK_BYTES, Events, Upload};
@@ -93,6 +93,7 @@ impl Service {
         let target = path.clone();
         let mut spool = project.with_files(move |files| files.begin_upload(&target)).await?;
         while let Some(data) = upload.next().await? {
+            let _turn = self.queues.enter(Queue::Piece, &project.caller.user.id).await;
             spool = blocking(move || spool.write(&data).map(|()| spool)).await?;
         }
         project.refine(Action::WriteFile);
