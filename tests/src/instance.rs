@@ -157,6 +157,12 @@ impl Redstone {
             for owned in [self.home.clone(), self.config_file()] {
                 std::os::unix::fs::chown(owned, Some(ORDINARY_USER), None).unwrap();
             }
+            // The files in these folders are shared with other homes, so they stay root's.
+            for folder in ["tools", "tools/images"] {
+                std::os::unix::fs::chown(self.home.join(folder), Some(ORDINARY_USER), None)
+                    .unwrap();
+            }
+            fs::remove_file(self.home.join("tools/images/postgres.lock")).unwrap();
             up = self.program(programs.join("redstone"));
             up.uid(ORDINARY_USER).gid(self.engine.socket.metadata().unwrap().gid());
         }
