@@ -10,12 +10,12 @@ use redstone_common::ids::UserId;
 pub enum Queue {
     /// Short work on a project's files.
     Disk,
-    /// Takes a whole core.
+    /// Holds a whole file in memory.
     Search,
     /// One file going in or out, at its client's pace.
     Transfer,
-    /// One piece of such a file being hashed and written, which takes a whole core for a moment.
-    Piece,
+    /// A search that has its turn, or one piece of an upload. Each keeps a core busy.
+    Core,
     /// A whole project going in or out, which holds a thread meanwhile.
     Archive,
     /// Mostly waits for the runtime, which has a queue of its own for sandboxes.
@@ -36,7 +36,7 @@ pub struct Queues {
     disk: FairQueue<UserId>,
     search: FairQueue<UserId>,
     transfer: FairQueue<UserId>,
-    piece: FairQueue<UserId>,
+    core: FairQueue<UserId>,
     archive: FairQueue<UserId>,
     sandbox: FairQueue<UserId>,
     data: FairQueue<UserId>,
@@ -52,8 +52,8 @@ impl Default for Queues {
             disk: FairQueue::new(64, 4),
             search: FairQueue::new(cores, cores / 2),
             transfer: FairQueue::new(96, 16),
-            // On the threads that transfers are allowed.
-            piece: FairQueue::new(usize::MAX, cores / 2),
+            // On the threads that searches and transfers are allowed.
+            core: FairQueue::new(usize::MAX, cores / 2),
             archive: FairQueue::new(32, 4),
             sandbox: FairQueue::new(128, 32),
             data: FairQueue::new(12, 4),
@@ -70,7 +70,7 @@ impl Queues {
             Queue::Disk => &self.disk,
             Queue::Search => &self.search,
             Queue::Transfer => &self.transfer,
-            Queue::Piece => &self.piece,
+            Queue::Core => &self.core,
             Queue::Archive => &self.archive,
             Queue::Sandbox => &self.sandbox,
             Queue::Data => &self.data,

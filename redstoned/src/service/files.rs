@@ -93,7 +93,7 @@ impl Service {
         let target = path.clone();
         let mut spool = project.with_files(move |files| files.begin_upload(&target)).await?;
         while let Some(data) = upload.next().await? {
-            let _turn = self.queues.enter(Queue::Piece, &project.caller.user.id).await;
+            let _turn = self.queues.enter(Queue::Core, &project.caller.user.id).await;
             spool = blocking(move || spool.write(&data).map(|()| spool)).await?;
         }
         project.refine(Action::WriteFile);
@@ -172,6 +172,7 @@ impl Service {
         request: v1::SearchFilesRequest,
     ) -> Result<v1::SearchResult> {
         let most = paging::size(request.limit);
+        let _turn = self.queues.enter(Queue::Core, &project.caller.user.id).await;
         let found =
             project.with_files(move |files| files.search(&request.query, most, None)).await?;
         let hits = found.hits.into_iter().map(|hit| v1::SearchHit {
