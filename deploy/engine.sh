@@ -34,6 +34,16 @@ make_decoy() {
 
 remove_decoy() { ! has_interface "$1" || ip link delete "$1"; }
 
+# An engine that is killed while it makes a container forgets it. That container never starts, and
+# holds on to its volumes.
+end_forgotten_containers() {
+    local shim
+    for shim in $(pgrep --full "^[^ ]*containerd-shim[^ ]* -namespace $1 "); do
+        pkill -KILL --parent "$shim" || true
+        kill -KILL "$shim" 2>/dev/null || true
+    done
+}
+
 engine_supervise() {
     local folder=$1 group=$2 name run runtimes='' dockerd decoy bridge deadline=$((SECONDS + 120))
     name=$(engine_name "$folder")
@@ -68,6 +78,7 @@ engine_supervise() {
     # An engine that was killed leaves its pid file, and containers that only this state lets the
     # next one find and end.
     [[ ! -e $run/pid ]] || return 0
+    end_forgotten_containers "$name"
     umount "$run/exec/netns/default" 2>/dev/null || true
     rm -rf --one-file-system "$run"
 }

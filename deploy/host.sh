@@ -40,7 +40,7 @@ need_packages() {
 }
 
 need_engine_programs() {
-    need_packages dockerd:docker.io ip:iproute2
+    need_packages dockerd:docker.io ip:iproute2 pgrep:procps
     # Where the kernel enforces AppArmor, the engine starts no container without the parser.
     if grep -qs Y /sys/module/apparmor/parameters/enabled; then need_packages apparmor_parser:apparmor; fi
 }
