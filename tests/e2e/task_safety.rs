@@ -218,7 +218,8 @@ fn task_records_count_towards_the_quota_and_a_task_that_reaches_it_keeps_its_rec
     assert_eq!(bob.get(&task).ok()["error"]["code"], "QUOTA_EXCEEDED");
     assert_eq!(each(&bob.get(&format!("{site}/tasks")).ok()["tasks"], "prompt"), ["talk"]);
 
-    let upload = || bob.send("PUT", &format!("{other}/files/a.txt"), words.repeat(3));
+    // Events are refused a batch at a time, so the task may have stopped at just under half of the quota.
+    let upload = || bob.send("PUT", &format!("{other}/files/a.txt"), words.repeat(7));
     upload().refused(403, "QUOTA_EXCEEDED");
     bob.send("DELETE", &site, "").ok();
     upload().ok();
