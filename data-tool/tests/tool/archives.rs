@@ -173,6 +173,8 @@ proptest! {
         }
         match empty.import(&file) {
             Ok(_) => prop_assert_eq!(tree(&empty.data), tree(&source.data)),
+            // The format's number is read before the checksums, which a later format may change.
+            Err(failure) if failure.code == "NEWER_FORMAT" => prop_assert!(tree(&empty.data).is_empty()),
             Err(failure) => prop_assert_eq!(&*failure.code, "INVALID_ARCHIVE", "{}", failure.message),
         }
     }
