@@ -164,7 +164,9 @@ impl Visitor {
 
     #[track_caller]
     fn loses_access(mut self) {
-        wait_until("the visitor to be refused", || self.get().status != 200);
+        // A request that is under way at that moment is cut off too.
+        let ask = || http::try_request("GET", &self.url, &[("cookie", &self.cookie)], "");
+        wait_until("the visitor to be refused", || ask().is_ok_and(|answer| answer.status != 200));
         for stream in &mut self.streams {
             let end = stream.read_to_end(&mut Vec::new()).map_err(|cause| cause.kind());
             assert!(matches!(end, Ok(_) | Err(ErrorKind::ConnectionReset)), "{end:?}");
