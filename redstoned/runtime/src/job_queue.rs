@@ -1,8 +1,8 @@
 //! The queue in which installs and checks wait for one of the `sandbox.max_jobs` slots (U7).
 
+use redstone_common::Result;
 use redstone_common::fair_queue::{FairQueue, Slot};
 use redstone_common::ids::{ProjectId, UserId};
-use redstone_common::{Code, Error, Result};
 use redstone_store::Db;
 use rusqlite::OptionalExtension;
 
@@ -53,6 +53,6 @@ impl JobQueue {
         let (query, id) = ("SELECT owner FROM projects WHERE id = ?", project.to_string());
         let owner: Option<String> =
             self.db.call(move |db| db.query_row(query, [id], |row| row.get(0)).optional()).await?;
-        owner.ok_or_else(|| Error::new(Code::NotFound, "the project has been deleted"))?.try_into()
+        owner.ok_or_else(redstone_store::project_deleted)?.try_into()
     }
 }

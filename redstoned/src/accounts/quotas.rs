@@ -218,8 +218,7 @@ impl Quotas {
 
     fn owner(&self, project: &ProjectId) -> Result<Owner> {
         let user = self.db.call_blocking(|db| users::owner_of(db, project))?;
-        let user =
-            user.ok_or_else(|| Error::new(Code::NotFound, "the project has been deleted"))?;
+        let user = user.ok_or_else(redstone_store::project_deleted)?;
         let ledger = lock(&self.ledgers).entry(user.id.clone()).or_default().clone();
         Ok(Owner { allowance: user.allowance(&self.defaults), id: user.id, ledger })
     }

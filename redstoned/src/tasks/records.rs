@@ -24,7 +24,7 @@ impl Records {
         let owner =
             move |db: &Connection| db.query_row(sql, [project], |row| row.get(0)).optional();
         let owner: Option<String> = self.0.read(owner).await?;
-        owner.ok_or_else(|| Error::new(Code::NotFound, "the project has been deleted"))?.parse()
+        owner.ok_or_else(redstone_store::project_deleted)?.parse()
     }
 
     pub async fn begin(&self, task: &Task, new_conversation: bool) -> Result<()> {
