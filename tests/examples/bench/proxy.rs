@@ -13,7 +13,7 @@ use crate::growth::serve_tiny_app;
 use crate::report::{Samples, compare, in_turns};
 
 pub const SIZES: [(&str, usize); 2] = [("4KiB", 4 << 10), ("1MiB", 1 << 20)];
-pub const ROUNDS: usize = 15;
+const ROUNDS: usize = 15;
 pub const PASS: &str =
     r#"proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";"#;
 
@@ -46,7 +46,7 @@ fn offer(door: PathBuf) {
 }
 
 /// Requests a second, and the p99 in milliseconds.
-pub fn wrk(url: &str, path: &str) -> (f64, f64) {
+fn wrk(url: &str, path: &str) -> (f64, f64) {
     let url: ::http::Uri = url.parse().unwrap();
     let (header, target) = (
         format!("Host: {}", url.authority().unwrap()),
@@ -72,6 +72,16 @@ pub fn wrk(url: &str, path: &str) -> (f64, f64) {
         Some(after("99%").strip_suffix(unit)?.parse::<f64>().ok()? * scale)
     });
     (after("Requests/sec:").parse().unwrap(), p99.unwrap())
+}
+
+/// Compares a published app's rate with nginx's at `path`, where both must answer `size` bytes.
+pub fn compare_rates(measure: &str, [url, baseline]: [&str; 2], path: &str, size: usize) {
+    let load = |url: &str| {
+        assert_eq!(http::get(&format!("{url}{path}")).body.len(), size);
+        wrk(url, path).0
+    };
+    let [ours, theirs] = in_turns(ROUNDS, [&mut |_| load(url), &mut |_| load(baseline)]);
+    compare(&format!("{measure} at {path}, requests/s"), &ours, &theirs, "0.9 × or more");
 }
 
 /// `location` says how it answers. Its upstream is the port given, or else this process.

@@ -1,11 +1,10 @@
 //! A published Node server beside the same one in a container, behind nginx.
 
 use nix::sys::signal::Signal;
-use redstone_tests::{Redstone, Value, http};
+use redstone_tests::{Redstone, Value};
 
 use crate::by_hand::Server;
-use crate::proxy::{PASS, ROUNDS, SIZES, start_nginx, wrk};
-use crate::report::{compare, in_turns};
+use crate::proxy::{PASS, SIZES, compare_rates, start_nginx};
 
 pub fn throughput() {
     let redstone = Redstone::start();
@@ -25,16 +24,11 @@ pub fn throughput() {
     let (mut nginx, baseline) = start_nginx(&redstone, Some(server.port), PASS);
 
     for (path, size) in SIZES {
-        let load = |url: &str| {
-            assert_eq!(http::get(&format!("{url}{path}")).body.len(), size);
-            wrk(url, path).0
-        };
-        let [ours, theirs] = in_turns(ROUNDS, [&mut |_| load(&url), &mut |_| load(&baseline)]);
-        compare(
-            &format!("A published server, and nginx before the same, at {path}, requests/s"),
-            &ours,
-            &theirs,
-            "0.9 × or more",
+        compare_rates(
+            "A published server, and nginx before the same,",
+            [&url, &baseline],
+            path,
+            size,
         );
     }
     nginx.signal(Signal::SIGTERM);

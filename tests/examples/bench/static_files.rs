@@ -1,10 +1,9 @@
 //! A static release beside nginx, which serves the same files from a folder with `sendfile`.
 
 use nix::sys::signal::Signal;
-use redstone_tests::{Redstone, host, http};
+use redstone_tests::{Redstone, host};
 
-use crate::proxy::{ROUNDS, SIZES, start_nginx, wrk};
-use crate::report::{compare, in_turns};
+use crate::proxy::{SIZES, compare_rates, start_nginx};
 
 pub fn throughput() {
     let redstone = Redstone::start();
@@ -20,17 +19,7 @@ pub fn throughput() {
     let (mut nginx, baseline) = start_nginx(&redstone, None, &location);
 
     for (path, content) in &contents {
-        let load = |url: &str| {
-            assert_eq!(http::get(&format!("{url}{path}")).body.len(), content.len());
-            wrk(url, path).0
-        };
-        let [ours, theirs] = in_turns(ROUNDS, [&mut |_| load(&url), &mut |_| load(&baseline)]);
-        compare(
-            &format!("A static release and nginx at {path}, requests/s"),
-            &ours,
-            &theirs,
-            "0.9 × or more",
-        );
+        compare_rates("A static release and nginx", [&url, &baseline], path, content.len());
     }
     nginx.signal(Signal::SIGTERM);
     nginx.finish();
