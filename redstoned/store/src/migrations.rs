@@ -19,6 +19,9 @@ const STEPS: &[&str] = &[
     include_str!("../migrations/012_steering.sql"),
     include_str!("../migrations/013_team.sql"),
     include_str!("../migrations/014_git.sql"),
+    include_str!("../migrations/015_members.sql"),
+    include_str!("../migrations/016_sign_on.sql"),
+    include_str!("../migrations/017_admin.sql"),
 ];
 
 /// The newest format that this build can read.
