@@ -33,11 +33,30 @@ pub enum Command {
     /// Write a file from standard input; secret files such as .env too
     Put { project: String, path: String },
     /// Move or rename a file
-    Mv { project: String, source: String, destination: String },
+    Mv {
+        project: String,
+        source: String,
+        destination: String,
+        /// SOURCE is a folder: move all source files in it
+        #[arg(short, long)]
+        recursive: bool,
+    },
     /// Delete a file
-    RmFile { project: String, path: String },
+    RmFile {
+        project: String,
+        path: String,
+        /// PATH is a folder: delete all source files in it; `redstone undo` brings them back
+        #[arg(short, long)]
+        recursive: bool,
+    },
     /// Find literal text in a project's files
-    Search { project: String, query: String },
+    Search {
+        project: String,
+        query: String,
+        /// Match letters in either case
+        #[arg(short, long)]
+        ignore_case: bool,
+    },
     /// Say whether a file is secret, whatever its name
     SecretFile { state: Switch, project: String, path: String },
     /// List the earlier versions of files that were replaced or deleted, newest first
@@ -57,8 +76,8 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
     Ok(match command {
         Command::Files { project, long } => {
             let all = all_pages(async |page_size, page_token| {
-                let request =
-                    v1::ListFilesRequest { project: project.clone(), page_size, page_token };
+                let (project, since) = (project.clone(), String::new());
+                let request = v1::ListFilesRequest { project, page_size, page_token, since };
                 let page = answer(files.list_files(request)).await?;
                 Ok((page.files, page.next_page_token))
             });
@@ -86,17 +105,18 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let kind = if file.secret { "secret".into() } else { size(file.size) };
             out.result(&file, format!("Wrote {} ({kind})", file.path))
         }
-        Command::Mv { project, source, destination } => {
+        Command::Mv { project, source, destination, recursive } => {
             let text = format!("Moved {source} to {destination}");
-            let request = v1::MoveFileRequest { project, source, destination };
+            let request = v1::MoveFileRequest { project, source, destination, recursive };
             out.result(&answer(files.move_file(request)).await?, text)
         }
-        Command::RmFile { project, path } => {
-            let file = answer(files.delete_file(v1::DeleteFileRequest { project, path })).await?;
+        Command::RmFile { project, path, recursive } => {
+            let request = v1::DeleteFileRequest { project, path, recursive };
+            let file = answer(files.delete_file(request)).await?;
             out.result(&file, format!("Deleted {}", file.path))
         }
-        Command::Search { project, query } => {
-            let request = v1::SearchFilesRequest { project, query, limit: 1000 };
+        Command::Search { project, query, ignore_case } => {
+            let request = v1::SearchFilesRequest { project, query, limit: 1000, ignore_case };
             let found = answer(files.search_files(request)).await?;
             if found.truncated {
                 out.warn("there are more matches than these; search for something longer");

@@ -1,5 +1,6 @@
 //! Reading and changing a project's files. Its owner may set a secret file, but not read it back.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::ops::Bound;
 
@@ -7,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use redstone_common::request_id::to_the_end;
 use redstone_common::{Error, Result, blocking, held};
 use redstone_proto::v1;
-use redstone_workspace::{self as workspace, Edit, Expect, ProjectPath};
+use redstone_workspace::{self as workspace, Edit, Expect, Listed, ProjectPath, Tree};
 
 use super::Service;
 use super::versions::open_version;
@@ -29,7 +30,13 @@ impl Service {
         let page: Page<ProjectPath> =
             Page::of("files", &project.id, request.page_size, &request.page_token)?;
         let listing = project.with_files(move |files| {
-            let tree = if page.after.is_none() { files.refresh() } else { files.tree() }?;
+            let Listed { tree, revision, changed } = match page.after {
+                None => files.list(&request.since)?,
+                Some(_) => Listed { tree: files.tree()?, revision: String::new(), changed: None },
+            };
+            if let Some(changed) = changed {
+                return Ok(v1::FileList { revision, ..only_changes(files, &tree, changed)? });
+            }
             let start = page.after.clone().map_or(Bound::Unbounded, Bound::Excluded);
             let source = tree.range((start, Bound::Unbounded)).take(page.size + 1);
             let secrets = files.secret_paths()?.into_iter().map(|(path, _)| path);
@@ -40,7 +47,7 @@ impl Service {
                 .collect();
             all.sort_by(|a, b| a.0.cmp(&b.0));
             let (files, next_page_token) = page.cut(all);
-            Ok(v1::FileList { files, next_page_token })
+            Ok(v1::FileList { files, next_page_token, revision, ..Default::default() })
         });
         listing.await
     }
@@ -123,7 +130,10 @@ impl Service {
     ) -> Result<v1::File> {
         let (from, to): (_, ProjectPath) = (request.source.parse()?, request.destination.parse()?);
         let moving = project.with_files(move |files| {
-            files.apply(vec![Edit::Rename { from, to: to.clone() }])?;
+            match request.recursive {
+                true => files.move_folder(&from, &to)?,
+                false => files.apply(vec![Edit::Rename { from, to: to.clone() }])?,
+            }
             look_up(files, &to)
         });
         moving.await
@@ -137,7 +147,9 @@ impl Service {
         let (path, authorized): (ProjectPath, _) = (request.path.parse()?, project.clone());
         let deleting = project.with_files(move |files| {
             let file = look_up(files, &path)?;
-            if file.secret {
+            if request.recursive {
+                files.delete_folder(&path)?;
+            } else if file.secret {
                 authorized.refine(Action::DeleteSecret);
                 files.remove_secret_file(&path)?;
             } else {
@@ -178,8 +190,11 @@ impl Service {
     ) -> Result<v1::SearchResult> {
         let most = paging::size(request.limit);
         let _turn = self.queues.enter(Queue::Core, &project.caller.user.id).await;
-        let found =
-            project.with_files(move |files| files.search(&request.query, most, None)).await?;
+        let searching = project.with_files(move |files| match request.ignore_case {
+            true => files.search_any_case(&request.query, most),
+            false => files.search(&request.query, most, None),
+        });
+        let found = searching.await?;
         let hits = found.hits.into_iter().map(|hit| v1::SearchHit {
             path: hit.path.to_string(),
             line: hit.line as u32,
@@ -187,6 +202,23 @@ impl Service {
         });
         Ok(v1::SearchResult { hits: hits.collect(), truncated: found.truncated })
     }
+}
+
+fn only_changes(
+    files: &workspace::Project,
+    tree: &Tree,
+    changed: BTreeSet<ProjectPath>,
+) -> Result<v1::FileList> {
+    let mut list = v1::FileList { only_changes: true, ..Default::default() };
+    for path in changed {
+        match tree.get(&path) {
+            Some(entry) => list.files.push(wire::source_file(&path, entry)),
+            None => list.removed.push(path.to_string()),
+        }
+    }
+    list.files.extend(files.secret_paths()?.iter().map(|(path, _)| wire::secret_file(path)));
+    list.files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(list)
 }
 
 /// A folder, and a file that is not there, have only their path.

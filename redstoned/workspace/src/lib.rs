@@ -32,6 +32,7 @@ mod moves;
 mod path;
 mod project;
 mod readers;
+mod revisions;
 mod scan;
 mod secrets;
 mod source;
@@ -53,7 +54,8 @@ pub use limits::Limits;
 pub use path::ProjectPath;
 pub use project::run_settings::RunSettings;
 pub use project::{
-    Diff, Hit, KnownKey, Project, Replacement, Restored, Search, Updated, Upload, Usage, diff_trees,
+    Diff, Hit, KnownKey, Listed, Project, Replacement, Restored, Search, Updated, Upload, Usage,
+    diff_trees,
 };
 pub use secrets::{
     Binding, BoundSecret, KeyFormat, Masked, Masker, Overrides, SECRET_VALUE_BYTES, SecretName,

@@ -11,14 +11,16 @@ use crate::folder::{Folder, Kind};
 use crate::generated::{MANIFEST, is_generated_folder};
 use crate::limits::Totals;
 use crate::path::broken_rule;
+use crate::revisions::Revisions;
 use crate::secrets::store::SecretStore;
-use crate::{Entry, Hash, ProjectPath, Tree, source};
+use crate::{Entry, Hash, ProjectPath, Tree, changeset, source};
 
 /// What a project holds, apart from generated trees, links and special files.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub tree: Arc<Tree>,
     pub secrets: SecretStore,
+    pub revisions: Revisions,
     /// By inode.
     seen: HashMap<u64, Seen>,
 }
@@ -30,6 +32,7 @@ impl Contents {
 
     /// Records a change to a source file.
     pub fn set(&mut self, path: ProjectPath, entry: Option<Entry>) {
+        self.revisions.record(path.clone());
         let tree = Arc::make_mut(&mut self.tree);
         match entry {
             Some(entry) => tree.insert(path, entry),
@@ -121,7 +124,15 @@ impl Contents {
         files.sort_by(|a, b| a.0.cmp(&b.0));
         let has_changed = !files.iter().map(|(path, entry)| (path, entry)).eq(self.tree.iter());
         if has_changed {
-            self.tree = Arc::new(Tree::from_iter(files));
+            let before = std::mem::replace(&mut self.tree, Arc::new(Tree::from_iter(files)));
+            if before.is_empty() {
+                // The first scan, of which nobody needs a record.
+                self.revisions = Revisions::default();
+            } else {
+                for change in changeset(&before, &self.tree) {
+                    self.revisions.record(change.path);
+                }
+            }
         }
         Ok(Scanned { has_changed, secret_files })
     }

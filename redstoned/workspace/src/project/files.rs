@@ -1,5 +1,6 @@
 //! Reading and editing a project's source files.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
@@ -12,6 +13,13 @@ use crate::folder::is_executable;
 use crate::source::{self, failed};
 use crate::{Edit, Entry, Hash, ProjectPath, Tree};
 
+pub struct Listed {
+    pub tree: Arc<Tree>,
+    pub revision: String,
+    /// The paths written or removed after the revision that was asked about, if they are known.
+    pub changed: Option<BTreeSet<ProjectPath>>,
+}
+
 impl Project {
     /// The project's files, without secret files and generated trees. Free when nothing changed.
     pub fn tree(&self) -> Result<Arc<Tree>> {
@@ -21,6 +29,17 @@ impl Project {
     /// Like [`Self::tree`], but also notices what was changed on disk by hand.
     pub fn refresh(&self) -> Result<Arc<Tree>> {
         Ok(Arc::clone(&self.lock_fresh()?.state.contents.tree))
+    }
+
+    /// Like [`Self::refresh`], for a caller that has the files as of the revision `since`.
+    pub fn list(&self, since: &str) -> Result<Listed> {
+        let project = self.lock_fresh()?;
+        let contents = &project.state.contents;
+        Ok(Listed {
+            tree: Arc::clone(&contents.tree),
+            revision: contents.revisions.present(),
+            changed: contents.revisions.changed_since(since),
+        })
     }
 
     pub fn read(&self, path: &ProjectPath) -> Result<Vec<u8>> {

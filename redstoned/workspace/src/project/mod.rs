@@ -5,6 +5,7 @@
 mod bindings;
 mod diff;
 mod files;
+mod folders;
 mod history;
 pub(crate) mod run_settings;
 mod search;
@@ -25,6 +26,7 @@ use tokio::sync::watch;
 
 pub use self::bindings::KnownKey;
 pub use self::diff::{Diff, diff_trees};
+pub use self::files::Listed;
 pub use self::history::Restored;
 pub use self::search::{Hit, Search};
 pub use self::update::{Replacement, Updated};

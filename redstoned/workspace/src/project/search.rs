@@ -1,6 +1,9 @@
 //! Literal, bounded search in a project's text files (W11).
 
+use std::ops::Range;
+
 use redstone_common::{Code, Error, Result};
+use regex::RegexBuilder;
 
 use super::Project;
 use crate::{Masker, ProjectPath};
@@ -34,10 +37,24 @@ impl Project {
     /// For a model, pass a `masker`. The search then runs on the masked text, so that guesses
     /// cannot spell out a credential.
     pub fn search(&self, query: &str, max_hits: usize, masker: Option<&Masker>) -> Result<Search> {
-        if query.is_empty() || query.len() > MAX_QUERY || query.contains('\n') {
-            let rule = format!("a search needs one line of text, of 1 to {MAX_QUERY} bytes");
-            return Err(Error::invalid(rule));
-        }
+        check_query(query)?;
+        self.search_by(|text| text.find(query).map(|at| at..at + query.len()), max_hits, masker)
+    }
+
+    /// Like [`Self::search`], for a person: letters match in either case.
+    pub fn search_any_case(&self, query: &str, max_hits: usize) -> Result<Search> {
+        check_query(query)?;
+        let pattern = RegexBuilder::new(&regex::escape(query)).case_insensitive(true).build();
+        let pattern = pattern.map_err(|_| Error::invalid("search for something shorter"))?;
+        self.search_by(|text| pattern.find(text).map(|found| found.range()), max_hits, None)
+    }
+
+    fn search_by(
+        &self,
+        find: impl Fn(&str) -> Option<Range<usize>>,
+        max_hits: usize,
+        masker: Option<&Masker>,
+    ) -> Result<Search> {
         let mut search = Search::default();
         for path in self.tree()?.keys() {
             let content = match self.read(path) {
@@ -47,21 +64,29 @@ impl Project {
                 _ => continue,
             };
             let mut text = String::from_utf8_lossy(&content);
-            if let Some(masker) = masker.filter(|_| text.contains(query)) {
+            if let Some(masker) = masker.filter(|_| find(&text).is_some()) {
                 text = masker.mask(&text).text.into();
             }
             for (index, line) in text.lines().enumerate() {
-                let Some(start) = line.find(query) else { continue };
+                let Some(found) = find(line) else { continue };
                 if search.hits.len() == max_hits.min(MAX_HITS) {
                     search.truncated = true;
                     return Ok(search);
                 }
-                let excerpt = excerpt(line, start, start + query.len());
+                let excerpt = excerpt(line, found.start, found.end);
                 search.hits.push(Hit { path: path.clone(), line: index + 1, excerpt });
             }
         }
         Ok(search)
     }
+}
+
+fn check_query(query: &str) -> Result<()> {
+    if query.is_empty() || query.len() > MAX_QUERY || query.contains('\n') {
+        let rule = format!("a search needs one line of text, of 1 to {MAX_QUERY} bytes");
+        return Err(Error::invalid(rule));
+    }
+    Ok(())
 }
 
 fn is_text(content: &[u8]) -> bool {

@@ -48,3 +48,13 @@ fn a_file_that_is_not_utf_8_is_searched_unless_it_is_large() {
     let hits = Vec::from_iter(hits.iter().map(|hit| (hit.path.as_str(), &*hit.excerpt)));
     assert_eq!(hits, [("latin-1", "caf\u{fffd} needle")]);
 }
+
+#[test]
+fn a_search_in_any_case_is_still_literal() {
+    let home = Home::new();
+    let project = home.project(&[("a", "İ Café (1)\nCAFÉ (1)\ncafé 1")]);
+    let hits = project.search_any_case("café (1)", 5).unwrap().hits;
+    let excerpts: Vec<_> = hits.iter().map(|hit| hit.excerpt.as_str()).collect();
+    assert_eq!(excerpts, ["İ Café (1)", "CAFÉ (1)"]);
+    assert_eq!(project.search_any_case(&"k".repeat(1024), 5).unwrap().hits, []);
+}
