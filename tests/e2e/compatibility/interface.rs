@@ -8,6 +8,7 @@ use prost_types::FileDescriptorSet;
 use redstone_common::Code;
 use redstone_common::config::{Config, all_settings};
 use redstone_model_server::{Fault, Step};
+use redstone_tests::git_server::GitServer;
 use redstone_tests::{Api, Package, Redstone, Registry, Run, Running, Value, host, http, json};
 
 use super::recipe::{self, text};
@@ -57,7 +58,10 @@ const SCRIPT: &str = "setup; image update; config check; reload; status; doctor;
     publish home; put home a.txt; publish home --access team; app home; releases home; \
     releases home --diff; rollback home; rm-release home 2; domain add home a.example.com; \
     domain ls home; domain rm home a.example.com; domain free a.example.com; unpublish home; \
-    free-name home; \
+    free-name home; report app; configure app --port 0; answer app yes; spending; ai show; \
+    ai models; ai set --provider anthropic --model other --skip-test; ai clear; ai instructions; \
+    git connect home $repository; git fetch home; git pull home; git status home; git push home; \
+    git resolve home a.txt --keep mine; git disconnect home; \
     user add ada; user ls; user list; user set ada --projects 3; user reset ada; user rm ada; \
     token create --valid 1d; token ls; token list; token revoke $token; audit; \
     backup backup.tar; restart egressd; show nothing; no-such-command; down; ls --user admin";
@@ -85,7 +89,10 @@ impl Interface {
             Step::fault(Fault::Unauthorized),
             Step::hang(),
         ]);
-        let redstone = recipe::home_for(&model).registry(&registry).started();
+        let git = GitServer::start();
+        let repository = git.repository("public/home");
+        repository.commit("Begin", &[("a.txt", "theirs")]);
+        let redstone = recipe::home_for(&model).registry(&registry).trusting(&git.api).started();
         let api = Api::admin(&redstone);
         let grpc_status = |code: &Code| (code.as_str().to_owned(), format!("{:?}", code.grpc()));
         let mut interface = Self {
@@ -100,7 +107,7 @@ impl Interface {
         };
         let health = http::get(&format!("{}/api/health", api.origin));
         interface.outputs.insert("GET /api/health".into(), (0, health.ok()));
-        interface.outputs.extend(outputs(&redstone));
+        interface.outputs.extend(outputs(&redstone, repository.url));
         interface
     }
 }
@@ -124,11 +131,11 @@ fn help(redstone: &Redstone, words: &[&str]) -> BTreeMap<String, String> {
     pages
 }
 
-fn outputs(redstone: &Redstone) -> BTreeMap<String, (i32, Value)> {
+fn outputs(redstone: &Redstone, repository: String) -> BTreeMap<String, (i32, Value)> {
     let app = redstone.scratch("app");
     host::write_files(&app, &[("package.json", r#"{"scripts": {"build": "true"}}"#)]);
     fs::write(app.join("logo.bin"), [0xff]).unwrap();
-    let (mut outputs, mut ids) = (BTreeMap::new(), BTreeMap::<_, String>::new());
+    let (mut outputs, mut ids) = (BTreeMap::new(), BTreeMap::from([("repository", repository)]));
     let mut run = |line: &'static str, home: &str| {
         let words =
             line.split(' ').map(|word| word.strip_prefix('$').map_or(word, |made| &ids[made]));

@@ -10,6 +10,7 @@
 mod apps;
 mod facts;
 mod interface;
+mod outside;
 mod recipe;
 mod released;
 mod releases;

@@ -8,10 +8,11 @@ use std::path::Path;
 
 use redstone_common::home::{DATA, DATABASE, VOLUMES};
 use redstone_model_server::{Fault, ModelServer, Protocol, Step};
+use redstone_tests::git_server::GitServer;
 use redstone_tests::name_server::NameServer;
 use redstone_tests::{Api, Package, Redstone, Run, Running, Value, host, http, json};
 
-use super::apps;
+use super::{apps, outside};
 
 pub const PASSWORD: &str = "a password for the fixture";
 /// In an ordinary file, where only its pattern gives it away.
@@ -28,7 +29,7 @@ const SECRET_FILES: [(&str, &str); 6] = [
 ];
 
 /// Settings that name this machine. A fixture leaves them out, and its test supplies its own.
-const LOCAL_SECTIONS: [&str; 4] = ["sandbox", "registry", "egress", "ai"];
+const LOCAL_SECTIONS: [&str; 5] = ["sandbox", "registry", "egress", "connections", "ai"];
 
 /// A model that insists on getting the reasoning of its earlier replies back, signed as it was.
 pub fn model() -> ModelServer {
@@ -49,6 +50,8 @@ pub fn answer(redstone: &Redstone, command: &str) -> Value {
     let mut answer = redstone.cli(&Vec::from_iter(command.split(' '))).json();
     match command.split(' ').next() {
         Some("show") => drop(answer.as_object_mut().unwrap().remove("warnings")),
+        // It depends on the settings, which name this machine.
+        Some("connect") => drop(answer[0].as_object_mut().unwrap().remove("allowed")),
         Some("cat") if answer.get("error").is_some() => {
             answer = json!({"error": {"code": answer["error"]["code"]}});
         }
@@ -59,9 +62,9 @@ pub fn answer(redstone: &Redstone, command: &str) -> Value {
 
 /// Writes `home.tar.gz`, `backup.tar.gz` and `answers.json` into `folder`.
 pub fn record(folder: &Path) {
-    let model = model();
+    let (model, git) = (model(), GitServer::start());
     let redstone = home_for(&model).set("preview.access", "private").set("quota.previews", 3);
-    let mut redstone = redstone.set("data.size_mb", 128).started();
+    let mut redstone = redstone.set("data.size_mb", 128).trusting(&git.api).started();
     let mut answers = json!({"credentials": add_people(&redstone)});
     let anonymous = Api::anonymous(&redstone);
     let as_user = |name: &str| anonymous.with_token(&answers["credentials"][name]);
@@ -74,6 +77,7 @@ pub fn record(folder: &Path) {
     redstone.ok(&["user", "set", "bob", "--disabled", "true"]);
     model.assert_finished();
     answers["apps"] = apps::add(&redstone);
+    let about_outside = outside::add(&redstone, &git);
 
     let share = || redstone.ok(&["share", "create", "shop", "--valid", "7d"]);
     let (live, revoked) = (share(), share());
@@ -90,7 +94,7 @@ pub fn record(folder: &Path) {
     for task in ids(&redstone.ok(&["tasks", "shop"])) {
         answers["events"][&task] = admin.get(&format!("/tasks/{task}/events")).events().into();
     }
-    for command in questions(&redstone, &["shop", &notes, &bobs]) {
+    for command in questions(&redstone, &["shop", &notes, &bobs]).into_iter().chain(about_outside) {
         answers["commands"][&command] = answer(&redstone, &command);
     }
     answers["audit"] = redstone.ok(&["audit", "-n", "1000"]);
