@@ -49,6 +49,8 @@ metrics! {
     WritersStopped: counter data_writers_stopped_total {reason} "Sandboxes that were stopped for volume_full or disk_full.";
     DataBytes: gauge data_bytes {of} "What apps' data takes up, as last measured, and its snapshots.";
     DataFailures: counter data_failures_total {operation} "Snapshots, exports and imports of data that failed.";
+    Backups: counter backups_total {result} "Scheduled backups: ok, partial or failed.";
+    BackupTime: gauge backup_time_seconds "When the newest scheduled backup was begun, or 0 if there is none.";
     Tunnels: counter egress_tunnels_total {decision} "Outbound connections, allowed or denied.";
     EgressBytes: counter egress_bytes_total "Bytes that those connections carried.";
     Grants: gauge broker_grants "Sandboxes whose broker door is open.";
