@@ -180,7 +180,7 @@ fn next_keeps_secret_files(redstone: &Redstone, console: &Page, url: &str) {
     }
     console.fill("[aria-label=Address]", "/");
     console.press("[aria-label=Address]", "Enter");
-    console.wait_for(&format!("{TRAY} >> text=redstone secret-file off PROJECT secrets.json"));
+    console.wait_for(&format!("{TRAY} >> text=/secrets.json is a secret file.*under Connections/"));
 }
 
 #[test]

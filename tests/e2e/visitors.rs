@@ -99,7 +99,7 @@ fn no_spelling_gets_a_secret_file_from_vite_and_the_owner_is_told_of_an_import()
 
     let console = set_up(&redstone, &Browser::launch());
     visit(&console, &format!("/projects/{}", made["id"].as_str().unwrap()));
-    console.wait_for(&format!("{TRAY} >> text=redstone secret-file off PROJECT src/secrets.ts"));
+    console.wait_for(&format!("{TRAY} >> text=/secrets.ts is a secret file.*under Connections/"));
 
     // The owner's word goes before the name, either way.
     redstone.put("app", "server/config.ts", &module);
