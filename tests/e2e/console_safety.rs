@@ -3,23 +3,25 @@
 use redstone_model_server::{Gate, ModelServer, Protocol, Step};
 use redstone_tests::{Browser, Page, Redstone, Value, http, json, wait_until};
 
-use crate::console::{EDITOR, PROMPT, button, link, menu_item, set_up, type_file, visit};
+use crate::console::{
+    EDITOR, PROMPT, button, link, menu_item, open_place, set_up, type_file, visit,
+};
 use crate::projects::each;
 use crate::tasks::{KEY, with_model, write};
 
-const BOTH_VERSIONS: &str = "[aria-label='Both versions']";
+pub const BOTH_VERSIONS: &str = "[aria-label='Both versions']";
 
-fn in_dialog(name: &str) -> String {
+pub fn in_dialog(name: &str) -> String {
     format!("dialog[open] >> nth=-1 >> {}", button(name))
 }
 
-fn open(redstone: &Redstone, project: &Value, tab: &str) -> Page {
+pub fn open(redstone: &Redstone, project: &Value, tab: &str) -> Page {
     let page = set_up(redstone, &Browser::launch());
     visit(&page, &format!("/projects/{}/{tab}", project["id"].as_str().unwrap()));
     page
 }
 
-fn on_file(page: &Page, action: &str) {
+pub fn on_file(page: &Page, action: &str) {
     page.click(&button("Actions for this file"));
     page.click(&menu_item(action));
 }
@@ -104,7 +106,7 @@ fn a_secret_file_is_replaced_only_after_a_question_and_its_owner_says_what_is_se
     let redstone = Redstone::prepare().started();
     let made = redstone.import("app", &[("index.html", "app"), ("keys.txt", "hush")]);
     redstone.put("app", ".env", "OLD=1");
-    let page = open(&redstone, &made, "secrets");
+    let page = open(&redstone, &made, "connections");
     let add = |answer: &str| {
         page.click(&button("Add a file"));
         page.fill("dialog [name=content]", "NEW=2");
@@ -124,12 +126,12 @@ fn a_secret_file_is_replaced_only_after_a_question_and_its_owner_says_what_is_se
     make_ordinary();
     assert_eq!(redstone.cat("app", ".env"), "OLD=1");
 
-    page.click(&link("Code"));
+    open_place(&page, "Code");
     page.click(&link(".env"));
     page.wait_for(&format!("{EDITOR}:has-text('OLD=1')"));
     on_file(&page, "Make secret…");
     page.click(&in_dialog("Make it secret"));
-    page.click(&link("Go to Secrets"));
+    page.click(&link("Go to Connections"));
     redstone.cli(&["cat", "app", ".env"]).failed_with("SECRET_FILE");
     add("Replace it");
     page.wait_until("!document.querySelector('dialog')");
@@ -217,12 +219,16 @@ fn a_double_press_acts_once_and_a_public_preview_gets_a_new_address() {
     page.click(&button("Share"));
     page.wait_for_text("Only a new address shuts them out");
     page.click_twice(&format!("{} >> nth=0", button("Revoke")), 180);
-    page.wait_until("document.querySelectorAll('dialog li').length < 3");
+    page.click_twice(&button("Revoke the link"), 180);
+    wait_until("a link to be revoked", || {
+        each(&redstone.ok(&["share", "ls", "Notes"]), "id").len() < 3
+    });
 
     let address = || redstone.ok(&["preview", "Notes"])["url"].as_str().unwrap().to_owned();
     let old = address();
     assert_eq!(http::get(&old).status, 200);
-    page.click(&button("Restart at a new address"));
+    page.click(&button("Restart at a new address…"));
+    page.click(&in_dialog("Change the address"));
     page.wait_for_text("The preview has a new address");
     assert_eq!([http::get(&old).status, http::get(&address()).status], [404, 200]);
     assert_eq!(each(&redstone.ok(&["share", "ls", "Notes"]), "id").len(), 2);

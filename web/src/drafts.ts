@@ -1,4 +1,5 @@
 // Text that was typed and not yet sent or saved. It outlives a reload, but not the tab.
+import { forgetRemembered } from "./remembered";
 import { createStore, useStore } from "./store";
 
 export interface Draft {
@@ -30,10 +31,16 @@ export function setDraft(key: string, draft: Draft | undefined): void {
 
 export function forgetDrafts(): void {
   for (const key of Object.keys(drafts.get())) setDraft(key, undefined);
+  forgetRemembered();
 }
 
 export const getDraft = (key: string) => drafts.get()[key];
 export const useDrafts = () => useStore(drafts);
+
+export function useDraft(key: string): [string, (text: string) => void] {
+  return [useDrafts()[key]?.text ?? "", (text) => setDraft(key, text ? { text } : undefined)];
+}
+
 export const promptKey = (project: string) => `prompt:${project}`;
 export const fileKey = (project: string, path: string) => `file:${project}:${path}`;
 

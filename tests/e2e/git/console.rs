@@ -5,7 +5,7 @@ use redstone_tests::git_server::GitServer;
 use redstone_tests::{Browser, Redstone};
 
 use super::subjects;
-use crate::console::{button, link, menu_item, set_up};
+use crate::console::{button, menu_item, open_place, set_up};
 use crate::console_data::in_dialog;
 
 #[test]
@@ -33,13 +33,16 @@ fn a_person_imports_pulls_settles_a_conflict_and_pushes() {
     page.wait_for_text("Updated 2 files");
 
     repository.commit("Greet <b>them</b>", &[("index.html", "<h1>Theirs</h1>\n")]);
-    page.click(&link("Git"));
+    open_place(&page, "Git");
     page.wait_for_text("2 changed files to push");
     page.wait_for_text("Greet <b>them</b>");
     page.click(&button("Pull"));
     let both = page.text("[aria-label='Both versions']");
     assert!(both.contains("<h1>Mine</h1>") && both.contains("<h1>Theirs</h1>"), "{both}");
-    page.click(&button("Take theirs"));
+    page.assert_accessible();
+    page.click_twice(&button("Take theirs"), 100);
+    page.wait_for_text("Yours stays under Earlier versions");
+    assert_eq!(redstone.ok(&["versions", "site", "index.html"]).as_array().unwrap().len(), 1);
     page.wait_for_text("1 changed file to push");
     page.click(&button("Push…"));
     page.click(&in_dialog("Push"));

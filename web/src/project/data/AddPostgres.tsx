@@ -2,7 +2,7 @@
 import { AS_EVENTS, api, at, resultOf } from "../../api/client";
 import { refresh } from "../../api/queries";
 import type { AddedDatabase } from "../../api/types";
-import { capitalized } from "../../format";
+import { plain } from "../../format";
 import { FormDialog } from "../../ui/Dialog";
 import { Steps, useProgress } from "../../ui/Progress";
 import { toast } from "../../ui/Toasts";
@@ -14,12 +14,12 @@ export function AddPostgresDialog({ project, onClose }: { project: string; onClo
     const call = api.POST("/projects/{project}/database", { ...at({ project }), ...AS_EVENTS });
     const { note } = await resultOf<AddedDatabase>(call, progress.report);
     await refresh("project", project);
-    toast(note ? capitalized(note) : "The app now has PostgreSQL.");
+    toast(note ? plain(note) : "The app now has PostgreSQL.");
   };
   return (
     <FormDialog
       title="Add PostgreSQL"
-      description="The app gets a database server of its own, and finds it through DATABASE_URL. Its files stay as they are. The first time on this server, it can take a few minutes."
+      description="The app gets a database of its own. Its files stay as they are. The first time on this server, it can take a few minutes."
       verb="Add PostgreSQL"
       whileBusy={<Steps steps={progress.steps} />}
       onSubmit={add}

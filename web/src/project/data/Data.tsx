@@ -8,8 +8,9 @@ import { Switch, Tabs } from "../../ui/Choices";
 import { Output } from "../../ui/Progress";
 import { Notice } from "../../ui/States";
 import { endOf, FixButton } from "../preview/ErrorTray";
-import { isMigrationFailure, usePreviewStatus } from "../preview/usePreview";
+import { usePreviewStatus } from "../preview/usePreview";
 import { useApp } from "../published/queries";
+import { useRights } from "../role";
 import { DataFiles } from "./DataFiles";
 import { DataNotices } from "./DataNotices";
 import { dataLink, refreshData, useDataStatus, type Whose } from "./queries";
@@ -37,11 +38,12 @@ function Usage(whose: Whose) {
 }
 
 function FailedMigration({ project }: { project: string }) {
-  const failure = usePreviewStatus(project).data?.failure ?? "";
-  if (!isMigrationFailure(failure)) return null;
+  const preview = usePreviewStatus(project).data;
+  if (preview?.cause !== "migration") return null;
+  const { failure } = preview;
   const fix = <FixButton project={project} prompt="The app's migrations fail. Fix them." errors={[endOf(failure)]} />;
   return (
-    <div className="flex shrink-0 flex-col gap-1.5 border-b p-1.5">
+    <div className="flex shrink-0 flex-col gap-1.5 border-t p-1.5">
       <Notice tone="bad" action={fix}>
         A change to the database failed, so the preview has stopped. The data is as it was before.
       </Notice>
@@ -63,10 +65,12 @@ function useNewTables(project: string) {
 /** `item` is `[published/]VIEW[/WHAT IT SHOWS]`. */
 export function Data({ project, item }: { project: Project; item: string }) {
   const [, prefix, named, shown = ""] = /^(published(?:\/|$))?([^/]*)(?:\/(.*))?$/s.exec(item) ?? [];
-  const whose = { project: project.id, published: prefix !== undefined };
+  const { isOwner } = useRights(project.id);
+  const whose = { project: project.id, published: isOwner && prefix !== undefined };
   const view = VIEWS.find(([name]) => name === named)?.[0] ?? "tables";
   useNewTables(project.id);
-  const hasTwo = useApp(project.id).data?.was_published || whose.published;
+  const wasPublished = useApp(project.id).data?.was_published;
+  const hasTwo = isOwner && (wasPublished || whose.published);
   const views = VIEWS.map(([name, label]) => ({ label, href: dataLink(whose, name), isCurrent: name === view }));
   const sides = [false, true].map((published) => ({
     label: published ? "Published data" : "Preview data",
@@ -93,12 +97,15 @@ export function Data({ project, item }: { project: Project; item: string }) {
           <Globe className="size-3.5" /> This is the published app's real data. Its users see your changes at once.
         </p>
       )}
+      <div className="flex min-h-0 flex-1 flex-col">
+        {view === "tables" && <Tables whose={whose} chosen={shown} />}
+        {view === "sql" && <Sql whose={whose} />}
+        {view === "files" && <DataFiles whose={whose} folder={shown} />}
+        {view === "snapshots" && <Snapshots whose={whose} projectName={project.name} />}
+      </div>
+      {/* They come unasked, and down here they push no row from under the pointer. */}
       <DataNotices {...whose} />
       {!whose.published && <FailedMigration project={project.id} />}
-      {view === "tables" && <Tables whose={whose} chosen={shown} />}
-      {view === "sql" && <Sql whose={whose} />}
-      {view === "files" && <DataFiles whose={whose} folder={shown} />}
-      {view === "snapshots" && <Snapshots whose={whose} projectName={project.name} />}
     </Fragment>
   );
 }

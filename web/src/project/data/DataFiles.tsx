@@ -10,12 +10,15 @@ import { Button, buttonClass, IconButton } from "../../ui/Button";
 import { confirm } from "../../ui/Confirm";
 import { Page, Row, Rows, Section } from "../../ui/Section";
 import { Empty, Loaded } from "../../ui/States";
+import { nameOf as nameOfFile } from "../files/paths";
+import { useRights } from "../role";
 import { about, dataKey, dataLink, nameOf, dataChanged, useDataStatus, type Whose } from "./queries";
 
 const ROUTE = "/projects/{project}/data-files/{path}";
 
 function Entry({ whose, file: { path, kind, size: bytes, modified_at } }: { whose: Whose; file: DataFile }) {
   const params = { path: { project: whose.project, path }, query: { published: whose.published } };
+  const [name, isFolder] = [nameOfFile(path), kind === "folder"];
   const save = useMutation({
     mutationFn: async () => download(path, await answer(api.GET(ROUTE, { params, parseAs: "blob" }))),
   });
@@ -27,7 +30,6 @@ function Entry({ whose, file: { path, kind, size: bytes, modified_at } }: { whos
       await dataChanged(whose);
     },
   });
-  const [name, isFolder] = [path.slice(path.lastIndexOf("/") + 1), kind === "folder"];
   return (
     <Row
       lead={isFolder ? <Folder className="text-faint" /> : <File className="text-faint" />}
@@ -54,6 +56,7 @@ function Entry({ whose, file: { path, kind, size: bytes, modified_at } }: { whos
 
 function Kept(whose: Whose) {
   const { project } = whose;
+  const { isOwner } = useRights(project);
   const paths = useDataStatus(whose).data?.kept_paths ?? [];
   const unkeep = useMutation({
     mutationFn: async (path: string) => {
@@ -70,9 +73,11 @@ function Kept(whose: Whose) {
       <Rows>
         {paths.map((path) => (
           <Row key={path} lead={<Pin className="text-faint" />} title={<code>{path}</code>}>
-            <Button isSmall look="quiet" disabled={unkeep.isPending} onClick={() => unkeep.mutate(path)}>
-              Stop keeping…
-            </Button>
+            {isOwner && (
+              <Button isSmall look="quiet" disabled={unkeep.isPending} onClick={() => unkeep.mutate(path)}>
+                Stop keeping…
+              </Button>
+            )}
           </Row>
         ))}
       </Rows>

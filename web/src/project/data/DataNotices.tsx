@@ -7,10 +7,12 @@ import { size } from "../../format";
 import { Button, buttonClass } from "../../ui/Button";
 import { Notice } from "../../ui/States";
 import { toast } from "../../ui/Toasts";
+import { useRights } from "../role";
 import { AddPostgresDialog } from "./AddPostgres";
 import { dataLink, useDataStatus, type Whose } from "./queries";
 
 function Unkept({ project, published, path }: Whose & { path: string }) {
+  const { isOwner } = useRights(project);
   const keep = useMutation({
     mutationFn: async () => {
       await api.POST("/projects/{project}/data/kept", { ...at({ project }), body: { path } });
@@ -18,22 +20,23 @@ function Unkept({ project, published, path }: Whose & { path: string }) {
       await refresh("project", project);
     },
   });
-  const button = (
+  const button = isOwner && (
     <Button isSmall look="strong" aria-label={`Keep ${path}`} isBusy={keep.isPending} onClick={() => keep.mutate()}>
       Keep
     </Button>
   );
   return (
     <Notice tone="warn" action={button}>
-      The app saves data in <code className="text-xs font-medium">{path}</code>, which is lost when the app sleeps. Keep
-      it to make it last.
+      The app saves data in <code className="text-xs font-medium">{path}</code>, which is lost when the app sleeps.{" "}
+      {isOwner ? "Keep it to make it last." : "Ask the project's owner to keep it."}
     </Notice>
   );
 }
 
 export function DataNotices(whose: Whose) {
-  const status = useDataStatus(whose).data;
+  const [status, { canEdit }] = [useDataStatus(whose).data, useRights(whose.project)];
   const [isAdding, setAdding] = useState(false);
+  if (!canEdit) return null;
   const files = (
     <a href={dataLink(whose, "files")} className={buttonClass("plain", "h-7 px-2.5 text-xs")}>
       Show its files
@@ -46,7 +49,7 @@ export function DataNotices(whose: Whose) {
   );
   return (
     <>
-      <div className="flex max-h-[40%] shrink-0 flex-col gap-1.5 overflow-y-auto border-b p-1.5 empty:hidden">
+      <div className="-my-px flex max-h-[40%] shrink-0 flex-col gap-1.5 overflow-y-auto border-y p-1.5 empty:hidden">
         {status?.full && (
           <Notice tone="bad" action={files}>
             The app has used up its {size(status.cap_bytes)} of space, and can save nothing more. What it has is safe.

@@ -25,7 +25,7 @@ export function RowReader({ columns, cells, onClose }: { columns: string[]; cell
         {columns.map((name, index) => (
           <div key={index}>
             <dt className="text-xs text-faint">{name}</dt>
-            <dd className="max-h-60 overflow-y-auto whitespace-pre-wrap">
+            <dd tabIndex={0} className="max-h-60 overflow-y-auto whitespace-pre-wrap">
               {valueOf(cells[index]) ?? <i className="text-faint">no value</i>}
             </dd>
           </div>
@@ -85,20 +85,24 @@ function suggestionFor({ name, type, primary_key, has_default, nullable }: Colum
   return isNow ? new Date().toISOString() : undefined;
 }
 
-interface Props {
+export interface OpenRow {
+  /** Absent for a new row. */
+  row?: TableRow;
+  /** By column. One without a text is left to the database. */
+  typed?: { column: string; text: Value }[];
+}
+
+interface Props extends OpenRow {
   whose: Whose;
   place: { file: string; schema: string; table: string };
   columns: Column[];
-  /** Absent for a new row. */
-  row?: TableRow;
+  onChange: (open: OpenRow) => void;
   onClose: () => void;
 }
 
-function RowEditor({ whose, place, columns, onClose, ...opened }: Props) {
-  const [row, setRow] = useState(opened.row);
-  const [edits, setEdits] = useState(
-    () => new Map(row ? [] : columns.map((column) => [column.name, suggestionFor(column)])),
-  );
+function RowEditor({ whose, place, columns, row, typed = [], onChange, onClose }: Props) {
+  const [suggested] = useState(() => (row ? [] : columns.map((each) => ({ column: each.name, text: suggestionFor(each) }))));
+  const edits = new Map([...suggested, ...typed].map(({ column, text }) => [column, text]));
 
   /** Puts the row as it is now under the person's edits, so that trying again is a choice that they have seen. */
   const explainConflict = async (error: unknown): Promise<never> => {
@@ -113,7 +117,7 @@ function RowEditor({ whose, place, columns, onClose, ...opened }: Props) {
     );
     if (rows.length === 0) throw new Error("This row was deleted while you had it open.");
     if (rows[0].key === row?.key) throw error;
-    setRow(rows[0]);
+    onChange({ row: rows[0], typed });
     throw new Error(
       "This row changed while you had it open. It now shows the new values, with your edits on top. Check it, and try again.",
     );
@@ -129,7 +133,8 @@ function RowEditor({ whose, place, columns, onClose, ...opened }: Props) {
   };
   const remove = useMutation({
     mutationFn: async (key: string) => {
-      const description = `It is removed from ${nameOf(whose)}. Only a snapshot from before can bring it back.`;
+      const which = columns.slice(0, 3).map(({ name }, index) => `${name}: ${String(row?.cells[index] ?? "no value").slice(0, 40)}`);
+      const description = `The row of ${place.table} with ${which.join(", ")} is removed from ${nameOf(whose)}. Only a snapshot from before can bring it back.`;
       if (!(await confirm({ title: "Delete this row?", description, verb: "Delete the row" }))) return;
       await api
         .POST("/projects/{project}/databases/delete-row", sending(whose, { ...place, key }))
@@ -144,8 +149,10 @@ function RowEditor({ whose, place, columns, onClose, ...opened }: Props) {
     if (generated) return "The database works this out itself.";
     return row?.clipped.includes(index) ? "This is too long to edit here, and only its beginning is shown." : undefined;
   };
-  const edit = ({ name, has_default }: Column, value: Value) =>
-    setEdits(new Map(edits).set(name, !row && has_default && value === "" ? undefined : value));
+  const edit = ({ name, has_default }: Column, value: Value) => {
+    const text = !row && has_default && value === "" ? undefined : value;
+    onChange({ row, typed: [...typed.filter(({ column }) => column !== name), { column: name, text }] });
+  };
   return (
     <FormDialog
       title={row ? `Edit a row of ${place.table}` : `Add a row to ${place.table}`}

@@ -6,7 +6,7 @@ import { answer, api, rawBody } from "../../api/client";
 import { POLL_MS, useTasks } from "../../api/queries";
 import type { DataSnapshot } from "../../api/types";
 import { download } from "../../download";
-import { dateAndTime, size } from "../../format";
+import { dateAndTime, plain, size } from "../../format";
 import { Button, IconButton } from "../../ui/Button";
 import { confirm } from "../../ui/Confirm";
 import { FormDialog } from "../../ui/Dialog";
@@ -14,6 +14,7 @@ import type { Fields } from "../../ui/forms";
 import { Page, Row, Rows, Section } from "../../ui/Section";
 import { Empty, Loaded } from "../../ui/States";
 import { toast } from "../../ui/Toasts";
+import { useRights } from "../role";
 import { about, dataChanged, dataSnapshotsOf, nameOf, refreshData, sending, type Whose } from "./queries";
 import { SAVED_FIRST, useRestoreData } from "./useRestoreData";
 
@@ -32,6 +33,7 @@ const REASONS = new Map([
 function Entry({ whose, snapshot }: { whose: Whose; snapshot: DataSnapshot }) {
   const { project, published } = whose;
   const [restore, when] = [useRestoreData(whose), dateAndTime(snapshot.created_at)];
+  const { isOwner } = useRights(project);
   const prompt = useTasks(project).data?.find(({ id }) => id === snapshot.task)?.prompt;
   const remove = useMutation({
     mutationFn: async () => {
@@ -54,7 +56,9 @@ function Entry({ whose, snapshot }: { whose: Whose; snapshot: DataSnapshot }) {
       <Button isSmall isBusy={restore.isPending} onClick={() => restore.mutate(snapshot)}>
         Restore…
       </Button>
-      <IconButton label="Delete the snapshot" icon={Trash2} isBusy={remove.isPending} onClick={() => remove.mutate()} />
+      {isOwner && (
+        <IconButton label="Delete the snapshot" icon={Trash2} isBusy={remove.isPending} onClick={() => remove.mutate()} />
+      )}
     </Row>
   );
 }
@@ -74,7 +78,7 @@ function Whole({ whose, projectName }: { whose: Whose; projectName: string }) {
     const { warnings } = await answer(
       api.POST("/projects/{project}/data/import", { ...about(whose), ...rawBody(archive) }),
     );
-    if (warnings.length > 0) toast(["Imported, with warnings:", ...warnings].join("\n• "), { isError: true });
+    if (warnings.length > 0) toast(["Imported, with warnings:", ...warnings.map(plain)].join("\n• "), { isError: true });
     else toast("The data is imported.");
     await dataChanged(whose);
   };

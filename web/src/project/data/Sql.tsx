@@ -7,7 +7,7 @@ import { hasCode } from "../../api/errors";
 import { SHOWN_IN_PLACE } from "../../api/queries";
 import type { QueryResult } from "../../api/types";
 import { download } from "../../download";
-import { setDraft, useDrafts } from "../../drafts";
+import { useDraft } from "../../drafts";
 import { count } from "../../format";
 import { Button } from "../../ui/Button";
 import { ErrorNotice, Notice } from "../../ui/States";
@@ -34,7 +34,7 @@ function Result({ whose, statement, result }: { whose: Whose; statement: Stateme
   });
   return (
     <>
-      <div className="min-h-0 flex-1 overflow-auto">
+      <div tabIndex={0} className="min-h-0 flex-1 overflow-auto -outline-offset-2">
         <Grid columns={columns} rows={rows} onOpen={setOpen} />
       </div>
       <div className="flex h-10 shrink-0 items-center border-t pr-2 pl-4 text-xs text-soft">
@@ -59,8 +59,7 @@ function Result({ whose, statement, result }: { whose: Whose; statement: Stateme
 }
 
 export function Sql({ whose }: { whose: Whose }) {
-  const draft = `sql:${whose.project}`;
-  const sql = useDrafts()[draft]?.text ?? "";
+  const [sql, setSql] = useDraft(`sql:${whose.project}`);
   const databases = useDatabases(whose).data ?? [];
   const [chosen, choose] = useState<string>();
   const file = chosen ?? databases.at(0)?.file ?? "";
@@ -90,7 +89,7 @@ export function Sql({ whose }: { whose: Whose }) {
           aria-label="SQL"
           placeholder="select * from notes"
           value={sql}
-          onChange={(event) => setDraft(draft, { text: event.target.value })}
+          onChange={(event) => setSql(event.target.value)}
           onKeyDown={runOnEnter}
           spellCheck={false}
           autoCapitalize="none"
@@ -98,7 +97,7 @@ export function Sql({ whose }: { whose: Whose }) {
         />
         <div className="flex items-center gap-2">
           <p className="flex-1 text-xs text-faint">
-            One statement at a time. You are asked before it changes anything.
+            Ask the database in SQL, one statement at a time. You are asked before it changes anything.
           </p>
           {databases.length > 1 && (
             <select

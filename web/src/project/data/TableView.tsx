@@ -1,27 +1,35 @@
 // One table, a page at a time.
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
-import { ChevronLeft, ChevronRight, Download, ListFilter, Plus, RotateCw, SearchX, Table2 } from "lucide-react";
-import { useEffect, useState } from "react";
+import { ChevronLeft, ChevronRight, ChevronsLeft, ChevronsRight, Download, ListFilter, Plus, RotateCw, SearchX, Table2 } from "lucide-react";
+import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { answer, api } from "../../api/client";
 import { cache } from "../../api/queries";
-import type { RowFilter, Table, TableRow } from "../../api/types";
+import type { RowFilter, Table } from "../../api/types";
 import { download } from "../../download";
+import { setDraft, useDrafts } from "../../drafts";
 import { count } from "../../format";
+import { useRemembered } from "../../remembered";
 import { Button, IconButton } from "../../ui/Button";
 import { DetailBar } from "../../ui/Split";
 import { Empty, Loaded, ErrorNotice } from "../../ui/States";
+import { useSettled } from "../useSettled";
 import { FilterDialog, FilterList } from "./Filters";
 import { Grid, type Order } from "./Grid";
 import { about, dataKey, dataLink, refreshData, sending, type Whose } from "./queries";
-import { RowDialog } from "./RowDialog";
+import { RowDialog, type OpenRow } from "./RowDialog";
 
 const PAGE_SIZE = 50;
-const TYPING_MS = 300;
 
 interface Wanted extends Order {
   search: string;
   filters: RowFilter[];
 }
+
+const FIRST_LOOK = {
+  wanted: { sort: "", descending: false, search: "", filters: [] } as Wanted,
+  /** Where each page after the first began. A page of wide rows is shorter than the others. */
+  offsets: [] as number[],
+};
 
 /** Up, down, and then the table's own order again. */
 const sortedBy = (sort: string, before: Order): Order =>
@@ -31,32 +39,37 @@ const sortedBy = (sort: string, before: Order): Order =>
 
 export function TableView({ whose, file, table, title }: { whose: Whose; file: string; table: Table; title: string }) {
   const place = { file, schema: table.schema, table: table.name };
-  const [wanted, setWanted] = useState<Wanted>({ sort: "", descending: false, search: "", filters: [] });
-  // Where each page after the first began. A page of wide rows is shorter than the others.
-  const [offsets, setOffsets] = useState<number[]>([]);
-  const [typed, setTyped] = useState("");
-  const [dialog, setDialog] = useState<"filter" | { row?: TableRow }>();
-  const want = (change: Partial<Wanted>) => {
-    setWanted((before) => ({ ...before, ...change }));
-    setOffsets([]);
-  };
-  useEffect(() => {
-    const timer = typed === wanted.search ? undefined : setTimeout(() => want({ search: typed }), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed, wanted.search]);
+  const key = JSON.stringify([...dataKey(whose), place]);
+  const [look, setLook] = useRemembered(key, FIRST_LOOK);
+  // A migration may have taken away a column that was sorted or filtered by.
+  const has = (column = "") => table.columns.some(({ name }) => name === column);
+  const { sort, filters: asked } = look.wanted;
+  const wanted = { ...look.wanted, sort: has(sort) ? sort : "", filters: asked.filter(({ column }) => has(column)) };
+  const { offsets } = look;
+  const want = (change: Partial<Wanted>) => setLook({ wanted: { ...wanted, ...change }, offsets: [] });
+  const setOffsets = (next: number[]) => setLook({ wanted, offsets: next });
+  const [typed, setTyped] = useState(wanted.search);
+  const search = useSettled(typed);
+  const searchFor = useEffectEvent((text: string) => text !== wanted.search && want({ search: text }));
+  useEffect(() => void searchFor(search), [search]);
+
+  const [isFiltering, setFiltering] = useState(false);
+  // As a draft, the open row and what was typed into it outlast a reload.
+  const draft = useDrafts()[key];
+  const open: OpenRow | undefined = draft && JSON.parse(draft.text);
+  const setOpen = (next?: OpenRow) => setDraft(key, next && { text: JSON.stringify(next) });
 
   const pageOf = (which: Wanted, offset: number) => ({
     queryKey: [...dataKey(whose), "rows", place, which, offset],
-    queryFn: () =>
-      answer(
-        api.POST(
-          "/projects/{project}/databases/rows",
-          sending(whose, { ...place, ...which, offset, page_size: PAGE_SIZE }),
-        ),
-      ),
+    queryFn: ({ signal }: { signal: AbortSignal }) => {
+      const options = sending(whose, { ...place, ...which, offset, page_size: PAGE_SIZE });
+      return answer(api.POST("/projects/{project}/databases/rows", { ...options, signal }));
+    },
   });
   const offset = offsets.at(-1) ?? 0;
   const page = useQuery({ ...pageOf(wanted, offset), placeholderData: keepPreviousData });
+  const box = useRef<HTMLDivElement>(null);
+  useEffect(() => void box.current?.scrollTo({ top: 0 }), [offset]);
   const addFilter = async (filter: RowFilter) => {
     const filters = [...wanted.filters, filter];
     await cache.fetchQuery(pageOf({ ...wanted, filters }, 0));
@@ -70,6 +83,8 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
   });
 
   const [total, end] = [page.data?.total ?? 0, offset + (page.data?.rows.length ?? 0)];
+  const isAtEnd = end >= total && !page.isPlaceholderData;
+  const goBack = () => setOffsets(offsets.length > 1 ? offsets.slice(0, -1) : [Math.max(0, offset - PAGE_SIZE)]);
   const isNarrowed = wanted.search !== "" || wanted.filters.length > 0;
   return (
     <>
@@ -91,7 +106,7 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
           CSV
         </Button>
         {table.editable && (
-          <Button isSmall look="strong" icon={Plus} onClick={() => setDialog({})}>
+          <Button isSmall look="strong" icon={Plus} onClick={() => setOpen({})}>
             Add a row
           </Button>
         )}
@@ -105,7 +120,7 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
           onChange={(event) => setTyped(event.target.value)}
           className="field h-7 w-48"
         />
-        <Button isSmall look="quiet" icon={ListFilter} onClick={() => setDialog("filter")}>
+        <Button isSmall look="quiet" icon={ListFilter} onClick={() => setFiltering(true)}>
           Filter…
         </Button>
         <FilterList filters={wanted.filters} onChange={(filters) => want({ filters })} />
@@ -116,8 +131,9 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
         )}
       </div>
       <div
-        key={offset}
-        className={`flex min-h-0 flex-1 flex-col overflow-auto ${page.isPlaceholderData ? "opacity-60" : ""}`}
+        ref={box}
+        aria-busy={page.isPlaceholderData}
+        className="flex min-h-0 flex-1 flex-col overflow-auto aria-busy:opacity-60"
       >
         <Loaded query={page}>
           {({ columns, rows }) => (
@@ -127,7 +143,7 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
                 rows={rows.map(({ cells }) => cells)}
                 order={wanted}
                 onSort={(column) => want(sortedBy(column, wanted))}
-                onOpen={(index) => setDialog({ row: rows[index] })}
+                onOpen={(index) => setOpen({ row: rows[index] })}
               />
               {total === 0 &&
                 (isNarrowed ? (
@@ -146,29 +162,30 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
               ? `${(offset + 1).toLocaleString("en")}–${end.toLocaleString("en")} of `
               : "") + count(total, "row")}
         </output>
-        <IconButton
-          label="Previous page"
-          icon={ChevronLeft}
-          disabled={offset === 0}
-          onClick={() => setOffsets(offsets.slice(0, -1))}
-        />
+        <IconButton label="First page" icon={ChevronsLeft} disabled={offset === 0} onClick={() => setOffsets([])} />
+        <IconButton label="Previous page" icon={ChevronLeft} disabled={offset === 0} onClick={goBack} />
         <IconButton
           label="Next page"
           icon={ChevronRight}
-          disabled={end >= total || page.isPlaceholderData}
-          onClick={() => setOffsets([...offsets, end])}
+          disabled={isAtEnd}
+          onClick={() => page.isPlaceholderData || setOffsets([...offsets, end])}
+        />
+        <IconButton
+          label="Last page"
+          icon={ChevronsRight}
+          disabled={isAtEnd}
+          onClick={() => setOffsets([Math.max(0, Math.floor((total - 1) / PAGE_SIZE) * PAGE_SIZE)])}
         />
       </div>
-      {dialog === "filter" && (
-        <FilterDialog columns={table.columns} onAdd={addFilter} onClose={() => setDialog(undefined)} />
-      )}
-      {typeof dialog === "object" && (
+      {isFiltering && <FilterDialog columns={table.columns} onAdd={addFilter} onClose={() => setFiltering(false)} />}
+      {open && (
         <RowDialog
           whose={whose}
           place={place}
           columns={page.data?.columns ?? table.columns}
-          row={dialog.row}
-          onClose={() => setDialog(undefined)}
+          {...open}
+          onChange={setOpen}
+          onClose={() => setOpen()}
         />
       )}
     </>

@@ -1,13 +1,14 @@
 // The tables of an app's databases, beside the rows of one.
 import { CircleAlert, Database, Eye, Plus, RotateCw, Table2 } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useEffectEvent, useState } from "react";
 import type { DatabaseSchema, Table } from "../../api/types";
-import { capitalized } from "../../format";
+import { plain } from "../../format";
+import { useRemembered } from "../../remembered";
 import { Button, IconButton } from "../../ui/Button";
 import { Split } from "../../ui/Split";
 import { Empty, Loaded } from "../../ui/States";
 import { AddPostgresDialog } from "./AddPostgres";
-import { dataLink, refreshData, useDatabases, type Whose } from "./queries";
+import { dataKey, dataLink, refreshData, useDatabases, type Whose } from "./queries";
 import { TableView } from "./TableView";
 
 const idOf = (file: string, { schema, name }: Table) =>
@@ -27,7 +28,7 @@ function TableList({ whose, database, shown }: { whose: Whose; database: Databas
       <h3 className="truncate px-2.5 py-1 text-xs text-faint">{file || "PostgreSQL"}</h3>
       {problem && (
         <p className="flex gap-2 px-2.5 py-1 text-xs wrap-anywhere text-bad">
-          <CircleAlert className="size-3.5" /> {capitalized(problem)}
+          <CircleAlert className="size-3.5" /> {plain(problem)}
         </p>
       )}
       {!problem && tables.length === 0 && <p className="px-2.5 py-1 text-faint">No tables yet.</p>}
@@ -36,7 +37,7 @@ function TableList({ whose, database, shown }: { whose: Whose; database: Databas
           key={idOf(file, table)}
           href={dataLink(whose, `tables/${idOf(file, table)}`)}
           aria-current={table === shown}
-          className={`flex h-8 items-center gap-2 rounded-lg px-2.5 hover:bg-wash lg:aria-[current=true]:bg-wash ${isBookkeeping(table) ? "text-faint" : ""}`}
+          className={`flex h-8 items-center gap-2 rounded-lg px-2.5 hover:bg-wash lg:aria-[current=true]:bg-wash -outline-offset-2 ${isBookkeeping(table) ? "text-soft" : ""}`}
         >
           {table.view ? <Eye className="text-faint" /> : <Table2 className="text-faint" />}
           <span className="truncate">{labelOf(table)}</span>
@@ -67,13 +68,16 @@ function Browser(props: { whose: Whose; databases: DatabaseSchema[]; chosen: str
         </>
       }
     >
-      When the app saves something in a database, it appears here. Ask for that in the chat, such as “Save the orders in
+      When the app saves something in a database, it appears here. Ask for that in the Chat, such as “Save the orders in
       a database”.
     </Empty>
   );
+  const [last, setLast] = useRemembered(dataKey(whose).join(":"), "");
+  const keep = useEffectEvent(setLast);
+  useEffect(() => void (chosen && keep(chosen)), [chosen]);
   if (databases.length === 0) return nothing;
   const all = databases.flatMap(({ file, tables }) => inOrder(tables).map((table) => ({ file, table })));
-  const shown = all.find(({ file, table }) => idOf(file, table) === chosen) ?? all.at(0);
+  const shown = all.find(({ file, table }) => idOf(file, table) === (chosen || last)) ?? all.at(0);
   const list = (
     <>
       {databases.map((database) => (

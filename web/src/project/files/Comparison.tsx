@@ -54,7 +54,7 @@ function Cell({ line, tint }: { line?: Line; tint: string }) {
   return (
     <td className={`align-top first:border-r ${line ? tint : "bg-wash"}`}>
       <div className="flex">
-        <span className="w-9 shrink-0 pr-2.5 text-right text-faint select-none">{line?.number}</span>
+        <span className="w-9 shrink-0 pr-2.5 text-right text-soft select-none">{line?.number}</span>
         <span className="min-w-0 pr-2 whitespace-pre-wrap wrap-anywhere">{line?.text}</span>
       </div>
     </td>
@@ -72,7 +72,7 @@ export function Comparison({ labels, left, right }: Props) {
   const rows = useMemo(() => shorten(align(left, settled)), [left, settled]);
   const remark = (text: string, key?: number) => (
     <tr key={key}>
-      <td colSpan={2} className="bg-wash text-center font-sans text-faint">
+      <td colSpan={2} className="bg-wash text-center font-sans text-soft">
         {text}
       </td>
     </tr>

@@ -10,12 +10,15 @@ import { Button } from "../../ui/Button";
 import { Dialog } from "../../ui/Dialog";
 import { Empty, ErrorNotice, Loaded } from "../../ui/States";
 import { readFile } from "../content";
+import { useRights } from "../role";
 import { Comparison } from "./Comparison";
 import { MAX_EDITABLE_BYTES, textIn } from "./text";
 import { useVersions, type Version } from "./useVersions";
+import { useWhenFilesChange } from "./useWhenFilesChange";
 
 function VersionView({ project, version, onDone }: { project: string; version: Version; onDone: () => void }) {
   const present = useFiles(project).data?.find((file) => file.path === version.path && !file.secret);
+  const { canEdit } = useRights(project);
   const texts = useQuery({
     queryKey: ["project", project, "version", version.key, present?.hash],
     queryFn: async () => {
@@ -32,7 +35,7 @@ function VersionView({ project, version, onDone }: { project: string; version: V
   });
   return (
     <div className="flex min-h-0 min-w-0 flex-1 flex-col gap-3">
-      <div className="flex min-h-0 flex-1 flex-col overflow-y-auto rounded-lg border">
+      <div tabIndex={0} className="flex min-h-0 flex-1 flex-col overflow-y-auto rounded-lg border">
         <Loaded query={texts}>
           {({ earlier, now }) =>
             earlier === undefined || now === undefined ? (
@@ -47,13 +50,15 @@ function VersionView({ project, version, onDone }: { project: string; version: V
       </div>
       <ErrorNotice error={recover.error ?? copy.error} />
       <div className="flex items-center justify-end gap-2">
-        {present && <p className="flex-1 text-xs text-faint">The version that it replaces is kept here too.</p>}
+        {present && canEdit && <p className="flex-1 text-xs text-faint">The version that it replaces is kept here too.</p>}
         <Button icon={Download} isBusy={copy.isPending} onClick={() => copy.mutate()}>
           Download
         </Button>
-        <Button look="strong" icon={ArchiveRestore} isBusy={recover.isPending} onClick={() => recover.mutate()}>
-          Recover
-        </Button>
+        {canEdit && (
+          <Button look="strong" icon={ArchiveRestore} isBusy={recover.isPending} onClick={() => recover.mutate()}>
+            Recover
+          </Button>
+        )}
       </div>
     </div>
   );
@@ -64,8 +69,11 @@ export function VersionsDialog({ project, path, onClose }: { project: string; pa
   const versions = useVersions(project, path);
   const [filter, setFilter] = useState("");
   const [choice, setChoice] = useState("");
+  useWhenFilesChange(project, versions.refetch);
   const listed = versions.data?.filter((each) => each.path.toLowerCase().includes(filter.toLowerCase())) ?? [];
   const chosen = listed.find(({ key }) => key === choice) ?? listed.at(0);
+  // A newer version must not take the place of the one that Recover is about to bring back.
+  if (chosen && chosen.key !== choice) setChoice(chosen.key);
   const list = (
     <div className="flex min-h-0 flex-col gap-2 max-md:max-h-40 md:w-60">
       {!path && (
@@ -87,7 +95,7 @@ export function VersionsDialog({ project, path, onClose }: { project: string; pa
               className="w-full rounded-lg px-2.5 py-2 text-left -outline-offset-2 hover:bg-wash aria-[current=true]:bg-wash"
             >
               <code className="block text-xs font-medium wrap-anywhere">{version.path}</code>
-              <span className="text-xs text-faint">
+              <span className="text-xs text-soft">
                 {version.fate} <Time at={version.at} /> · {size(version.size)}
               </span>
             </button>

@@ -7,8 +7,15 @@ import { javascript } from "@codemirror/lang-javascript";
 import { json } from "@codemirror/lang-json";
 import { bracketMatching, HighlightStyle, indentOnInput, syntaxHighlighting } from "@codemirror/language";
 import { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
-import type { Extension } from "@codemirror/state";
-import { EditorView, highlightActiveLineGutter, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+import { EditorState, type Extension } from "@codemirror/state";
+import {
+  EditorView,
+  highlightActiveLine,
+  highlightActiveLineGutter,
+  highlightSpecialChars,
+  keymap,
+  lineNumbers,
+} from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 
 const colour = (name: string) => `var(--color-${name})`;
@@ -43,6 +50,9 @@ const looks = EditorView.theme({
   },
   ".cm-content": { padding: "10px 0", caretColor: colour("ink") },
   ".cm-gutters": { background: colour("surface"), color: colour("faint"), border: "none", padding: "0 6px 0 10px" },
+  ".cm-activeLine": { background: "none" },
+  // It also shows that the editor has the focus.
+  "&.cm-focused .cm-activeLine": { background: "light-dark(#1c191707, #ffffff0a)" },
   ".cm-activeLineGutter": { background: "none", color: colour("ink") },
   ".cm-selectionMatch, &.cm-focused .cm-matchingBracket": { background: colour("line") },
   ".cm-panels": { background: colour("canvas"), color: "inherit", borderColor: colour("line") },
@@ -57,12 +67,13 @@ function language(path: string): Extension {
   return path.endsWith(".json") ? json() : [];
 }
 
-export const extensionsFor = (path: string): Extension => [
+export const extensionsFor = (path: string, isReadOnly: boolean): Extension => [
   language(path),
   looks,
   syntaxHighlighting(highlighting),
   lineNumbers(),
   EditorView.lineWrapping,
+  highlightActiveLine(),
   highlightActiveLineGutter(),
   highlightSpecialChars(),
   highlightSelectionMatches(),
@@ -70,5 +81,10 @@ export const extensionsFor = (path: string): Extension => [
   bracketMatching(),
   closeBrackets(),
   keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap, ...searchKeymap, indentWithTab]),
-  EditorView.contentAttributes.of({ "aria-label": `${path}. Press Escape, then Tab, to leave the editor.` }),
+  EditorState.readOnly.of(isReadOnly),
+  EditorView.editable.of(!isReadOnly),
+  EditorView.contentAttributes.of({
+    "aria-label": isReadOnly ? path : `${path}. Press Escape, then Tab, to leave the editor.`,
+    tabindex: "0",
+  }),
 ];

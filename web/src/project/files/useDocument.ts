@@ -1,5 +1,6 @@
 // One file being edited. A save names the version that it began as, so it never replaces a newer one.
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { useEffect } from "react";
 import { hasCode } from "../../api/errors";
 import { cache, refreshFiles, SHOWN_IN_PLACE } from "../../api/queries";
 import type { FileEntry } from "../../api/types";
@@ -47,7 +48,13 @@ export function useDocument(project: string, path: string, entry?: FileEntry) {
     meta: SHOWN_IN_PLACE,
   });
 
-  const isOvertaken = !!draft && !!stored && draft.base !== stored.hash && !save.isPending;
+  // A save can arrive while its answer is lost with the connection.
+  const isSaved = !!stored?.hash && draft?.text === stored.text && !!draft && !save.isPending && !query.isPlaceholderData;
+  useEffect(() => {
+    if (isSaved) setDraft(key, undefined);
+  }, [key, isSaved]);
+
+  const isOvertaken = !!draft && !!stored && draft.base !== stored.hash && !save.isPending && !isSaved;
   return {
     query,
     text: draft?.text ?? stored?.text,
@@ -55,7 +62,7 @@ export function useDocument(project: string, path: string, entry?: FileEntry) {
     savedText: stored?.text,
     isOvertaken,
     isSaving: save.isPending,
-    error: hasCode(save.error, "CONFLICT") ? null : save.error,
+    error: draft && !hasCode(save.error, "CONFLICT") ? save.error : null,
     edit: (text: string) => {
       const isAsStored = text === stored?.text && !save.isPending;
       setDraft(key, isAsStored ? undefined : { text, base: getDraft(key)?.base ?? stored?.hash });

@@ -2,7 +2,7 @@
 import { answer, api, AS_EVENTS, at, rawBody, resultOf } from "../../api/client";
 import { refresh } from "../../api/queries";
 import type { ImportedProject } from "../../api/types";
-import { count } from "../../format";
+import { count, plain } from "../../format";
 import { Field } from "../../ui/Bits";
 import { FormDialog } from "../../ui/Dialog";
 import type { Fields } from "../../ui/forms";
@@ -48,7 +48,7 @@ export function UpdateDialog({ project, onClose }: { project: string; onClose: (
     const { changes, warnings } = await answer(call);
     await refresh("project", project);
     const done = changes.length > 0 ? `Updated ${count(changes.length, "file")}. History can undo it.` : "The project has these files already.";
-    toast([done, ...warnings].join("\n• "), { isError: warnings.length > 0 });
+    toast([done, ...warnings.map(plain)].join("\n• "), { isError: warnings.length > 0 });
   };
   return (
     <FormDialog

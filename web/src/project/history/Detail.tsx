@@ -2,13 +2,15 @@
 import { useQuery } from "@tanstack/react-query";
 import { Undo2 } from "lucide-react";
 import type { ReactNode } from "react";
-import { useRunningTask } from "../../api/queries";
-import type { Snapshot } from "../../api/types";
+import { POLL_MS, useRunningTask } from "../../api/queries";
+import type { Snapshot, Task } from "../../api/types";
 import { count } from "../../format";
 import { links } from "../../route";
 import { Button } from "../../ui/Button";
 import { DetailBar } from "../../ui/Split";
 import { Loaded } from "../../ui/States";
+import { useWhenFilesChange } from "../files/useWhenFilesChange";
+import { useRights } from "../role";
 import { DiffView } from "./DiffView";
 import { diffOf, receiptOf } from "./queries";
 import { Receipt } from "./Receipt";
@@ -23,23 +25,28 @@ interface Props {
   children: ReactNode;
 }
 
+const isUnfinished = (task?: Task) => ["queued", "running"].includes(task?.status ?? "");
+
 function Detail({ project, title, snapshot, task, verb, children }: Props) {
-  const [restore, running] = [useRestore(project), useRunningTask(project)];
+  const [restore, running, { canEdit }] = [useRestore(project), useRunningTask(project), useRights(project)];
   return (
     <>
       <DetailBar back={links.project(project, "history")}>
         <h3 className="flex-1 truncate font-medium">{title}</h3>
-        <Button
-          isSmall
-          icon={Undo2}
-          disabled={!snapshot || !!running}
-          isBusy={restore.isPending}
-          onClick={() => restore.mutate({ snapshot, task })}
-        >
-          {verb}
-        </Button>
+        {canEdit && (
+          <Button
+            isSmall
+            icon={Undo2}
+            title={running && "You can go back when the agent has finished"}
+            disabled={!snapshot || !!running}
+            isBusy={restore.isPending}
+            onClick={() => restore.mutate({ snapshot, task })}
+          >
+            {verb}
+          </Button>
+        )}
       </DetailBar>
-      <div className="flex-1 overflow-y-auto">
+      <div tabIndex={0} className="flex-1 overflow-y-auto -outline-offset-2">
         <div className="flex flex-col gap-3.5 p-4">{children}</div>
       </div>
     </>
@@ -47,7 +54,10 @@ function Detail({ project, title, snapshot, task, verb, children }: Props) {
 }
 
 export function TaskDetail({ project, task }: { project: string; task: string }) {
-  const query = useQuery(receiptOf(project, task));
+  const query = useQuery({
+    ...receiptOf(project, task),
+    refetchInterval: ({ state }) => isUnfinished(state.data) && POLL_MS,
+  });
   return (
     <Detail
       project={project}
@@ -58,8 +68,8 @@ export function TaskDetail({ project, task }: { project: string; task: string })
     >
       <Loaded query={query}>
         {(loaded) =>
-          ["queued", "running"].includes(loaded.status) ? (
-            <p className="text-soft">The receipt comes when the task ends.</p>
+          isUnfinished(loaded) ? (
+            <p className="text-soft">What this task changed appears here when it ends.</p>
           ) : (
             <Receipt task={loaded} />
           )
@@ -71,6 +81,7 @@ export function TaskDetail({ project, task }: { project: string; task: string })
 
 export function SnapshotDetail({ project, snapshot, title }: { project: string; snapshot: Snapshot; title: string }) {
   const query = useQuery(diffOf(project, snapshot.id));
+  useWhenFilesChange(project, query.refetch);
   return (
     <Detail project={project} title={title} snapshot={snapshot.id} verb="Restore">
       <Loaded query={query}>

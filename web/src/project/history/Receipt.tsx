@@ -1,7 +1,7 @@
 // What Redstone saw a task do, as opposed to what the model says that it did.
 import { Check, Minus, X } from "lucide-react";
 import type { Task } from "../../api/types";
-import { amount, capitalized, count, duration } from "../../format";
+import { amount, capitalized, count, duration, plain } from "../../format";
 import { Badge } from "../../ui/Bits";
 import { Notice } from "../../ui/States";
 import { DiffView } from "./DiffView";
@@ -27,22 +27,22 @@ export function Checks({ task }: { task: Task }) {
   });
 }
 
-export function Cautions({ task }: { task: Task }) {
+export function cautionsOf(task: Task): string[] {
   const about = (lead: string, names: string[]) => (names.length > 0 ? [`${lead}: ${names.join(", ")}`] : []);
-  const cautions = [
-    ...task.warnings.map(capitalized),
+  return [
+    ...task.warnings.map(plain),
     ...about("It edited what decides the checks, so a pass may mean less", task.check_config_edits),
     ...about("Something like a credential was hidden from the model in", task.masked_files),
     ...about("An install was refused these hosts", task.hosts_denied),
   ];
-  return cautions.length > 0 && <Notice tone="warn">{cautions.join("\n")}</Notice>;
 }
 
 export function Receipt({ task }: { task: Task }) {
   const about = task.usage?.estimated ? "~" : "";
   const tokens = (number = 0) => `${about}${number.toLocaleString("en")}`;
   const figures = [
-    ["Result", capitalized(task.status.replace("_", " "))],
+    ["Result", capitalized(task.status.replace("_", " ")) + (task.undone ? ", then undone" : "")],
+    ["Asked by", task.user],
     ["Time", duration(task.duration_ms)],
     ["Steps", task.repair_rounds ? `${task.steps}, ${count(task.repair_rounds, "repair")}` : task.steps],
     ["Tokens in / out", `${tokens(task.usage?.input_tokens)} / ${tokens(task.usage?.output_tokens)}`],
@@ -50,6 +50,7 @@ export function Receipt({ task }: { task: Task }) {
     ["Cost", task.priced ? about + amount(task.cost) : ""],
     ["Model", task.model],
   ].filter(([, value]) => value !== "");
+  const cautions = cautionsOf(task);
   const lists = Object.entries({
     "Packages added": task.packages_added,
     "Packages removed": task.packages_removed,
@@ -76,7 +77,7 @@ export function Receipt({ task }: { task: Task }) {
       <div className="flex flex-wrap gap-1.5 empty:hidden">
         <Checks task={task} />
       </div>
-      <Cautions task={task} />
+      {cautions.length > 0 && <Notice tone="warn">{cautions.join("\n")}</Notice>}
       <Trial task={task} isOpen />
       <DiffView changes={task.changes} diff={task.diff} truncated={task.diff_truncated} />
     </>

@@ -2,7 +2,7 @@
 import { ChevronRight } from "lucide-react";
 import { PREFIX } from "../../api/client";
 import type { Task } from "../../api/types";
-import { capitalized, count } from "../../format";
+import { count, plain } from "../../format";
 import { Enlargeable } from "../../ui/Enlargeable";
 
 export function Trial({ task, isOpen }: { task: Task; isOpen?: boolean }) {
@@ -26,9 +26,9 @@ export function Trial({ task, isOpen }: { task: Task; isOpen?: boolean }) {
             <span className="text-xs font-normal text-faint">{count(task.tried.length, "step")}</span>
             <ChevronRight className="size-3.5 text-faint transition group-open:rotate-90" />
           </summary>
-          <ol className="max-h-56 list-decimal overflow-y-auto pr-3 pb-2.5 pl-9 text-xs leading-5 wrap-anywhere text-soft marker:text-faint">
+          <ol tabIndex={0} className="max-h-56 list-decimal overflow-y-auto pr-3 pb-2.5 pl-9 text-xs leading-5 wrap-anywhere text-soft marker:text-faint">
             {task.tried.map((step, index) => (
-              <li key={index}>{capitalized(step)}</li>
+              <li key={index}>{plain(step)}</li>
             ))}
           </ol>
         </details>

@@ -9,6 +9,13 @@ export interface DiffLine {
 
 const HEADING = "diff --git a/";
 
+const REMARKS = [
+  ["Binary files ", "This file is not text, so its changes cannot be shown."],
+  ["Files ", "This file is too large for its changes to be shown."],
+  ["new mode 100755", "This file can now be run as a program."],
+  ["new mode ", "This file can no longer be run as a program."],
+];
+
 /** Each file's part of a diff, by its path. */
 export function sectionsOf(diff: string): Map<string, string> {
   const sections = `\n${diff}`.split(`\n${HEADING}`).slice(1);
@@ -30,7 +37,8 @@ export function linesOf(section: string): DiffLine[] {
       if (isInHunk) lines.push({ kind: "remark", text: "⋯" });
       [before, after, isInHunk] = [Number(hunk[1]), Number(hunk[2]), true];
     } else if (!isInHunk) {
-      if (/^(Binary files|Files|new mode) /.test(line)) lines.push({ kind: "remark", text: line });
+      const remark = REMARKS.find(([start]) => line.startsWith(start));
+      if (remark) lines.push({ kind: "remark", text: remark[1] });
     } else if (line[0] === "+") lines.push({ kind: "added", text, after: after++ });
     else if (line[0] === "-") lines.push({ kind: "removed", text, before: before++ });
     else if (line[0] === " ") lines.push({ kind: "same", text, before: before++, after: after++ });

@@ -1,12 +1,13 @@
 // Going back to an earlier state, after asking if later edits would go.
 import { useMutation } from "@tanstack/react-query";
 import { answer, api, at } from "../../api/client";
-import { refreshFiles } from "../../api/queries";
+import { refresh, refreshFiles } from "../../api/queries";
 import type { Restored } from "../../api/types";
 import { count } from "../../format";
 import { confirm, PathList } from "../../ui/Confirm";
 import { toast } from "../../ui/Toasts";
 import { useRestoreData } from "../data/useRestoreData";
+import { firstOf } from "../files/paths";
 import { changedSince, editsBesideLastChange, editsBesideTask } from "./laterEdits";
 
 interface Target {
@@ -28,7 +29,7 @@ const mayRemove = (paths: string[]) =>
     title: `Remove later edits to ${count(paths.length, "file")}?`,
     description:
       "Going back also removes the edits that were made to these files since. History keeps the present state, so you can return to it.",
-    details: <PathList paths={paths} />,
+    details: <PathList paths={firstOf(paths)} />,
     verb: "Go back anyway",
   });
 
@@ -44,14 +45,14 @@ export function useRestore(project: string) {
     },
     onSuccess: async (restored) => {
       if (!restored) return;
-      await refreshFiles(project);
+      await Promise.all([refreshFiles(project), refresh("project", project, "tasks")]);
       const { id, saved, changes, data_snapshot } = restored;
       const action = { label: "Take it back", run: () => restore.mutate({ snapshot: saved, upTo: id }) };
-      if (changes.length === 0) toast("The files are already in that state.");
-      else toast(`Restored ${count(changes.length, "file")}.`, { action });
+      const done = changes.length > 0 ? `Restored ${count(changes.length, "file")}.` : "The files are already in that state.";
+      toast(done, changes.length > 0 ? { action } : {});
       if (!data_snapshot) return;
       const run = () => restoreData.mutate(data_snapshot);
-      toast("The app's data was left as it is.", { action: { label: "Take the data back too…", run } });
+      toast(`${done} The app's data was left as it is.`, { action: { label: "Take the data back too…", run } });
     },
   });
   return restore;
