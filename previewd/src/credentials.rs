@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use redstone_common::ids::{CredentialId, PreviewId};
 use redstone_common::lock;
-use redstone_proto::previewd::{CredentialList, Visitor, VisitorList};
+use redstone_proto::previewd::{Visitor, VisitorList};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
@@ -32,8 +32,9 @@ const FIRST_CHECKS: usize = 4;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     pub credential: CredentialId,
-    /// A published app has to admit the credential's user, too.
-    pub app: Option<PreviewId>,
+    /// The preview or the published app, which has to admit the credential's user too.
+    pub route: PreviewId,
+    pub is_app: bool,
 }
 
 /// Held by each connection that was let in on it.
@@ -151,7 +152,7 @@ impl Credentials {
             if entry.is_held() {
                 entry.last_used = Instant::now();
             }
-            entry.last_used.elapsed() < if key.app.is_some() { KEPT_FOR_AN_APP } else { KEPT_FOR }
+            entry.last_used.elapsed() < if key.is_app { KEPT_FOR_AN_APP } else { KEPT_FOR }
         });
         known.keys().cloned().collect()
     }
@@ -159,33 +160,24 @@ impl Credentials {
     /// Nothing if redstoned does not say.
     async fn good_among(&self, keys: &[Key]) -> Option<HashMap<Key, Identity>> {
         let failed = |status: &tonic::Status| tracing::debug!(%status, "cannot confirm visits");
-        let (mut good, mut credential_ids, mut visitors) = (HashMap::new(), Vec::new(), Vec::new());
-        for key in keys {
-            let credential_id = key.credential.to_string();
-            if let Some(app) = &key.app {
-                visitors.push(Visitor {
-                    preview_id: app.to_string(),
-                    credential_id,
-                    ..Visitor::default()
-                });
-            } else {
-                credential_ids.push(credential_id);
-                good.insert(key.clone(), Identity::default());
-            }
-        }
-        if !credential_ids.is_empty() {
-            let ended =
-                self.owner.clone().check_credentials(CredentialList { credential_ids }).await;
-            for id in ended.inspect_err(failed).ok()?.into_inner().credential_ids {
-                good.remove(&Key { credential: id.parse().ok()?, app: None });
-            }
-        }
-        if !visitors.is_empty() {
-            let admitted = self.app_owner.clone().check_visitors(VisitorList { visitors }).await;
+        let mut good = HashMap::new();
+        for is_app in [false, true] {
+            let asked = keys.iter().filter(|key| key.is_app == is_app).map(|key| Visitor {
+                preview_id: key.route.to_string(),
+                credential_id: key.credential.to_string(),
+                ..Visitor::default()
+            });
+            let asked = VisitorList { visitors: asked.collect() };
+            let admitted = match is_app {
+                _ if asked.visitors.is_empty() => continue,
+                true => self.app_owner.clone().check_visitors(asked).await,
+                false => self.owner.clone().check_credentials(asked).await,
+            };
             for visitor in admitted.inspect_err(failed).ok()?.into_inner().visitors {
-                let (credential, app) =
+                let (credential, route) =
                     (visitor.credential_id.parse().ok()?, visitor.preview_id.parse().ok()?);
-                good.insert(Key { credential, app: Some(app) }, Identity::of(&visitor));
+                let identity = if is_app { Identity::of(&visitor) } else { Identity::default() };
+                good.insert(Key { credential, route, is_app }, identity);
             }
         }
         Some(good)

@@ -55,7 +55,8 @@ impl Gateway {
             .last();
         match claims.ok_or(Page::Private)?.credential {
             Some(credential) => {
-                self.credentials.confirm(Key { credential, app: None }).await.map(Some)
+                let key = Key { credential, route: id.clone(), is_app: false };
+                self.credentials.confirm(key).await.map(Some)
             }
             None => Ok(None),
         }
@@ -106,7 +107,8 @@ impl Gateway {
         let credential =
             access_cookie::credential_named(&answer.credential_id).map_err(|_| Page::Busy)?;
         if let Some(credential) = &credential {
-            let key = Key { credential: credential.clone(), app: None };
+            let key =
+                Key { credential: credential.clone(), route: preview.id.clone(), is_app: false };
             self.credentials.remember(key, Identity::default());
         }
         Ok((answer.valid_seconds, credential))

@@ -74,7 +74,7 @@ impl Gateway {
         if !origin.may_sign_in(&request.method, &request.headers) {
             return Err(Page::ForeignOrigin);
         }
-        self.credentials.confirm(Key { credential, app: Some(app.clone()) }).await
+        self.credentials.confirm(Key { credential, route: app.clone(), is_app: true }).await
     }
 
     pub fn begin_sign_in(
@@ -138,7 +138,7 @@ impl Gateway {
         let answer = entrance::verdict(self.app_owner.clone().check_app_ticket(request).await)?;
         let visitor = answer.visitor.ok_or(Page::SpentTicket)?;
         let credential = visitor.credential_id.parse().map_err(|_| Page::SpentTicket)?;
-        let key = Key { credential, app: Some(app.id.clone()) };
+        let key = Key { credential, route: app.id.clone(), is_app: true };
         self.credentials.remember(key.clone(), Identity::of(&visitor));
         let until = access_cookie::now() + u64::from(answer.valid_seconds);
         let claims = Claims { until, credential: Some(key.credential) };

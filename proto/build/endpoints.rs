@@ -14,8 +14,9 @@ const HEAD: &str = r#"
 /// ```
 ///
 /// A shape is `unary`, `upload` or `stream`. Access is `user`, `admin`, `project ACTION`, or
-/// `task ACTION` if a task's id can stand for its project. Over HTTP the answer is `json`, `events`,
-/// `work` (events, or only their `result`), or `custom`.
+/// `task ACTION` if a task's id can stand for its project. `published` follows if the request has
+/// that field. Over HTTP the answer is `json`, `events`, `work` (events, or only their `result`), or
+/// `custom`.
 #[macro_export]
 macro_rules! endpoints { ($then:ident) => { $then! {
 "#;
@@ -50,7 +51,12 @@ fn row(
     let [request, answer] = [method.input_type(), method.output_type()]
         .map(|name| name.trim_start_matches(".redstone.v1."));
     let has = |message, field| has_field(schema, message, field);
-    let access = match (&line("Access:")[..], has(request, "project")) {
+    // A new token's project is optional, so its handler looks for it.
+    let names_a_project = has(request, "project") && request != "CreateTokenRequest";
+    let access = match (&line("Access:")[..], names_a_project) {
+        (["project", action], true) if has(request, "published") => {
+            format!("project {action} published")
+        }
         (["project", action], true) if has(request, "task") => format!("task {action}"),
         (["project", action], true) => format!("project {action}"),
         (_, true) => return Err("names a project, so it needs `// Access: project ACTION`"),

@@ -9,11 +9,15 @@ use prost::Message;
 use tonic_prost_build::Builder;
 
 /// Messages with a key or a password. `src/lib.rs` gives each a `Debug` that shows no field.
-const HOLD_SECRETS: [&str; 9] = [
+const HOLD_SECRETS: [&str; 13] = [
     "ModelChoice",
     "ModelAccount",
     "SignInRequest",
     "AcceptInviteRequest",
+    "ReadInviteRequest",
+    "BeginSignOnRequest",
+    "LinkSignOnRequest",
+    "FinishSignOnRequest",
     "ChangePasswordRequest",
     "CreateUserRequest",
     "SetSecretRequest",

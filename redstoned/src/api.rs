@@ -11,7 +11,7 @@ use redstone_common::request_id::to_the_end;
 use redstone_common::{Error, Result, holding};
 use redstone_proto::v1;
 
-use crate::access::{Action, Admission, Caller, Queue};
+use crate::access::{Action, Admission, Caller, Queue, power_of_call};
 use crate::service::Service;
 use crate::streams::Events;
 
@@ -36,7 +36,7 @@ macro_rules! api {
     // entry included, even if its caller hangs up or it revokes the caller's own token.
     (@unary $method:ident $name:ident $in:ident $out:ident ($role:ident)) => {
         pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<v1::$out> {
-            let admission = api!(@admit self caller ($role));
+            let admission = api!(@admit self.$name(caller) ($role));
             let turn = self.service.queues.enter(Queue::Control, &caller.user.id).await;
             admission.check().await?;
             let (service, caller) = (self.service.clone(), caller.clone());
@@ -48,20 +48,20 @@ macro_rules! api {
     };
     (@cancellable $name:ident $in:ident $out:ident $access:tt) => {
         pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<v1::$out> {
-            let admission = api!(@admit self caller $access);
+            let admission = api!(@admit self.$name(caller) $access);
             admission.call(api!(@call self.$name(caller, admission, request) $access)).await
         }
     };
     (@stream $method:ident $name:ident $in:ident $out:ident $access:tt) => {
         pub async fn $name(&self, caller: &Caller, request: v1::$in) -> Result<Events<v1::$out>> {
-            let admission = api!(@admit self caller $access);
+            let admission = api!(@admit self.$name(caller) $access);
             let opening = api!(@call self.$name(caller, admission, request) $access);
             Ok(admission.stream(admission.call(opening).await?))
         }
     };
     (@upload $method:ident $name:ident $in:ident $out:ident $access:tt) => {
         pub async fn $name(&self, caller: &Caller, messages: Events<v1::$in>) -> Result<v1::$out> {
-            let admission = api!(@admit self caller $access);
+            let admission = api!(@admit self.$name(caller) $access);
             let (first, rest) = admission.call(split(messages)).await?;
             // Nothing more is read until the call has its turn.
             let guard = admission.clone();
@@ -70,8 +70,17 @@ macro_rules! api {
         }
     };
 
-    (@admit $api:ident $caller:ident (admin)) => { Admission::of_admin(&$api.service.db, $caller)? };
-    (@admit $api:ident $caller:ident $other:tt) => { Admission::of_user(&$api.service.db, $caller) };
+    (@admit $api:ident.$name:ident($caller:ident) (admin)) => {{
+        $caller.scope.allow(power_of_call(stringify!($name)))?;
+        Admission::of_admin(&$api.service.db, $caller)?
+    }};
+    (@admit $api:ident.$name:ident($caller:ident) (user)) => {{
+        $caller.scope.allow(power_of_call(stringify!($name)))?;
+        Admission::of_user(&$api.service.db, $caller)
+    }};
+    (@admit $api:ident.$name:ident($caller:ident) $on_a_project:tt) => {
+        Admission::of_user(&$api.service.db, $caller)
+    };
 
     (@call $api:ident.$name:ident($caller:ident, $admission:ident, $request:ident $(, $rest:ident)?)
         ($role:ident)) => {
@@ -81,12 +90,16 @@ macro_rules! api {
         }
     };
     (@call $api:ident.$name:ident($caller:ident, $admission:ident, $request:ident $(, $rest:ident)?)
-        ($by:ident $action:ident)) => {{
+        ($by:ident $action:ident $($published:ident)?)) => {{
         let mut request = $request;
         let wanted = (take(&mut request.project), api!(@task $by request));
+        let action = (Action::$action, api!(@published request $($published)?));
         let handler = move |project| $api.service.$name(project, request $(, $rest)?);
-        $api.service.authority.authorize(($caller, &$admission), wanted, Action::$action, handler)
+        $api.service.authority.authorize(($caller, &$admission), wanted, action, handler)
     }};
+
+    (@published $request:ident) => { false };
+    (@published $request:ident $field:ident) => { $request.$field };
 
     (@task project $request:ident) => { String::new() };
     (@task task $request:ident) => { $request.task.clone() };

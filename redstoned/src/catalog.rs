@@ -8,13 +8,15 @@ use redstone_common::ids::{ProjectId, UserId};
 use redstone_common::{Code, Error, Result};
 use redstone_store::Db;
 use redstone_workspace::Workspaces;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 
+use crate::access::{Caller, Role, members};
 use crate::accounts::users::FIRST_ADMIN;
 use crate::names::{Name, quoted};
 use crate::rows::id_at;
 
-const READY: &str = "SELECT id, name, created_at, rowid, owner FROM projects WHERE state = 'ready'";
+const READY: &str = "SELECT id, name, created_at, rowid, owner,
+    coalesce((SELECT name FROM users WHERE users.id = owner), '') FROM projects WHERE state = 'ready'";
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -26,11 +28,53 @@ pub struct Catalog {
 pub struct Project {
     pub id: ProjectId,
     pub owner: UserId,
+    pub owner_name: String,
     /// Unique among its owner's projects.
     pub name: String,
     pub created_at: i64,
     /// Rises with each new project.
     pub order: i64,
+}
+
+/// The projects that a lookup can find: those that `user` has a role in.
+#[derive(Clone)]
+pub struct Reach {
+    user: UserId,
+    only: Option<ProjectId>,
+    /// Any other too, by its id and as its owner.
+    is_operators: bool,
+}
+
+impl Reach {
+    pub fn of(caller: &Caller) -> Self {
+        Self { is_operators: caller.is_operator(), ..Self::on_behalf_of(&caller.user.id, caller) }
+    }
+
+    /// That of `user`, within the limits of the caller's token.
+    pub fn on_behalf_of(user: &UserId, caller: &Caller) -> Self {
+        Self { user: user.clone(), only: caller.scope.project.clone(), is_operators: false }
+    }
+
+    /// Those of `projects` that are within it, each with its role.
+    fn filter(
+        &self,
+        db: &Connection,
+        projects: impl Iterator<Item = rusqlite::Result<Project>>,
+    ) -> rusqlite::Result<Vec<(Project, Role)>> {
+        let mut within = Vec::new();
+        for project in projects {
+            let project = project?;
+            let role = if self.only.as_ref().is_some_and(|only| *only != project.id) {
+                None
+            } else if self.is_operators || project.owner == self.user {
+                Some(Role::Owner)
+            } else {
+                members::role(db, &project.id, &self.user)?
+            };
+            within.extend(role.map(|role| (project, role)));
+        }
+        Ok(within)
+    }
 }
 
 pub enum Naming {
@@ -73,41 +117,57 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// The project of `owner` with this id or name. With `any_id`, anyone's with this id.
-    pub async fn find(
-        &self,
-        owner: &UserId,
-        any_id: bool,
-        project: &str,
-    ) -> Result<Option<Project>> {
-        let (owner, project) = (owner.clone(), project.to_owned());
-        self.db.read(move |db| find(db, &owner, any_id, &project)).await
+    /// By its id or its name. A name means the user's own project, or else a shared one.
+    pub async fn find(&self, reach: Reach, project: &str) -> Result<Option<(Project, Role)>> {
+        let sql = format!(
+            "{READY} AND id = ?1 UNION ALL {READY} AND name = ?1 AND owner = ?2
+            UNION ALL {READY} AND name = ?1 AND id IN (SELECT project FROM members WHERE user = ?2)"
+        );
+        let (user, keys) =
+            (reach.user.clone(), [project.trim().to_owned(), reach.user.to_string()]);
+        let finding = move |db: &Connection| {
+            reach.filter(db, db.prepare_cached(&sql)?.query_map(keys, record)?)
+        };
+        let mut found = self.db.read(finding).await?;
+        if found.iter().any(|(project, _)| project.owner == user) {
+            found.retain(|(project, _)| project.owner == user);
+        }
+        if found.len() > 1 {
+            let each = found.iter().map(|(it, _)| format!("{} is {}'s", it.id, it.owner_name));
+            let (name, each) = (quoted(project), Vec::from_iter(each).join(", "));
+            return Err(Error::invalid(format!(
+                "several projects called {name} are shared with you; use an id: {each}"
+            )));
+        }
+        Ok(found.pop())
     }
 
-    /// Like [`Self::find`], by the id of one of the project's tasks.
-    pub async fn find_by_task(
-        &self,
-        owner: &UserId,
-        any_id: bool,
-        task: &str,
-    ) -> Result<Option<Project>> {
-        let sql = format!(
-            "{READY} AND id = (SELECT project FROM tasks WHERE id = ?1) AND (owner = ?2 OR ?3)"
-        );
-        let keys = (task.to_owned(), owner.to_string(), any_id);
-        self.db.read(move |db| db.prepare_cached(&sql)?.query_row(keys, record).optional()).await
+    /// By the id of one of the project's tasks.
+    pub async fn find_by_task(&self, reach: Reach, task: &str) -> Result<Option<(Project, Role)>> {
+        let sql = format!("{READY} AND id = (SELECT project FROM tasks WHERE id = ?1)");
+        let keys = [task.to_owned()];
+        let finding = move |db: &Connection| {
+            reach.filter(db, db.prepare_cached(&sql)?.query_map(keys, record)?)
+        };
+        Ok(self.db.read(finding).await?.pop())
     }
 
     /// Newest first.
     pub async fn list(
         &self,
-        owner: &UserId,
+        reach: Reach,
         before: Option<i64>,
         most: usize,
-    ) -> Result<Vec<Project>> {
-        let sql = format!("{READY} AND owner = ?3 AND rowid < ?1 ORDER BY rowid DESC LIMIT ?2");
-        let bounds = (before.unwrap_or(i64::MAX), most as i64, owner.to_string());
-        self.db.read(move |db| db.prepare_cached(&sql)?.query_map(bounds, record)?.collect()).await
+    ) -> Result<Vec<(Project, Role)>> {
+        let sql = format!(
+            "{READY} AND id IN (SELECT project FROM roles WHERE user = ?3) AND id = coalesce(?4, id)
+            AND rowid < ?1 ORDER BY rowid DESC LIMIT ?2"
+        );
+        let only = reach.only.as_ref().map(ProjectId::to_string);
+        let keys = (before.unwrap_or(i64::MAX), most as i64, reach.user.to_string(), only);
+        self.db
+            .read(move |db| reach.filter(db, db.prepare_cached(&sql)?.query_map(keys, record)?))
+            .await
     }
 
     pub async fn of_disabled_users(&self) -> Result<Vec<ProjectId>> {
@@ -126,7 +186,7 @@ impl Catalog {
     ) -> Result<(Project, T)> {
         // The index decides. This only spares an upload that is bound to fail.
         if let Naming::Exactly(name) = naming
-            && self.db.call_blocking(|db| find(db, owner, false, name.as_str()))?.is_some()
+            && self.db.call_blocking(|db| has_one_called(db, owner, name))?
         {
             return Err(taken(name));
         }
@@ -170,17 +230,9 @@ impl Catalog {
     }
 }
 
-fn find(
-    db: &Connection,
-    owner: &UserId,
-    any_id: bool,
-    project: &str,
-) -> rusqlite::Result<Option<Project>> {
-    let sql = format!(
-        "{READY} AND id = ?1 AND (owner = ?2 OR ?3) UNION ALL {READY} AND name = ?1 AND owner = ?2"
-    );
-    let keys = params![project.trim(), owner.as_str(), any_id];
-    db.prepare_cached(&sql)?.query_row(keys, record).optional()
+fn has_one_called(db: &Connection, owner: &UserId, name: &Name) -> rusqlite::Result<bool> {
+    let sql = format!("{READY} AND name = ?1 AND owner = ?2");
+    db.prepare_cached(&sql)?.exists([name.as_str(), owner.as_str()])
 }
 
 fn begin(db: &Connection, id: &ProjectId, owner: &str) -> rusqlite::Result<()> {
@@ -223,6 +275,24 @@ pub fn bequeath(db: &Connection, user: &UserId) -> rusqlite::Result<Vec<ProjectI
     owned.into_iter().map(|old| again(old).map(|new| new.id)).collect()
 }
 
+/// Gives a project to `heir` under a free name, with the claims on its app's name and its domains.
+/// Call it in a transaction.
+pub fn hand_over(db: &Connection, id: &ProjectId, heir: &UserId) -> rusqlite::Result<Project> {
+    // An app that is offline may have lost its name to another.
+    const APP_NAME: &str = "UPDATE app_names SET user_id = ?2
+        WHERE name = (SELECT name FROM apps WHERE project_id = ?1)
+        AND user_id = (SELECT owner FROM projects WHERE id = ?1)
+        AND name NOT IN (SELECT name FROM apps WHERE online AND project_id != ?1)";
+    const DOMAINS: &str = "UPDATE domain_holders SET user_id = ?2
+        WHERE host IN (SELECT host FROM domains WHERE project_id = ?1 AND verified_at IS NOT NULL)";
+    const OWNER: &str = "UPDATE projects SET owner = ?2, state = 'creating' WHERE id = ?1";
+    let old = db.query_row(&format!("{READY} AND id = ?1"), [id.as_str()], record)?;
+    for sql in [APP_NAME, DOMAINS, OWNER] {
+        db.execute(sql, [id.as_str(), heir.as_str()])?;
+    }
+    publish(db, id, &Naming::Like(Name::like(&old.name)))
+}
+
 pub fn ready_ids(db: &Connection) -> rusqlite::Result<Vec<ProjectId>> {
     db.prepare(READY)?.query_map([], |row| id_at(row, 0))?.collect()
 }
@@ -231,6 +301,7 @@ fn record(row: &rusqlite::Row) -> rusqlite::Result<Project> {
     Ok(Project {
         id: id_at(row, 0)?,
         owner: id_at(row, 4)?,
+        owner_name: row.get(5)?,
         name: row.get(1)?,
         created_at: row.get(2)?,
         order: row.get(3)?,
@@ -266,7 +337,11 @@ mod tests {
     }
 
     fn find(catalog: &Catalog, project: &str) -> Project {
-        block_on(catalog.find(&admin(), false, project)).unwrap().unwrap()
+        block_on(catalog.find(reach(&admin()), project)).unwrap().unwrap().0
+    }
+
+    fn reach(user: &UserId) -> Reach {
+        Reach { user: user.clone(), only: None, is_operators: false }
     }
 
     fn block_on<T>(work: impl Future<Output = T>) -> T {
@@ -280,10 +355,10 @@ mod tests {
     }
 
     fn names(catalog: &Catalog) -> Vec<String> {
-        block_on(catalog.list(&admin(), None, 100))
+        block_on(catalog.list(reach(&admin()), None, 100))
             .unwrap()
             .into_iter()
-            .map(|record| record.name)
+            .map(|(record, _)| record.name)
             .collect()
     }
 
@@ -301,6 +376,59 @@ mod tests {
         assert_eq!(names(&catalog), ["shop-2", "shop"]);
         assert_eq!(find(&catalog, "shop"), first);
         assert_eq!(find(&catalog, second.id.as_str()), second);
+    }
+
+    #[test]
+    fn a_name_means_ones_own_project_or_else_the_only_shared_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = open(folder.path());
+        let [ada, bob, eve] = ["ada", "bob", "eve"].map(|name| {
+            catalog.db.call_blocking(|db| crate::accounts::users::add(db, name, false)).unwrap()
+        });
+        let shop_of = |owner: &UserId| {
+            let naming = Naming::Exactly(Name::like("shop"));
+            catalog.add(owner, &naming, |workspaces, id| workspaces.create(id, [])).unwrap().0
+        };
+        let share = |project: &Project| {
+            catalog
+                .db
+                .call_blocking(|db| members::set(db, &project.id, &eve, Role::Viewer))
+                .unwrap();
+        };
+        let meant = |reach: Reach| block_on(catalog.find(reach, "shop"));
+        let (adas, bobs) = (shop_of(&ada), shop_of(&bob));
+        assert_eq!(meant(reach(&eve)), Ok(None));
+        share(&adas);
+        assert_eq!(meant(reach(&eve)), Ok(Some((adas, Role::Viewer))));
+        share(&bobs);
+        assert_eq!(meant(reach(&eve)).unwrap_err().code, Code::InvalidArgument);
+        let own = shop_of(&eve);
+        assert_eq!(meant(reach(&eve)), Ok(Some((own, Role::Owner))));
+        let limited = Reach { only: Some(bobs.id.clone()), ..reach(&eve) };
+        assert_eq!(meant(limited), Ok(Some((bobs, Role::Viewer))));
+    }
+
+    #[test]
+    fn handing_over_moves_the_claims_that_are_in_use_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = open(folder.path());
+        let id = add(&catalog, Naming::Like(Name::like("shop"))).unwrap().id;
+        let claims = format!(
+            "INSERT INTO apps (project_id, route, name, online) VALUES ('{id}', 'r', 'live', 1);
+            INSERT INTO app_names VALUES ('live', '{FIRST_ADMIN}'), ('former', '{FIRST_ADMIN}');
+            INSERT INTO domains (host, project_id, proof, created_at, verified_at)
+            VALUES ('proved.test', '{id}', 'a', 0, 1), ('wished.test', '{id}', 'b', 0, NULL);
+            INSERT INTO domain_holders SELECT host, '{FIRST_ADMIN}' FROM domains;"
+        );
+        let held = "SELECT name FROM app_names WHERE user_id = ?1
+            UNION ALL SELECT host FROM domain_holders WHERE user_id = ?1";
+        let held: Result<Vec<String>> = catalog.db.call_blocking(|db| {
+            db.execute_batch(&claims)?;
+            let heir = crate::accounts::users::add(db, "ada", false)?;
+            assert_eq!(hand_over(db, &id, &heir)?.owner_name, "ada");
+            db.prepare(held)?.query_map([heir.as_str()], |row| row.get(0))?.collect()
+        });
+        assert_eq!(held.unwrap(), ["live", "proved.test"]);
     }
 
     #[test]

@@ -1,71 +1,22 @@
 //! Walks the API's schema, over HTTP and gRPC, to show who is let in and what they can reach.
 
+mod expected;
+mod matrix;
+mod operation;
+
 use prost::Message;
 use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::name_server::NameServer;
-use redstone_tests::{Api, Redstone, Run, Value, http::Response, json};
+use redstone_tests::{Api, Redstone, Run, Value, json};
 
+use self::expected::{Need, Role};
+use self::operation::Operation;
 use crate::tasks::{KEY, with_model};
 
 const PROJECT_NAME: &str = "hidden-plans";
 const GIF: &str = "R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==";
 const MISSING: [(&str, &str); 2] =
     [("project", "pr0123456789abcdef"), ("task", "tk0123456789abcdef")];
-
-struct Operation {
-    id: String,
-    method: String,
-    path: String,
-    schema: Value,
-}
-
-impl Operation {
-    fn all(api: &Api) -> Vec<Self> {
-        let document = api.get("/openapi.json").ok();
-        let mut all = Vec::new();
-        for (path, methods) in document["paths"].as_object().unwrap() {
-            for (method, schema) in methods.as_object().unwrap() {
-                all.push(Self {
-                    id: schema["operationId"].as_str().unwrap().into(),
-                    method: method.to_uppercase(),
-                    path: path.strip_prefix("/api/v1").unwrap().into(),
-                    schema: schema.clone(),
-                });
-            }
-        }
-        assert!(all.len() > 50);
-        all
-    }
-
-    fn is_about_a_project(&self) -> bool {
-        self.path.contains("{project}") || self.path.contains("{task}")
-    }
-
-    /// Fills in each parameter and field for which `values` has a value.
-    fn call(&self, api: &Api, values: &Value) -> Response {
-        let (mut path, mut query) = (self.path.clone(), String::new());
-        for parameter in self.schema["parameters"].as_array().into_iter().flatten() {
-            let name = parameter["name"].as_str().unwrap();
-            match (parameter["in"].as_str(), values[name].as_str()) {
-                (Some("path"), value) => {
-                    path = path.replace(&format!("{{{name}}}"), value.unwrap_or("x"))
-                }
-                (_, Some(value)) => query += &format!("&{name}={value}"),
-                _ => {}
-            }
-        }
-        let fields =
-            &self.schema["requestBody"]["content"]["application/json"]["schema"]["properties"];
-        let mut body = values.as_object().unwrap().clone();
-        body.retain(|name, _| fields.get(name).is_some());
-        let body = if self.schema["requestBody"].is_null() {
-            String::new()
-        } else {
-            json!(body).to_string()
-        };
-        api.send(&self.method, &(path + &query.replacen('&', "?", 1)), body)
-    }
-}
 
 /// Gives a user one of everything, and returns values for any request about those things.
 fn furnish(owner: &Api, model: &ModelServer) -> Value {
@@ -122,7 +73,10 @@ fn every_route_but_signing_in_needs_a_session_or_a_token() {
     ];
     let (open, guarded): (Vec<_>, Vec<_>) =
         Operation::all(&admin).into_iter().partition(|one| one.schema["security"] == json!([]));
-    assert_eq!(open.iter().map(|one| &one.id).collect::<Vec<_>>(), ["SignIn", "AcceptInvite"]);
+    let mut open = Vec::from_iter(open.iter().map(|one| one.id.as_str()));
+    open.sort_unstable();
+    let ways_in = "AcceptInvite BeginSignOn FinishSignOn GetSignInOptions ReadInvite SignIn";
+    assert_eq!(open.join(" "), ways_in);
     for operation in guarded {
         let code = if operation.id == "GetSelf" { "SETUP_REQUIRED" } else { "UNAUTHENTICATED" };
         for stranger in &strangers {
@@ -165,8 +119,9 @@ fn no_route_shows_or_touches_what_is_another_users() {
         .refused(404, "NOT_FOUND");
 
     let for_anyone = [
-        "SignIn",
-        "AcceptInvite",
+        "LinkSignOn",
+        "UnlinkSignOn",
+        "ListTeamApps",
         "GetSelf",
         "SignOut",
         "ChangePassword",
@@ -181,7 +136,8 @@ fn no_route_shows_or_touches_what_is_another_users() {
         "ImportRepository",
         "ListTools",
     ];
-    for operation in others.iter().filter(|one| !for_anyone.contains(&one.id.as_str())) {
+    let guarded = others.iter().filter(|one| one.schema["security"] != json!([]));
+    for operation in guarded.filter(|one| !for_anyone.contains(&one.id.as_str())) {
         let answer = operation.call(&bob, &adas);
         match operation.id.as_str() {
             "RevokeToken" | "EnterApp" => answer.refused(404, "NOT_FOUND"),
@@ -189,41 +145,68 @@ fn no_route_shows_or_touches_what_is_another_users() {
         };
     }
 
-    // The same calls work for the owner, who deletes from the inside out.
+    // The same calls work with the least role and the narrowest token that should do.
+    let team = [(Role::Viewer, "vic"), (Role::Editor, "eve")].map(|(role, name)| {
+        let member = Api::member(&redstone, name);
+        redstone.ok(&["member", "add", project, name, "--role", role.name()]);
+        member
+    });
+    let narrowed = [&team[0], &team[1], &ada].map(|user| {
+        [true, false].map(|read_only| {
+            let limits = json!({"project": project, "read_only": read_only});
+            user.with_token(&user.post("/tokens", limits).ok())
+        })
+    });
     model.script([Step::say("Again nothing.")]);
+    // Deletions go from the inside out.
     owned.sort_by_key(|one| (one.method == "DELETE").then_some(std::cmp::Reverse(one.path.len())));
     for operation in owned {
+        let Need { role, changes, .. } = expected::of(&operation.id);
+        let least = &narrowed[role as usize - Role::Viewer as usize][usize::from(changes)];
         let answer = match operation.id.as_str() {
-            "ForkProject" => operation.call(&ada, &with(&adas, &[("name", "copy")])),
+            "ForkProject" => operation.call(&team[0], &with(&adas, &[("name", "copy")])),
+            "AddMember" | "RemoveMember" => {
+                operation.call(least, &with(&adas, &[("user", "bob"), ("role", "viewer")]))
+            }
+            "TransferProject" => {
+                operation.call(least, &with(&adas, &[("user", "bob")])).ok();
+                operation.call(&bob, &adas)
+            }
+            "RevokeShare" => {
+                let made = ada.post(&format!("/projects/{project}/shares"), json!({})).ok();
+                operation.call(least, &with(&adas, &[("share", made["id"].as_str().unwrap())]))
+            }
             "DeleteRelease" => {
                 let all = ada.get(&format!("/projects/{project}/releases")).ok();
                 let old =
                     all["releases"].as_array().unwrap().iter().find(|one| one["live"] == false);
                 operation
-                    .call(&ada, &with(&adas, &[("release", old.unwrap()["id"].as_str().unwrap())]))
+                    .call(least, &with(&adas, &[("release", old.unwrap()["id"].as_str().unwrap())]))
             }
             "BindSecret" => {
                 let secret = json!({"name": "KEY", "value": "one-long-word"});
                 ada.post(&format!("/projects/{project}/secrets"), secret).ok();
                 operation.call(
-                    &ada,
+                    least,
                     &json!({"project": project, "name": "KEY", "hosts": [adas["host"]]}),
                 )
             }
             "DeclineSecret" => {
                 let request = json!({"arguments": r#"{"name": "WANTED", "reason": "to work"}"#});
                 ada.post(&format!("/projects/{project}/tools/request_secret"), request).ok();
-                operation.call(&ada, &with(&adas, &[("name", "WANTED")]))
+                operation.call(least, &with(&adas, &[("name", "WANTED")]))
             }
-            "KeepPath" | "UnkeepPath" => operation.call(&ada, &with(&adas, &[("path", "uploads")])),
+            "KeepPath" | "UnkeepPath" => {
+                operation.call(least, &with(&adas, &[("path", "uploads")]))
+            }
             "RestoreData" | "DeleteDataSnapshot" => {
                 let taken =
                     ada.post(&format!("/projects/{project}/data/snapshots"), json!({})).ok();
-                operation.call(&ada, &with(&adas, &[("snapshot", taken["id"].as_str().unwrap())]))
+                operation.call(least, &with(&adas, &[("snapshot", taken["id"].as_str().unwrap())]))
             }
-            _ => operation.call(&ada, &adas),
+            _ => operation.call(least, &adas),
         };
-        // A site has no database and no file to find, which only its owner is told.
+        // A site has no database and no file to find, which no stranger is told.
         if operation.schema["tags"] == json!(["Databases"]) && answer.status != 200 {
             assert!(answer.refused(404, "NOT_FOUND").contains("data"), "{}", operation.id);
             continue;
@@ -234,7 +217,7 @@ fn no_route_shows_or_touches_what_is_another_users() {
             "FetchGit" | "PullGit" | "PushGit" if answer.text().contains("no git repository") => {
                 404
             }
-            // The task asked nothing and opened no page, which also only its owner is told.
+            // The task asked nothing and opened no page, which no stranger is told either.
             "AnswerTask" => 409,
             "GetTaskScreenshot" if answer.text().contains("no screenshot") => 404,
             _ => 200,
@@ -276,7 +259,7 @@ fn no_rpc_takes_a_bad_token_or_reaches_another_users_project() {
             let rpc = format!("redstone.v1.{}/{}", service.name(), method.name());
             let refusal = call(&json!({"token": "wrong"}), &rpc).stderr;
             assert!(refusal.contains("Code: Unauthenticated"), "{rpc}: {refusal}");
-            if names_a_project(method.input_type()) {
+            if names_a_project(method.input_type()) && method.name() != "CreateToken" {
                 let refusal = call(&bob, &rpc).stderr;
                 assert!(refusal.contains("there is no project"), "{rpc}: {refusal}");
                 hidden += 1;

@@ -20,7 +20,7 @@ const CONTROLS: [(char, u32); 14] = [
     ('L', 7),
     ('G', 3),
     ('D', 7),
-    ('U', 7),
+    ('U', 9),
 ];
 
 /// The repository's files with this extension, by their relative paths.

@@ -127,15 +127,22 @@ fn a_static_project_serves_no_secret_file_and_no_database() {
     }
 }
 
+/// Holds a download at `/endless` open, and any WebSocket.
+pub const ENDLESS_SERVER: &str = "require('http')
+    .createServer(({ url }, response) => url === '/endless' ? response.write('more') : response.end())
+    .on('upgrade', (_, socket) => socket.on('error', () => {})
+        .write('HTTP/1.1 101 X\\r\\nConnection: upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n'))
+    .listen(process.env.PORT);";
+
 /// Someone who has been let in, and has a download and a WebSocket open.
-struct Visitor {
+pub struct Visitor {
     url: String,
     cookie: String,
     streams: Vec<TcpStream>,
 }
 
 impl Visitor {
-    fn follows(link: &Value) -> Self {
+    pub fn follows(link: &Value) -> Self {
         let mut link = link.as_str().unwrap().to_owned();
         if link.contains("/share/") {
             link = http::get(&link).header("location").unwrap().to_owned();
@@ -158,12 +165,12 @@ impl Visitor {
         Self { url, cookie, streams }
     }
 
-    fn get(&self) -> Response {
+    pub fn get(&self) -> Response {
         http::request("GET", &self.url, &[("cookie", &self.cookie)], "")
     }
 
     #[track_caller]
-    fn loses_access(mut self) {
+    pub fn loses_access(mut self) {
         // A request that is under way at that moment is cut off too.
         let ask = || http::try_request("GET", &self.url, &[("cookie", &self.cookie)], "");
         wait_until("the visitor to be refused", || ask().is_ok_and(|answer| answer.status != 200));
@@ -179,13 +186,8 @@ fn revoking_a_link_or_a_token_or_disabling_a_user_ends_the_visits_that_it_opened
     let redstone = Redstone::prepare().set("preview.access", "private").started();
     let bob = Api::member(&redstone, "bob");
     let site = bob.new_site("app");
-    let server = "require('http')
-        .createServer(({ url }, response) => url === '/endless' ? response.write('more') : response.end())
-        .on('upgrade', (_, socket) => socket.on('error', () => {})
-            .write('HTTP/1.1 101 X\\r\\nConnection: upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n'))
-        .listen(process.env.PORT);";
     bob.send("PUT", &format!("{site}/files/package.json"), "{}").ok();
-    bob.send("PUT", &format!("{site}/files/server.js"), server).ok();
+    bob.send("PUT", &format!("{site}/files/server.js"), ENDLESS_SERVER).ok();
     redstone.preview(site.rsplit('/').next().unwrap());
 
     let share = bob.post(&format!("{site}/shares"), json!({})).ok();

@@ -18,12 +18,14 @@ pub enum Command {
         #[arg(long, default_value = "react")]
         starter: String,
     },
-    /// List the projects, newest first
+    /// List your projects and those that are shared with you, newest first
     Ls {
         /// Another user's. Every command takes the id of one of those
         #[arg(long)]
         user: Option<String>,
     },
+    /// List the published apps that you may open: your own, and the team's
+    TeamApps,
     /// Show a project's framework and size
     Show { project: String },
     /// Show what was found in a project, and what it needs: a database, hosts, variables
@@ -55,7 +57,7 @@ pub enum Command {
     },
     /// Give a project another name
     Rename { project: String, name: String },
-    /// Copy a project's files into a new project
+    /// Copy a project's files into a new project of yours. Only its owner gets its secrets and hosts
     Fork {
         project: String,
         name: Option<String>,
@@ -83,9 +85,22 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 Ok((page.projects, page.next_page_token))
             });
             let all = all.await?;
-            let rows = all.iter().map(|p| [p.id.clone(), p.name.clone(), time(&p.created_at)]);
+            let rows = all.iter().map(|p| {
+                [p.id.clone(), p.name.clone(), time(&p.created_at), p.owner.clone(), p.role.clone()]
+            });
             let otherwise = "No projects yet. Make one with `redstone new NAME`.";
-            out.result(&all, list(["ID", "NAME", "CREATED"], rows, otherwise))
+            out.result(&all, list(["ID", "NAME", "CREATED", "OWNER", "ROLE"], rows, otherwise))
+        }
+        Command::TeamApps => {
+            let mut releases = api.releases();
+            let all = all_pages(async |page_size, page_token| {
+                let request = v1::ListTeamAppsRequest { page_size, page_token };
+                let page = answer(releases.list_team_apps(request)).await?;
+                Ok((page.apps, page.next_page_token))
+            });
+            let all = all.await?;
+            let rows = all.iter().map(|app| [&app.url, &app.owner, &app.access].map(String::clone));
+            out.result(&all, list(["ADDRESS", "OWNER", "ACCESS"], rows, "No published apps yet."))
         }
         Command::Show { project } => {
             let found = answer(projects.get_project(v1::ProjectRequest { project })).await?;
@@ -93,6 +108,8 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let rows = [
                 ("Name", found.name.clone()),
                 ("Id", found.id.clone()),
+                ("Owner", found.owner.clone()),
+                ("Your role", found.role.clone()),
                 ("Created", time(&found.created_at)),
                 ("Framework", found.framework.clone()),
                 ("Files", format!("{} ({})", found.files, size(found.bytes))),
@@ -134,15 +151,14 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             out.tick("Copying");
             let name = name.unwrap_or_default();
             let request = v1::ForkProjectRequest { project, name, with_data };
-            let v1::Project { id, name, created_at } =
+            let v1::Project { id, name, created_at, role, owner, .. } =
                 answer(projects.fork_project(request)).await?;
             let data = match with_data {
                 true => "with a copy of the preview's data",
                 false => "without the data, which `--with-data` copies",
             };
             let text = format!("Created {name} ({id}), {data}");
-            let value =
-                json!({"id": id, "name": name, "created_at": created_at, "with_data": with_data});
+            let value = json!({"id": id, "name": name, "created_at": created_at, "role": role, "owner": owner, "with_data": with_data});
             out.result(&value, text)
         }
         Command::Rm { project } => {

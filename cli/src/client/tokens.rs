@@ -11,7 +11,7 @@ use crate::output::{Exit, Output};
 pub enum Command {
     /// Make a token, and print it this once
     Create {
-        /// Whose it is, if not the first admin's
+        /// Whose it is, if not yours
         #[arg(long)]
         user: Option<String>,
         /// What it is for
@@ -20,8 +20,14 @@ pub enum Command {
         /// How long it lasts, such as 12h or 30d, if not until it is revoked
         #[arg(long, value_parser = seconds)]
         valid: Option<u32>,
+        /// Limit it to this project
+        #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        project: Option<String>,
+        /// Limit it to reading: it changes nothing and runs nothing
+        #[arg(long)]
+        read_only: bool,
     },
-    /// List a user's tokens, or else the first admin's
+    /// List a user's tokens, or else your own
     #[command(alias = "list")]
     Ls {
         #[arg(long)]
@@ -34,12 +40,13 @@ pub enum Command {
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
     let mut accounts = api.accounts();
     Ok(match command {
-        Command::Create { user, name, valid } => {
+        Command::Create { user, name, valid, project, read_only } => {
             let (user, valid_seconds) = (user.unwrap_or_default(), valid.unwrap_or(0));
-            let request = v1::CreateTokenRequest { name, user, valid_seconds };
+            let project = project.unwrap_or_default();
+            let request = v1::CreateTokenRequest { name, user, valid_seconds, project, read_only };
             let made = answer(accounts.create_token(request)).await?;
             if valid.is_none() && !made.expires_at.is_empty() {
-                out.warn("it expires with the token in REDSTONE_TOKEN, which it cannot outlive");
+                out.warn("it expires with the token that made it, which it cannot outlive");
             }
             out.result(&made, &made.token)
         }
@@ -54,16 +61,36 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             let rows = all.iter().map(|token| {
                 let [used, end] =
                     [&token.last_used_at, &token.expires_at].map(|at| time_or(at, "never"));
-                [token.id.clone(), token.name.clone(), time(&token.created_at), used, end]
+                [
+                    token.id.clone(),
+                    token.name.clone(),
+                    time(&token.created_at),
+                    used,
+                    end,
+                    limits(token),
+                ]
             });
             let none = "No tokens. Make one with `redstone token create`.";
-            out.result(&all, list(["ID", "NAME", "CREATED", "USED", "EXPIRES"], rows, none))
+            out.result(
+                &all,
+                list(["ID", "NAME", "CREATED", "USED", "EXPIRES", "LIMITS"], rows, none),
+            )
         }
         Command::Revoke { id } => {
             let gone = answer(accounts.revoke_token(v1::RevokeTokenRequest { id })).await?;
             out.result(&gone, format!("Revoked {} ({})", gone.name, gone.id))
         }
     })
+}
+
+fn limits(token: &v1::Token) -> String {
+    let project = if token.project_name.is_empty() { &token.project } else { &token.project_name };
+    match (project.is_empty(), token.read_only) {
+        (true, false) => "none".into(),
+        (true, true) => "read-only".into(),
+        (false, false) => format!("project {project}"),
+        (false, true) => format!("project {project}, read-only"),
+    }
 }
 
 /// A length of time, such as `90m`.

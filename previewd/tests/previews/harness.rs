@@ -66,10 +66,11 @@ impl PreviewOwner for Redstoned {
 
     async fn check_credentials(
         &self,
-        request: Request<CredentialList>,
-    ) -> tonic::Result<Response<CredentialList>> {
+        request: Request<VisitorList>,
+    ) -> tonic::Result<Response<VisitorList>> {
         let mut list = request.into_inner();
-        list.credential_ids.retain(|id| self.ended_credentials.lock().unwrap().contains(id));
+        let ended = self.ended_credentials.lock().unwrap().clone();
+        list.visitors.retain(|visitor| !ended.contains(&visitor.credential_id));
         self.answer(list)
     }
 

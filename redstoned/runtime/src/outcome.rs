@@ -99,10 +99,15 @@ impl Outcome {
 /// Stands where the start of some output was cut off, so that whoever masks it knows of the cut.
 pub(crate) const EARLIER_OUTPUT: &str = "[earlier output left out]\n";
 
-/// At most 30 lines and 2,000 bytes of `whole`.
+/// At most 30 lines and 2,000 bytes of `whole`. They begin with a line or, in a long one, with a word.
 pub(crate) fn last_lines(whole: &str) -> String {
     let whole = whole.trim_end();
-    let text = &whole[whole.ceil_char_boundary(whole.len().saturating_sub(2000))..];
+    let (before, mut text) =
+        whole.split_at(whole.ceil_char_boundary(whole.len().saturating_sub(2000)));
+    if !before.is_empty() && !before.ends_with('\n') {
+        let line = text.split_once('\n').filter(|(part, rest)| part.len() <= rest.len());
+        text = line.or(text.split_once(char::is_whitespace)).map_or(text, |(_, rest)| rest);
+    }
     let text = text.rmatch_indices('\n').nth(29).map_or(text, |(at, _)| &text[at + 1..]);
     if text.len() < whole.len() { format!("{EARLIER_OUTPUT}{text}") } else { text.to_owned() }
 }
@@ -139,5 +144,30 @@ impl Event {
             }
         }
         joined
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_end_of_some_output_never_begins_inside_a_word(
+            words_in_lines in prop::collection::vec(1..400usize, 1..40),
+        ) {
+            let line = |words: &usize| format!("Start {}\n", "wörd ".repeat(*words));
+            let whole = String::from_iter(words_in_lines.iter().map(line));
+            let end = last_lines(&whole);
+            let kept = end.strip_prefix(EARLIER_OUTPUT).unwrap_or(&end).trim_start();
+            prop_assert!(kept.len() <= 2000 && whole.trim_end().ends_with(kept));
+            let is_in_a_long_line = words_in_lines.iter().any(|words| *words > 150);
+            prop_assert!(kept.starts_with("Start") || is_in_a_long_line && kept.starts_with("wörd"));
+        }
     }
 }

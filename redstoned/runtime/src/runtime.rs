@@ -191,6 +191,7 @@ impl Runtime {
     pub async fn build_output(
         &self,
         project: &ProjectId,
+        secrets: Secrets,
         progress: &Progress,
         output: mpsc::Sender<OutputFile>,
     ) -> Result<Outcome> {
@@ -199,7 +200,7 @@ impl Runtime {
             services: &self.services,
             project,
             job: Job::Build,
-            secrets: Secrets::Real,
+            secrets,
             progress,
             output: Some(output),
         };
@@ -245,6 +246,15 @@ impl Runtime {
 
     pub fn preview(&self, project: &ProjectId) -> PreviewStatus {
         self.instances.status(project)
+    }
+
+    pub fn project_of_preview(&self, id: &PreviewId) -> Option<ProjectId> {
+        self.instances.project_of(id)
+    }
+
+    /// Ends the preview's sandbox but keeps its URL, so that the next start makes another.
+    pub fn retire_preview(&self, project: &ProjectId) {
+        self.instances.retire(project);
     }
 
     pub async fn stop_preview(&self, project: &ProjectId) -> Result<()> {

@@ -1,15 +1,16 @@
 //! Ends a call, an upload or a stream once its caller would no longer be let in (U2).
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use redstone_common::ids::CredentialId;
-use redstone_common::{Code, Error, Result};
+use redstone_common::ids::{CredentialId, ProjectId, UserId};
+use redstone_common::{Code, Error, Result, lock};
 use redstone_store::Db;
 use rusqlite::Connection;
 
-use super::Caller;
-use crate::accounts::credentials;
+use super::{Caller, Role, members};
+use crate::accounts::{credentials, users};
 use crate::streams::{Events, hung_up, produce};
 
 /// Well within the five seconds that U2 promises.
@@ -19,19 +20,46 @@ pub const RECHECK: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Admission {
     db: Db,
+    user: UserId,
     /// An operator on the socket has none, and cannot be shut out.
     credential: Option<CredentialId>,
-    as_admin: bool,
+    /// Clones share it, since a call is watched from before its project is found.
+    needs: Arc<Mutex<Needs>>,
+}
+
+#[derive(Clone)]
+enum Needs {
+    User,
+    Admin,
+    Role(ProjectId, Role),
+    Nothing,
 }
 
 impl Admission {
     pub fn of_user(db: &Db, caller: &Caller) -> Self {
-        Self { db: db.clone(), credential: caller.via.credential().cloned(), as_admin: false }
+        Self {
+            db: db.clone(),
+            user: caller.user.id.clone(),
+            credential: caller.via.credential().cloned(),
+            needs: Arc::new(Mutex::new(Needs::User)),
+        }
     }
 
     pub fn of_admin(db: &Db, caller: &Caller) -> Result<Self> {
         caller.require_admin()?;
-        Ok(Self { as_admin: true, ..Self::of_user(db, caller) })
+        Ok(Self { needs: Arc::new(Mutex::new(Needs::Admin)), ..Self::of_user(db, caller) })
+    }
+
+    /// From now on it holds only while the user has at least this role, and any that it needed before.
+    pub(super) fn require(&self, project: &ProjectId, least: Role) {
+        let mut needs = lock(&self.needs);
+        let before = if let Needs::Role(_, role) = *needs { role } else { least };
+        *needs = Needs::Role(project.clone(), least.max(before));
+    }
+
+    /// For a call that has itself taken its caller's rights away, and has yet to answer.
+    pub fn waive(&self) {
+        *lock(&self.needs) = Needs::Nothing;
     }
 
     pub async fn check(&self) -> Result<()> {
@@ -61,11 +89,48 @@ impl Admission {
 
     fn judge(&self, db: &Connection) -> rusqlite::Result<Result<()>> {
         let Some(id) = &self.credential else { return Ok(Ok(())) };
-        Ok(match credentials::standing(db, id)? {
-            Some(standing) if standing.admin || !self.as_admin => Ok(()),
-            Some(_) => Err(Error::new(Code::PermissionDenied, "this user is no longer an admin")),
-            None => Err(Error::new(Code::Unauthenticated, "this session or token has ended")),
+        let needs = lock(&self.needs).clone();
+        Ok(match (needs, credentials::standing(db, id)?) {
+            (Needs::Nothing, _) => Ok(()),
+            (_, None) => Err(Error::new(Code::Unauthenticated, "this session or token has ended")),
+            (Needs::Admin, Some(standing)) if !standing.admin => {
+                Err(Error::new(Code::PermissionDenied, "this user is no longer an admin"))
+            }
+            (_, Some(_)) => self.judge_role(db)?,
         })
+    }
+
+    fn judge_role(&self, db: &Connection) -> rusqlite::Result<Result<()>> {
+        let Needs::Role(project, least) = lock(&self.needs).clone() else { return Ok(Ok(())) };
+        Ok(match members::role(db, &project, &self.user)? {
+            Some(role) if role >= least => Ok(()),
+            Some(role) => {
+                let message = format!("your role in this project is now {}", role.as_str());
+                Err(Error::new(Code::PermissionDenied, message))
+            }
+            // Deleting a project ends the work in it, and must itself go on.
+            None if users::owner_of(db, &project)?.is_none() => Ok(()),
+            None => Err(Error::new(Code::NotFound, "this project is no longer shared with you")),
+        })
+    }
+
+    /// Returns once the user has lost their role or their account. It is for a task, which outlasts
+    /// the session that started it.
+    pub async fn loss_of_role(&self) {
+        if self.credential.is_none() {
+            return std::future::pending().await;
+        }
+        loop {
+            tokio::time::sleep(RECHECK).await;
+            let admission = self.clone();
+            let is_lost = self.db.read(move |db| {
+                let user = users::find(db, admission.user.as_str())?;
+                Ok(user.is_none_or(|user| user.disabled) || admission.judge_role(db)?.is_err())
+            });
+            if is_lost.await == Ok(true) {
+                return;
+            }
+        }
     }
 
     async fn lapse(&self) -> Error {

@@ -1,16 +1,17 @@
-//! The only way from a request to a project: found among its caller's own (U3), queued fairly and
-//! noted in the audit log (U7).
+//! The only way from a request to a project: found among those that its caller has a role in, judged
+//! by the table of actions (U3), queued fairly and noted in the audit log (U7).
 
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
-use redstone_common::ids::ProjectId;
+use redstone_common::ids::{ProjectId, TaskId};
 use redstone_common::{Code, Error, Held, Result, blocking, holding, lock, request_id};
-use redstone_workspace::{self as workspace, Workspaces};
+use redstone_workspace::{self as workspace, ProjectPath, Workspaces};
 
-use super::{Action, Admission, Caller, Queues};
+use super::{Action, Activity, Admission, Caller, Queues, Role};
+use crate::accounts::User;
 use crate::accounts::audit::{Audit, Target};
-use crate::catalog::{Catalog, Project};
+use crate::catalog::{Catalog, Project, Reach};
 use crate::names::quoted;
 
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub struct Authority {
     workspaces: Workspaces,
     queues: Queues,
     audit: Audit,
+    pub activity: Activity,
 }
 
 /// An object that `caller` may do one named action to. Only [`Authority::authorize`] makes one.
@@ -26,22 +28,41 @@ pub struct Authority {
 pub struct Authorized<T> {
     object: T,
     pub caller: Caller,
+    pub role: Role,
+    /// It lapses with the role that the action needs.
+    pub admission: Admission,
     workspaces: Workspaces,
-    action: Arc<Mutex<Action>>,
+    deed: Arc<Mutex<Deed>>,
+}
+
+#[derive(Clone)]
+struct Deed {
+    action: Action,
+    subject: Option<Subject>,
+}
+
+/// What in a project an action is about.
+#[derive(Clone)]
+pub enum Subject {
+    File(ProjectPath),
+    Task(TaskId),
+    /// With the role that they get, unless they are removed.
+    Member(User, Option<Role>),
 }
 
 /// The audit entry of a call that is under way.
 struct PendingEntry {
     audit: Audit,
+    activity: Activity,
     caller: Caller,
     project: ProjectId,
-    action: Option<Arc<Mutex<Action>>>,
+    deed: Option<Arc<Mutex<Deed>>>,
     turn: Option<Held>,
 }
 
 impl Authority {
     pub fn new(catalog: Catalog, workspaces: Workspaces, queues: Queues, audit: Audit) -> Self {
-        Self { catalog, workspaces, queues, audit }
+        Self { catalog, workspaces, queues, audit, activity: Activity::default() }
     }
 
     /// Runs `handler` on the project that `caller` means by an id or a name, or else by the id of
@@ -50,7 +71,7 @@ impl Authority {
         &self,
         (caller, admission): (&Caller, &Admission),
         (project, task): (String, String),
-        action: Action,
+        (action, is_on_published_app): (Action, bool),
         handler: impl FnOnce(Authorized<Project>) -> Handling,
     ) -> Result<T> {
         let mut turn = None;
@@ -59,34 +80,52 @@ impl Authority {
         }
         // The request may have been long in coming, or in the queue.
         admission.check().await?;
-        let object = self.find(caller, project, task).await?;
-        let (caller, action) = (caller.clone(), Arc::new(Mutex::new(action)));
+        let (object, role) = self.find(caller, project, task).await?;
+        let project = Authorized {
+            object,
+            caller: caller.clone(),
+            role,
+            admission: admission.clone(),
+            workspaces: self.workspaces.clone(),
+            deed: Arc::new(Mutex::new(Deed { action, subject: None })),
+        };
+        project.refine(action)?;
+        if is_on_published_app {
+            project.require(Role::Owner)?;
+        }
         let mut entry = PendingEntry {
             audit: self.audit.clone(),
+            activity: self.activity.clone(),
             caller: caller.clone(),
-            project: object.id.clone(),
-            action: Some(action.clone()),
+            project: project.id.clone(),
+            deed: Some(project.deed.clone()),
             turn: turn.clone(),
         };
-        let workspaces = self.workspaces.clone();
-        let done = holding(turn, handler(Authorized { object, caller, workspaces, action })).await;
-        if let Some(writing) = entry.take().filter(|_| done.is_ok()) {
+        let done = holding(turn, handler(project)).await;
+        if done.is_err() {
+            entry.deed = None;
+        }
+        if let Some(writing) = entry.take() {
             request_id::to_the_end(writing).await?;
         }
         done
     }
 
-    /// Another user's project or task is refused as a missing one is.
-    async fn find(&self, caller: &Caller, project: String, task: String) -> Result<Project> {
-        let (owner, any_id) = (&caller.user.id, caller.is_operator());
+    /// A project or task that is out of the caller's reach is refused as a missing one is.
+    async fn find(
+        &self,
+        caller: &Caller,
+        project: String,
+        task: String,
+    ) -> Result<(Project, Role)> {
+        let reach = Reach::of(caller);
         let (found, wanted) = match (project.as_str(), task.as_str()) {
             ("", "") => return Err(Error::invalid("say which project, by its id or its name")),
-            ("", task) => (
-                self.catalog.find_by_task(owner, any_id, task).await?,
-                format!("task {}", quoted(task)),
-            ),
+            ("", task) => {
+                (self.catalog.find_by_task(reach, task).await?, format!("task {}", quoted(task)))
+            }
             (project, _) => (
-                self.catalog.find(owner, any_id, project).await?,
+                self.catalog.find(reach, project).await?,
                 format!("project {}; see `redstone ls`", quoted(project)),
             ),
         };
@@ -108,9 +147,44 @@ impl Authorized<Project> {
         self.with_files(|files| Ok(files.clone())).await
     }
 
-    /// Names the action more exactly, once the request has shown what it is.
-    pub fn refine(&self, action: Action) {
-        *lock(&self.action) = action;
+    /// Names the action more exactly, once the request has shown what it is, and judges that one.
+    pub fn refine(&self, action: Action) -> Result<()> {
+        self.judge(action)?;
+        lock(&self.deed).action = action;
+        Ok(())
+    }
+
+    /// Refuses an action that the call may yet turn into. The call now lapses as that action would.
+    pub fn judge(&self, action: Action) -> Result<()> {
+        self.caller.scope.allow(action.power())?;
+        self.require(action.least_role())
+    }
+
+    /// For an answer that has more to say to some roles than to others.
+    pub fn may(&self, action: Action) -> bool {
+        self.role >= action.least_role() && self.caller.scope.allow(action.power()).is_ok()
+    }
+
+    /// An operator has an owner's rights in every project, but a copy that they make is not the owner's.
+    pub fn is_callers_own(&self) -> bool {
+        self.owner == self.caller.user.id
+    }
+
+    pub fn about(&self, subject: Subject) {
+        lock(&self.deed).subject = Some(subject);
+    }
+
+    fn require(&self, least: Role) -> Result<()> {
+        let owner = &self.owner_name;
+        let refusal = match least {
+            _ if self.role >= least => {
+                self.admission.require(&self.id, least);
+                return Ok(());
+            }
+            Role::Owner => format!("only the project's owner, {owner}, may do this"),
+            _ => format!("you can only view this project; ask {owner} to make you an editor"),
+        };
+        Err(Error::new(Code::PermissionDenied, refusal))
     }
 }
 
@@ -123,12 +197,27 @@ impl<T> Deref for Authorized<T> {
 }
 
 impl PendingEntry {
-    /// The work of writing the entry, if the action has one.
+    /// Tells the project's watchers, and gives the work of writing the entry, if the action has one.
     fn take(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
-        let action = self.action.take().and_then(|action| lock(&action).audited_as())?;
+        let Deed { action, subject } = self.deed.take().map(|deed| lock(&deed).clone())?;
+        let name = action.audited_as()?;
         let (audit, caller, id) = (self.audit.clone(), self.caller.clone(), self.project.clone());
+        if action.power().changes() {
+            let subject = subject.as_ref().map(|subject| match subject {
+                Subject::File(path) => path.to_string(),
+                Subject::Task(task) => task.to_string(),
+                Subject::Member(user, _) => user.name.clone(),
+            });
+            self.activity.note(&id, &caller.user.name, name, subject.unwrap_or_default());
+        }
         Some(holding(self.turn.take(), async move {
-            audit.record(&caller.user.name, &caller.via, action, Target::Project(&id)).await;
+            let target = match &subject {
+                Some(Subject::Member(user, role)) => {
+                    Target::Member { project: &id, user, role: role.map_or("", Role::as_str) }
+                }
+                _ => Target::Project(&id),
+            };
+            audit.record(&caller.user.name, &caller.via, name, target).await;
             Ok(())
         }))
     }

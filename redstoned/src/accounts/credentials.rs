@@ -14,8 +14,8 @@ use crate::rows::id_at;
 
 /// Noting every use would make every request wait for the disk.
 const USE_NOTED_EVERY_MS: i64 = 60_000;
-const LIVE: &str = "SELECT id, user, project, name, created_at, used_at, expires_at, number, hash
-    FROM credentials WHERE kind = ?1 AND coalesce(expires_at > ?2, 1)";
+const LIVE: &str = "SELECT id, user, project, name, created_at, used_at, expires_at, number, hash,
+    read_only FROM credentials WHERE kind = ?1 AND coalesce(expires_at > ?2, 1)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -50,7 +50,9 @@ impl Kind {
 pub struct Credential {
     pub id: CredentialId,
     pub user: UserId,
+    /// What a share link opens, or all that a token reaches.
     pub project: Option<ProjectId>,
+    pub read_only: bool,
     pub name: String,
     pub created_at: i64,
     pub used_at: Option<i64>,
@@ -64,6 +66,7 @@ pub struct Wanted {
     pub kind: Kind,
     pub user: UserId,
     pub project: Option<ProjectId>,
+    pub read_only: bool,
     pub name: String,
     /// `None` lasts until it is revoked.
     pub valid: Option<Duration>,
@@ -81,16 +84,16 @@ pub struct Standing {
 impl Wanted {
     pub fn new(kind: Kind, user: &UserId, valid: Option<Duration>) -> Self {
         let (user, name) = (user.clone(), String::new());
-        Self { kind, user, project: None, name, valid, maker: None, issuer: None }
+        Self { kind, user, project: None, read_only: false, name, valid, maker: None, issuer: None }
     }
 }
 
 /// Gives the secret, which can never be had again.
 pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, String)> {
     const INSERT: &str = "INSERT INTO credentials
-        (id, kind, hash, user, project, name, created_at, expires_at, parent)
-        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
-        RETURNING id, user, project, name, created_at, used_at, expires_at, number, hash";
+        (id, kind, hash, user, project, name, created_at, expires_at, parent, read_only)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+        RETURNING id, user, project, name, created_at, used_at, expires_at, number, hash, read_only";
     const ISSUERS: &str = "INSERT INTO issuers (credential, admin) SELECT ?1, id FROM users
         WHERE id = ?2 OR id IN (SELECT admin FROM issuers WHERE credential = ?3)";
     let (id, now) = (CredentialId::random(), now());
@@ -113,6 +116,7 @@ pub fn issue(db: &Connection, wanted: Wanted) -> rusqlite::Result<(Credential, S
         now,
         ends.into_iter().flatten().min(),
         parent,
+        wanted.read_only,
     ];
     db.execute("DELETE FROM credentials WHERE expires_at <= ?1", [now])?;
     let issued: Vec<_> = db.prepare(INSERT)?.query_map(values, read)?.collect::<Result<_, _>>()?;
@@ -172,6 +176,18 @@ pub fn holds(db: &Connection, id: &CredentialId) -> rusqlite::Result<bool> {
     standing(db, id).map(|standing| standing.is_some())
 }
 
+/// Whether a visit to the project's preview may rest on it. A share link counts as its maker does.
+pub fn opens_preview(
+    db: &Connection,
+    id: &CredentialId,
+    project: &ProjectId,
+) -> rusqlite::Result<bool> {
+    let sql =
+        "SELECT 1 FROM credentials JOIN roles USING (user) WHERE id = ?1 AND roles.project = ?2
+        AND coalesce(credentials.project = ?2, 1) AND (kind != 'share' OR role = 'owner')";
+    Ok(holds(db, id)? && db.prepare_cached(sql)?.exists([id.as_str(), project.as_str()])?)
+}
+
 /// All of one kind that belong to a user or to a project, newest first.
 pub fn list(db: &Connection, kind: Kind, holder: &str) -> rusqlite::Result<Vec<Credential>> {
     let sql = format!("{LIVE} AND (user = ?3 OR project = ?3) ORDER BY number DESC");
@@ -193,6 +209,17 @@ pub fn revoke_all(
     db.execute(sql, params![kind.as_str(), user.as_str(), spared]).map(drop)
 }
 
+/// Revokes those of a user that are for this project alone.
+pub fn revoke_for_project(
+    db: &Connection,
+    kind: Kind,
+    user: &UserId,
+    project: &ProjectId,
+) -> rusqlite::Result<()> {
+    let sql = "DELETE FROM credentials WHERE kind = ?1 AND user = ?2 AND project = ?3";
+    db.execute(sql, [kind.as_str(), user.as_str(), project.as_str()]).map(drop)
+}
+
 /// Revokes the tokens and links that an admin made for other users, and all made with those.
 pub fn revoke_issued_by(db: &Connection, admin: &UserId) -> rusqlite::Result<()> {
     let sql =
@@ -205,6 +232,7 @@ fn read(row: &Row) -> rusqlite::Result<Credential> {
         id: id_at(row, 0)?,
         user: id_at(row, 1)?,
         project: row.get::<_, Option<String>>(2)?.map(|_| id_at(row, 2)).transpose()?,
+        read_only: row.get(9)?,
         name: row.get(3)?,
         created_at: row.get(4)?,
         used_at: row.get(5)?,

@@ -7,8 +7,8 @@ use redstone_common::{Code, Error};
 use redstone_proto::previewd::domain_owner_server::{DomainOwner, DomainOwnerServer};
 use redstone_proto::previewd::preview_owner_server::{PreviewOwner, PreviewOwnerServer};
 use redstone_proto::previewd::{
-    CredentialList, DomainTable, DomainsRequest, RedirectRequest, RedirectResponse, RouteTable,
-    RoutesRequest, TicketRequest, TicketResponse, WakeRequest, WakeResponse,
+    DomainTable, DomainsRequest, RedirectRequest, RedirectResponse, RouteTable, RoutesRequest,
+    TicketRequest, TicketResponse, Visitor, VisitorList, WakeRequest, WakeResponse,
 };
 use tonic::Request;
 use tonic::service::Routes;
@@ -43,8 +43,12 @@ impl PreviewOwner for Owner {
             &ticket,
             Instant::now(),
         )?;
-        if !self.0.ended(Vec::from_iter(visit.credential.clone())).await?.is_empty() {
-            return Err(Error::new(Code::PermissionDenied, "this link has been revoked").into());
+        if let Some(credential) = &visit.credential {
+            let credential_id = credential.to_string();
+            let visitor = Visitor { preview_id, credential_id, ..Visitor::default() };
+            if self.0.admitted_to_previews(vec![visitor]).await?.is_empty() {
+                return Err(Error::new(Code::PermissionDenied, "this link has been revoked").into());
+            }
         }
         let valid_seconds = visit.stay.as_secs().try_into().unwrap_or(u32::MAX);
         let credential_id = visit.credential.map(|id| id.to_string()).unwrap_or_default();
@@ -58,11 +62,9 @@ impl PreviewOwner for Owner {
         Ok(RedirectResponse { is_approved }.into())
     }
 
-    async fn check_credentials(&self, request: Request<CredentialList>) -> Answer<CredentialList> {
-        let asked = request.get_ref().credential_ids.iter().map(|id| id.parse());
-        let ended = self.0.ended(asked.collect::<Result<_, _>>()?).await?;
-        Ok(CredentialList { credential_ids: ended.iter().map(ToString::to_string).collect() }
-            .into())
+    async fn check_credentials(&self, request: Request<VisitorList>) -> Answer<VisitorList> {
+        let visitors = self.0.admitted_to_previews(request.into_inner().visitors).await?;
+        Ok(VisitorList { visitors }.into())
     }
 }
 

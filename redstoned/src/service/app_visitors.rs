@@ -9,7 +9,7 @@ use redstone_proto::v1;
 
 use super::Service;
 use crate::access::Caller;
-use crate::accounts::credentials;
+use crate::accounts::{credentials, users};
 use crate::tickets::Visit;
 
 /// After this the browser passes through the console again, unseen if its session lasts.
@@ -30,7 +30,9 @@ impl Service {
             ));
         }
         let (apps, host) = (self.runtime.apps(), host.to_ascii_lowercase());
-        let found = self.app_at(&host).await?.and_then(|(project, url)| {
+        let found = self.app_at(&host).await?;
+        let found = found.filter(|(project, _)| caller.scope.reaches(Some(project)));
+        let found = found.and_then(|(project, url)| {
             Some((
                 apps.route_of(&project).filter(|route| apps.admits(route, &caller.user.id))?,
                 url,
@@ -86,7 +88,8 @@ impl Service {
                 };
                 let bearer = credentials::bearer(db, &credential)?;
                 if let Some((user, name)) = bearer.filter(|(user, _)| apps.admits(&route, user)) {
-                    let (user_id, email) = (user.to_string(), String::new());
+                    let email = users::find(db, user.as_str())?.map(|user| user.email);
+                    let (user_id, email) = (user.to_string(), email.unwrap_or_default());
                     admitted.push(Visitor { preview_id, credential_id, user_id, name, email });
                 }
             }

@@ -3,12 +3,13 @@
 use redstone_common::ids::ProjectId;
 use redstone_common::{Code, Error, Result, holding};
 use redstone_proto::v1;
-use redstone_runtime::{OutputFile, Status};
+use redstone_runtime::{OutputFile, Secrets, Status};
 use redstone_workspace::{self as workspace, Updated, Workspaces};
 use tokio::sync::mpsc;
 
 use super::Service;
-use crate::access::{Authorized, Caller, Queue};
+use super::projects::describe;
+use crate::access::{Action, Authorized, Caller, Queue, Role};
 use crate::catalog::{Naming, Project};
 use crate::streams::{Events, Upload, download, notice, produce, progress, relay, send};
 use crate::wire;
@@ -38,7 +39,7 @@ impl Service {
         warnings: Vec<String>,
     ) -> v1::ImportedProject {
         let (framework, doubts) = self.framework(&record.id).await;
-        let v1::Project { id, name, created_at } = record.into();
+        let v1::Project { id, name, created_at, .. } = describe(record, Role::Owner);
         v1::ImportedProject {
             id,
             name,
@@ -83,6 +84,11 @@ impl Service {
         project: Authorized<Project>,
         request: v1::ExportProjectRequest,
     ) -> Result<Events<v1::DownloadEvent>> {
+        if request.build {
+            project.refine(Action::ExportBuild)?;
+        }
+        // A build can put a secret's value into its output (U9).
+        let secrets = if project.is_callers_own() { Secrets::Real } else { Secrets::Placeholder };
         let (service, files) = (self.clone(), project.files().await?);
         let added = match (request.standalone, request.build) {
             (true, true) => return Err(Error::invalid("choose one of standalone and build")),
@@ -90,7 +96,7 @@ impl Service {
             (false, _) => Vec::new(),
         };
         Ok(produce(|to| async move {
-            if request.build && service.export_build(&files, &to).await? {
+            if request.build && service.export_build(&files, secrets, &to).await? {
                 return Ok(());
             }
             download(&to, move |sink| files.export_zip_with(&added, sink).map(drop)).await
@@ -101,13 +107,15 @@ impl Service {
     async fn export_build(
         &self,
         source: &workspace::Project,
+        secrets: Secrets,
         to: &mpsc::Sender<v1::DownloadEvent>,
     ) -> Result<bool> {
         let (built, mut files) = mpsc::channel::<OutputFile>(1);
         let (passed, verdict) = tokio::sync::oneshot::channel();
         let build = async {
-            let building =
-                |news| async move { self.runtime.build_output(source.id(), &news, built).await };
+            let building = |news| async move {
+                self.runtime.build_output(source.id(), secrets, &news, built).await
+            };
             let (status, passed) = (relay(to, progress, building).await?.status, passed);
             match status {
                 Status::Passed => Ok(passed.send(()).is_ok()),

@@ -7,7 +7,7 @@ use redstone_runtime::{Connection, ConnectionState, SecretRequest};
 use redstone_workspace::Environment;
 
 use super::Service;
-use crate::access::Authorized;
+use crate::access::{Action, Authorized};
 use crate::catalog::Project;
 use crate::wire;
 
@@ -79,7 +79,8 @@ impl Service {
                 files.secret_bindings(Environment::Published)?,
             ])
         });
-        let bindings = bindings.await?;
+        let bindings =
+            if project.may(Action::ListSecrets) { bindings.await? } else { Default::default() };
         let describe = |it: Connection| {
             let [secrets, published_secrets] = bindings.each_ref().map(|all| {
                 let bound = all.iter().filter(|(_, binding)| binding.hosts.contains(&it.host));

@@ -92,7 +92,7 @@ impl Service {
             _ => return Err(Error::invalid(format!("a timeout is at most {LONGEST_QUERY_S} s"))),
         };
         if write {
-            project.refine(Action::ChangeData);
+            project.refine(Action::ChangeData)?;
         }
         let ask = Ask::Query(tool::Query { file, sql, write, limit });
         wire::rows(self.ask_tool(&project, published, ask, timeout_s).await?)

@@ -12,7 +12,7 @@ use redstone_workspace::{self as workspace, Edit, Expect, Listed, ProjectPath, T
 
 use super::Service;
 use super::versions::open_version;
-use crate::access::{Action, Authorized, Queue};
+use crate::access::{Action, Authorized, Queue, Subject};
 use crate::catalog::Project;
 use crate::paging::{self, Page};
 use crate::streams::{CHUNK_BYTES, Events, Upload};
@@ -99,19 +99,27 @@ impl Service {
         };
         // It says which of the bound secrets are for registries, and not for the app.
         let (target, is_npmrc) = (path.clone(), path.as_str() == ".npmrc");
-        let mut spool = project.with_files(move |files| files.begin_upload(&target)).await?;
+        project.about(Subject::File(path.clone()));
+        let authorized = project.clone();
+        let beginning = project.with_files(move |files| match files.is_secret(&target)? {
+            true => {
+                authorized.judge(Action::WriteSecret).and_then(|()| files.begin_upload(&target))
+            }
+            false => Ok(files.begin_upload(&target)?.only_as_source()),
+        });
+        let mut spool = beginning.await?;
         while let Some(data) = upload.next().await? {
             let _turn = self.queues.enter(Queue::Core, &project.caller.user.id).await;
             spool = blocking(move || spool.write(&data).map(|()| spool)).await?;
         }
-        project.refine(Action::WriteFile);
+        project.refine(Action::WriteFile)?;
         let (quotas, authorized) = (self.quotas.clone(), project.clone());
         let storing = project.with_files(move |files| {
             let size = spool.size() as usize;
             match quotas.write(files, &path, size, || files.finish_upload(spool, expect))? {
                 Some(entry) => Ok(wire::source_file(&path, &entry)),
                 None => {
-                    authorized.refine(Action::WriteSecret);
+                    authorized.refine(Action::WriteSecret)?;
                     Ok(wire::secret_file(&path))
                 }
             }
@@ -128,7 +136,9 @@ impl Service {
         project: Authorized<Project>,
         request: v1::MoveFileRequest,
     ) -> Result<v1::File> {
-        let (from, to): (_, ProjectPath) = (request.source.parse()?, request.destination.parse()?);
+        let (from, to): (ProjectPath, ProjectPath) =
+            (request.source.parse()?, request.destination.parse()?);
+        project.about(Subject::File(from.clone()));
         let moving = project.with_files(move |files| {
             match request.recursive {
                 true => files.move_folder(&from, &to)?,
@@ -145,12 +155,13 @@ impl Service {
         request: v1::DeleteFileRequest,
     ) -> Result<v1::File> {
         let (path, authorized): (ProjectPath, _) = (request.path.parse()?, project.clone());
+        project.about(Subject::File(path.clone()));
         let deleting = project.with_files(move |files| {
             let file = look_up(files, &path)?;
             if request.recursive {
                 files.delete_folder(&path)?;
             } else if file.secret {
-                authorized.refine(Action::DeleteSecret);
+                authorized.refine(Action::DeleteSecret)?;
                 files.remove_secret_file(&path)?;
             } else {
                 files.apply_keeping_versions(vec![Edit::Delete { path, expect: Expect::Any }])?;
@@ -168,7 +179,7 @@ impl Service {
         let path: ProjectPath = request.path.parse()?;
         let secret = request.secret.ok_or_else(|| Error::invalid("set secret to true or false"))?;
         if !secret {
-            project.refine(Action::UnmarkSecret);
+            project.refine(Action::UnmarkSecret)?;
         }
         let runtime = self.runtime.clone();
         to_the_end(async move {

@@ -99,9 +99,12 @@ impl Service {
         restore: impl FnOnce(&workspace::Project) -> Result<Restored> + Send + 'static,
     ) -> Result<v1::Restored> {
         let (no_task, remotes) = (self.tasks.exclude(&project.id)?, self.remotes.clone());
+        let (tasks, runtime) = (self.tasks.clone(), tokio::runtime::Handle::current());
         let restored = project.with_files(move |files| {
             let _no_task = no_task;
             let restored = restore(files)?;
+            // Here, so that it happens even if the caller hangs up, and before the next restore.
+            runtime.block_on(tasks.follow_restore(files.id(), &files.history()?));
             remotes.follow_restore(files, &restored).map(|()| restored)
         });
         let Restored { to, saved, changes } = restored.await?;

@@ -28,7 +28,8 @@ impl Service {
         let via = caller.via.credential().map(ToString::to_string).unwrap_or_default();
         let issuing = admission.write(move |db| {
             wanted.maker = credentials::get(db, Kind::Token, &via)?;
-            let holder = wanted.project.as_ref().map_or(wanted.user.as_str(), ProjectId::as_str);
+            let shared = wanted.project.as_ref().filter(|_| wanted.kind == Kind::Share);
+            let holder = shared.map_or(wanted.user.as_str(), ProjectId::as_str);
             let has_room = credentials::list(db, wanted.kind, holder)?.len() < MAX_HELD;
             has_room.then(|| credentials::issue(db, wanted)).transpose()
         });

@@ -7,9 +7,9 @@ use redstone_runtime::{HostNeed, VariableNeed};
 use redstone_workspace::{RunSettings, Workspaces};
 
 use super::Service;
-use crate::access::{Authorized, Caller};
+use crate::access::{Authorized, Caller, Role};
 use crate::accounts::audit::Target;
-use crate::catalog::{Naming, Project};
+use crate::catalog::{Naming, Project, Reach};
 use crate::names::Name;
 use crate::paging::Page;
 use crate::{starters, wire};
@@ -31,7 +31,8 @@ impl Service {
         let name = Name::parse(&request.name)?;
         let files = starters::files(&request.starter, &name)?;
         let fill = |workspaces: &Workspaces, id: &ProjectId| workspaces.create(id, files);
-        Ok(self.add(caller, "project.create", Naming::Exactly(name), fill).await?.0.into())
+        let (made, _) = self.add(caller, "project.create", Naming::Exactly(name), fill).await?;
+        Ok(describe(made, Role::Owner))
     }
 
     pub async fn fork_project(
@@ -39,21 +40,30 @@ impl Service {
         original: Authorized<Project>,
         request: v1::ForkProjectRequest,
     ) -> Result<v1::Project> {
+        // Anyone else gets the source alone (U9).
+        let is_own = original.is_callers_own();
+        if request.with_data && !is_own {
+            let message = "only a project's owner may copy its data; copy it without";
+            return Err(Error::new(Code::PermissionDenied, message));
+        }
         let (naming, caller) =
             (Naming::choose(&request.name, &original.name)?, original.caller.clone());
         let (service, source) = (self.clone(), original.id.clone());
         let fill = move |workspaces: &Workspaces, id: &ProjectId| {
             let settings = workspaces.project(&source)?.run_settings()?;
-            workspaces.fork(&source, id)?.replace_run_settings(&RunSettings::default(), &settings)
+            let fork = if is_own { Workspaces::fork } else { Workspaces::fork_source };
+            fork(workspaces, &source, id)?.replace_run_settings(&RunSettings::default(), &settings)
         };
         request_id::to_the_end(holding(held(), async move {
             let (fork, _) = service.add(&caller, "project.fork", naming, fill).await?;
             let copy_the_rest = async {
-                service.runtime.connections().copy(&original.id, &fork.id).await?;
+                if is_own {
+                    service.runtime.connections().copy(&original.id, &fork.id).await?;
+                }
                 service.fork_data(&original, &fork, request.with_data).await
             };
             match copy_the_rest.await {
-                Ok(()) => Ok(fork.into()),
+                Ok(()) => Ok(describe(fork, Role::Owner)),
                 Err(error) => service.delete(fork.id).await.and(Err(error)),
             }
         }))
@@ -88,7 +98,7 @@ impl Service {
         caller: &Caller,
         request: v1::ListProjectsRequest,
     ) -> Result<v1::ProjectList> {
-        let owner = match request.user.as_str() {
+        let user = match request.user.as_str() {
             "" => caller.user.id.clone(),
             user if caller.is_operator() => self.user(user).await?.id,
             _ => {
@@ -96,10 +106,15 @@ impl Service {
                 return Err(Error::new(Code::PermissionDenied, message));
             }
         };
-        let page = Page::of("projects", &owner, request.page_size, &request.page_token)?;
-        let found = self.catalog.list(&owner, page.after, page.size + 1).await?;
-        let (projects, next_page_token) =
-            page.cut(found.into_iter().map(|one| (one.order, one.into())));
+        let page = Page::of("projects", &user, request.page_size, &request.page_token)?;
+        let found = self
+            .catalog
+            .list(Reach::on_behalf_of(&user, caller), page.after, page.size + 1)
+            .await?;
+        let (projects, next_page_token) = page.cut(found.into_iter().map(|(one, role)| {
+            let preview = self.runtime.preview(&one.id).state.as_str().into();
+            (one.order, v1::Project { preview, ..describe(one, role) })
+        }));
         Ok(v1::ProjectList { projects, next_page_token })
     }
 
@@ -111,8 +126,19 @@ impl Service {
         let tree = project.with_files(|files| files.tree()).await?;
         let (files, bytes) = (tree.len() as u32, tree.values().map(|entry| entry.size).sum());
         let (framework, warnings) = self.framework(&project.id).await;
-        let v1::Project { id, name, created_at } = Project::clone(&project).into();
-        Ok(v1::ProjectDetails { id, name, created_at, framework, warnings, files, bytes })
+        let v1::Project { id, name, created_at, role, owner, .. } =
+            describe(Project::clone(&project), project.role);
+        Ok(v1::ProjectDetails {
+            id,
+            name,
+            created_at,
+            framework,
+            warnings,
+            files,
+            bytes,
+            role,
+            owner,
+        })
     }
 
     /// A project that cannot run is still a project, so the reason is only a warning.
@@ -205,7 +231,8 @@ impl Service {
         project: Authorized<Project>,
         request: v1::RenameProjectRequest,
     ) -> Result<v1::Project> {
-        self.catalog.rename(&project, &Name::parse(&request.name)?).await.map(Into::into)
+        let renamed = self.catalog.rename(&project, &Name::parse(&request.name)?).await?;
+        Ok(describe(renamed, project.role))
     }
 
     pub async fn delete_project(
@@ -213,9 +240,11 @@ impl Service {
         project: Authorized<Project>,
         _: v1::ProjectRequest,
     ) -> Result<v1::Project> {
+        // A token for this project goes with it.
+        project.admission.waive();
         request_id::to_the_end(holding(held(), self.clone().delete(project.id.clone()))).await?;
         tracing::info!(caller = %project.caller, project = %project.id, "deleted a project");
-        Ok(Project::clone(&project).into())
+        Ok(describe(Project::clone(&project), project.role))
     }
 
     async fn delete(self, id: ProjectId) -> Result<()> {
@@ -233,8 +262,13 @@ fn shown(folder: String) -> String {
     if folder.is_empty() { ".".into() } else { folder }
 }
 
-impl From<Project> for v1::Project {
-    fn from(Project { id, name, created_at, .. }: Project) -> Self {
-        Self { id: id.to_string(), name, created_at: wire::time(created_at) }
+pub(super) fn describe(project: Project, role: Role) -> v1::Project {
+    v1::Project {
+        id: project.id.to_string(),
+        name: project.name,
+        created_at: wire::time(project.created_at),
+        role: role.as_str().into(),
+        owner: project.owner_name,
+        preview: String::new(),
     }
 }

@@ -78,7 +78,7 @@ impl Service {
         let (service, apps) = (self.clone(), self.runtime.apps().clone());
         let plan = apps.plan_rollback(&project.id, &request.release, request.with_data).await?;
         if request.dry_run {
-            project.refine(Action::Watch);
+            project.refine(Action::Watch)?;
         }
         Ok(produce(|to| async move {
             let (by, wanted) = (publisher(&project), (request.release.as_str(), request.with_data));
@@ -204,7 +204,7 @@ impl Service {
             always_on: status.settings.always_on,
             open_paths: status.settings.open_paths,
             release: status.live.as_ref().map(|live| live.id.to_string()).unwrap_or_default(),
-            failure: match status.error {
+            failure: match status.error.filter(|_| project.may(Action::Oversee)) {
                 Some(error) => mask(project, error).await?,
                 None => String::new(),
             },
@@ -242,7 +242,7 @@ fn publisher(project: &Authorized<Project>) -> Publisher {
     }
 }
 
-async fn mask(project: &Authorized<Project>, text: String) -> Result<String> {
+pub(super) async fn mask(project: &Authorized<Project>, text: String) -> Result<String> {
     project.with_files(move |files| Ok(mask_output(&files.masker()?, &text))).await
 }
 

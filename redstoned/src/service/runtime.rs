@@ -2,15 +2,20 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, stream};
+use futures_util::future::ready;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use redstone_agent::{Package, PackageName};
+use redstone_common::ids::CredentialId;
 use redstone_common::{Code, Error, Result, holding};
+use redstone_proto::previewd::Visitor;
 use redstone_proto::v1::{self, preview_event, run_event};
 use redstone_runtime::{Event, Job, Outcome, PreviewStatus, Progress, Secrets, Status};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::Service;
-use crate::access::{Authorized, Queue};
+use super::releases::mask;
+use crate::access::{Action, Authorized, Queue};
+use crate::accounts::credentials;
 use crate::catalog::Project;
 use crate::names::quoted;
 use crate::streams::{Decoder, Events, produce, relay, send};
@@ -18,7 +23,7 @@ use crate::tasks::{for_runtime, mask_output, unfinished};
 use crate::tickets::Visit;
 
 /// How long a ticket lets its bearer use a private preview.
-const OWNERS_STAY: Duration = Duration::from_secs(12 * 60 * 60);
+const MEMBERS_STAY: Duration = Duration::from_secs(12 * 60 * 60);
 
 impl Service {
     pub async fn run(
@@ -67,19 +72,34 @@ impl Service {
         project: Authorized<Project>,
         _: v1::ProjectRequest,
     ) -> Result<Events<v1::PreviewEvent>> {
-        let service = self.clone();
-        Ok(produce(|to| async move {
+        let (service, sees_output) = (self.clone(), project.may(Action::ReadLogs));
+        let events = produce(|to| async move {
             let progress =
                 |news| v1::PreviewEvent { event: Some(preview_event::Event::Progress(news)) };
             let (quotas, id) = (&service.quotas, &project.id);
             let starting = |news| async move { quotas.start_preview(id, &news).await };
-            let preview =
-                service.describe_preview(&project, relay(&to, progress, starting).await?).await?;
+            let status = match relay(&to, progress, starting).await {
+                Ok(status) => status,
+                Err(Error { code, message }) => {
+                    return Err(Error::new(code, failure_for(&project, message).await?));
+                }
+            };
+            let preview = service.describe_preview(&project, status).await?;
             if preview.state == "failed" {
                 return Err(Error::new(Code::PreviewFailed, preview.failure));
             }
             send(&to, v1::PreviewEvent { event: Some(preview_event::Event::Result(preview)) }).await
-        }))
+        });
+        Ok(events.try_filter(move |event| ready(sees_output || !is_output(event))).boxed())
+    }
+
+    pub async fn restart_preview(
+        &self,
+        project: Authorized<Project>,
+        request: v1::ProjectRequest,
+    ) -> Result<Events<v1::PreviewEvent>> {
+        self.runtime.retire_preview(&project.id);
+        self.start_preview(project, request).await
     }
 
     pub async fn get_preview(
@@ -146,22 +166,62 @@ impl Service {
         }
     }
 
+    /// Those whose credential still opens their preview.
+    pub async fn admitted_to_previews(&self, visitors: Vec<Visitor>) -> Result<Vec<Visitor>> {
+        let runtime = self.runtime.clone();
+        let checking = self.db.read(move |db| {
+            let mut admitted = Vec::new();
+            for visitor in visitors {
+                if let Ok(preview) = visitor.preview_id.parse()
+                    && let Ok(credential) = visitor.credential_id.parse::<CredentialId>()
+                    && let Some(project) = runtime.project_of_preview(&preview)
+                    && credentials::opens_preview(db, &credential, &project)?
+                {
+                    admitted.push(visitor);
+                }
+            }
+            Ok(admitted)
+        });
+        checking.await
+    }
+
     async fn describe_preview(
         &self,
         project: &Authorized<Project>,
         status: PreviewStatus,
     ) -> Result<v1::Preview> {
         let visit =
-            Visit { stay: OWNERS_STAY, credential: project.caller.via.credential().cloned() };
+            Visit { stay: MEMBERS_STAY, credential: project.caller.via.credential().cloned() };
         Ok(v1::Preview {
             warnings: self.runtime.data().warnings(&project.id).await?,
             state: status.state.as_str().into(),
-            url: self.entrance(&status, visit),
-            failure: status.error.unwrap_or_default(),
+            // A visit wakes the app, and can change its data.
+            url: match project.may(Action::StartPreview) {
+                true => self.entrance(&status, visit),
+                false => status.url.clone(),
+            },
+            failure: failure_for(project, status.error.unwrap_or_default()).await?,
+            cause: status.cause.into(),
             public: !self.settings.preview.is_private(),
             origin: status.url.trim_end_matches('/').into(),
         })
     }
+}
+
+/// A failure ends in the app's output, which can hold secrets that a viewer has no way to read.
+async fn failure_for(project: &Authorized<Project>, failure: String) -> Result<String> {
+    match failure.is_empty() || project.may(Action::ReadLogs) {
+        true => Ok(failure),
+        false => mask(project, failure).await,
+    }
+}
+
+fn is_output(event: &v1::PreviewEvent) -> bool {
+    use v1::progress::Event::{Stderr, Stdout};
+    matches!(
+        &event.event,
+        Some(preview_event::Event::Progress(v1::Progress { event: Some(Stdout(_) | Stderr(_)) }))
+    )
 }
 
 /// A secret may be split between two events, so only the whole can be masked.

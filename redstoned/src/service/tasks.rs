@@ -6,12 +6,12 @@ use redstone_common::{Error, Result};
 use redstone_proto::v1;
 
 use super::Service;
-use crate::access::{Admission, Authorized, Caller};
+use crate::access::{Action, Authorized, Caller, Subject};
 use crate::catalog::Project;
 use crate::names::quoted;
 use crate::paging::Page;
 use crate::streams::Events;
-use crate::tasks::{Assignment, images, this_month};
+use crate::tasks::{Asked, Assignment, images, this_month};
 
 const PROMPT_BYTES: usize = 64 * 1024;
 const BROWSER_ERRORS: usize = 20;
@@ -26,22 +26,50 @@ impl Service {
     ) -> Result<v1::Task> {
         // First, so that the caller's key is at once in a type that wipes it.
         let model = self.models.choose(request.model.take()).await;
-        let v1::StartTaskRequest { new_conversation, interactive, queue, .. } = request;
-        let (attached, caller) = (std::mem::take(&mut request.images), &project.caller);
+        let v1::StartTaskRequest { interactive, queue, .. } = request;
+        let (Asked { request, images, new_conversation }, caller) =
+            (self.asked(&project, request).await?, &project.caller);
         let assignment = Assignment {
             new_conversation,
             interactive,
             may_queue: queue,
-            request: for_the_agent(request)?,
-            images: images::accept(attached.into_iter().map(|image| image.data).collect())?,
+            request,
+            images,
             project: project.files().await?,
             user: caller.user.id.clone(),
-            admission: Admission::of_user(&self.db, caller),
+            user_name: caller.user.name.clone(),
+            admission: project.admission.clone(),
             model: model?,
         };
         let task = self.tasks.begin(assignment).await?;
+        project.about(Subject::Task(task.id.clone()));
         tracing::info!(%caller, project = %project.id, task = %task.id, "started a task");
         Ok(self.tasks.view(task, &caller.user).into())
+    }
+
+    /// What `request` asks of the agent: in its own fields, or in those of the task that it retries.
+    async fn asked(
+        &self,
+        project: &Authorized<Project>,
+        mut request: v1::StartTaskRequest,
+    ) -> Result<Asked> {
+        let earlier = std::mem::take(&mut request.retry);
+        if earlier.is_empty() {
+            let (attached, afresh) =
+                (std::mem::take(&mut request.images), request.new_conversation);
+            let request = for_the_agent(request)?;
+            let images = images::accept(attached.into_iter().map(|image| image.data).collect())?;
+            return Ok(Asked::new(&project.files().await?, request, images, afresh).await);
+        }
+        let v1::StartTaskRequest { interactive, queue, .. } = request;
+        let bare = v1::StartTaskRequest { interactive, queue, ..Default::default() };
+        if (v1::StartTaskRequest { project: String::new(), ..request }) != bare {
+            let allowed = "give only model, interactive and queue with it";
+            return Err(Error::invalid(format!(
+                "a retry sends the earlier request as it was; {allowed}"
+            )));
+        }
+        Asked::again(&self.tasks.records, &project.id, &earlier).await
     }
 
     pub async fn get_task(
@@ -79,6 +107,7 @@ impl Service {
         request: v1::TaskRequest,
     ) -> Result<v1::Task> {
         let task = self.tasks.records.get(&project.id, &request.task).await?;
+        project.about(Subject::Task(task.id.clone()));
         self.tasks.cancel(&project.id, Some(&task.id)).await;
         self.describe_task(&project, task.id.as_str()).await
     }
@@ -89,6 +118,7 @@ impl Service {
         request: v1::AnswerTaskRequest,
     ) -> Result<v1::Task> {
         let task = self.tasks.records.get(&project.id, &request.task).await?;
+        project.about(Subject::Task(task.id.clone()));
         self.tasks.answer(&task, request.question, &request.answer)?;
         self.describe_task(&project, task.id.as_str()).await
     }
@@ -126,7 +156,18 @@ impl Service {
     }
 
     async fn describe_task(&self, project: &Authorized<Project>, task: &str) -> Result<v1::Task> {
-        let task = self.tasks.records.get(&project.id, task).await?;
+        let mut task = self.tasks.records.get(&project.id, task).await?;
+        if !project.may(Action::ListSecrets) {
+            // The owner may have made one of its files secret since.
+            let paths = Vec::from_iter(task.receipt.changes.iter().map(|it| it.path.clone()));
+            let shows_a_secret = project.with_files(move |files| {
+                let mut paths = paths.iter().filter_map(|path| path.parse().ok());
+                paths.try_fold(false, |any, path| Ok(any || files.is_secret(&path)?))
+            });
+            if shows_a_secret.await? {
+                (task.receipt.diff, task.receipt.diff_truncated) = (String::new(), true);
+            }
+        }
         Ok(self.tasks.view(task, &project.caller.user).into())
     }
 }

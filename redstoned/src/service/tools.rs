@@ -23,7 +23,11 @@ impl Service {
         let Caller { user, via, .. } = &project.caller;
         let session = SessionKey::new(user.id.clone(), via.credential().cloned(), session)?;
         if let Some(tool) = Tool::named(&tool).filter(|tool| !tool.is_read_only()) {
-            project.refine(if tool.edits() { Action::EditWithTool } else { Action::CheckWithTool });
+            project.refine(if tool.edits() {
+                Action::EditWithTool
+            } else {
+                Action::CheckWithTool
+            })?;
         }
         let call = ToolCall { id: String::new(), name: tool, arguments };
         Ok(self.tasks.call_tool(project.files().await?, &call, undo_point, session).await.into())

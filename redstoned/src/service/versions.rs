@@ -7,7 +7,7 @@ use redstone_proto::v1;
 use redstone_workspace::{self as workspace, Entry, ProjectPath, Version};
 
 use super::Service;
-use crate::access::Authorized;
+use crate::access::{Authorized, Subject};
 use crate::catalog::Project;
 use crate::names::quoted;
 use crate::paging::Page;
@@ -38,7 +38,9 @@ impl Service {
             let (_, Version { path, size, .. }) = files.open_version(id)?;
             quotas.write(files, &path, size as usize, || files.recover_version(id))
         });
-        recovering.await.map(|(path, entry)| wire::source_file(&path, &entry))
+        let (path, entry) = recovering.await?;
+        project.about(Subject::File(path.clone()));
+        Ok(wire::source_file(&path, &entry))
     }
 }
 

@@ -18,7 +18,7 @@ use redstone_runtime::{
 };
 use redstone_workspace::{Edit, Expect, Hash, Project, ProjectPath, Reason, Tree};
 
-use super::masking::{mask_browser_error, mask_by, mask_output, unfinished};
+use super::masking::{mask_by, mask_output, unfinished};
 use super::meter::StorageMeter;
 use super::preview_check;
 use super::records::Records;
@@ -120,10 +120,6 @@ impl AgentProject {
 
     async fn mask(&self, output: String) -> String {
         mask_by(&self.project, mask_output, output).await
-    }
-
-    pub async fn mask_browser_error(&self, error: String) -> String {
-        mask_by(&self.project, mask_browser_error, error).await
     }
 
     /// Notes a run's hosts, and masks all of its text.

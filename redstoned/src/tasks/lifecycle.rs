@@ -1,5 +1,6 @@
 //! Takes one task from its request, through the queue and the agent, to a stored receipt.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use redstone_common::ids::{TaskId, UserId};
 use redstone_common::metrics::Metric;
 use redstone_common::{Error, Result, blocking, request_id};
 use redstone_runtime::Progress;
-use redstone_workspace::{Project, Reason, Tree};
+use redstone_workspace::{Masker, Project, Reason, Tree};
 use tokio::sync::{mpsc, oneshot};
 
 use super::agent_project::AgentProject;
@@ -16,7 +17,7 @@ use super::claims::{Claim, Claimant};
 use super::events::{self, Driver};
 use super::explanations::KeyOwner;
 use super::images::Image;
-use super::masking::mask_element;
+use super::masking::{mask_by, mask_element};
 use super::models::Chosen;
 use super::spending::Tab;
 use super::stored::{Element, Event, Receipt, Status, Task};
@@ -30,8 +31,9 @@ const STORE_AGAIN: Duration = Duration::from_secs(5);
 pub struct Assignment {
     pub project: Project,
     pub user: UserId,
+    pub user_name: String,
     pub admission: Admission,
-    /// Not yet masked, and without its briefing and its images.
+    /// Without its briefing and its images. Of its parts, only the browser's errors are masked yet.
     pub request: Request,
     /// They are stored with the task, so that none is in memory while it waits.
     pub images: Vec<Image>,
@@ -69,6 +71,7 @@ impl Tasks {
         let task = Task {
             id,
             project_id: project.id().clone(),
+            user: assignment.user_name.clone(),
             prompt: request.prompt.clone(),
             created_at: crate::wire::time(redstone_store::now()),
             status: if is_first { Status::Running } else { Status::Queued },
@@ -77,6 +80,8 @@ impl Tasks {
             priced: model.prices.are_set(),
             image_count: images.len() as u32,
             element: request.element.clone().map(Element::from),
+            browser_errors: request.browser_errors.clone(),
+            new_conversation: assignment.new_conversation,
             receipt: Receipt::default(),
         };
         let (tasks, (stored, answer)) = (self.clone(), oneshot::channel());
@@ -84,11 +89,21 @@ impl Tasks {
             let begun = tasks.records.insert(&task, images, assignment.new_conversation).await;
             let is_stored = begun.is_ok();
             stored.send(begun.map(|()| task.clone())).ok();
-            if is_stored && is_first {
-                tasks.run(task, assignment, start, &claim).await;
-            } else if is_stored {
-                drop(start);
-                tasks.run_in_turn(task, assignment, &claim).await;
+            let admission = assignment.admission.clone();
+            let mut running = pin!(async {
+                if is_stored && is_first {
+                    tasks.run(task, assignment, start, &claim).await;
+                } else if is_stored {
+                    drop(start);
+                    tasks.run_in_turn(task, assignment, &claim).await;
+                }
+            });
+            tokio::select! {
+                () = &mut running => {}
+                () = admission.loss_of_role() => {
+                    claim.holder.cancel.cancel();
+                    running.await;
+                }
             }
         }));
         answer.await.map_err(|cause| Error::internal("start the task", cause))?
@@ -200,7 +215,7 @@ impl Tasks {
         self.store(task, screenshot, claim).await;
     }
 
-    /// Masks what the browser said, and adds the images and the briefing. `notes` is for the receipt.
+    /// Adds the images and the briefing. `notes` is for the receipt.
     async fn complete(
         &self,
         task: &Task,
@@ -208,8 +223,10 @@ impl Tasks {
         access: &AgentProject,
         notes: &mut Receipt,
     ) -> Result<Request> {
+        // A secret may have been added since the request was stored.
         for error in &mut request.browser_errors {
-            *error = access.mask_browser_error(std::mem::take(error)).await;
+            let mask = |masker: &Masker, error: &str| masker.mask(error).text;
+            *error = mask_by(&access.project, mask, std::mem::take(error)).await;
         }
         for number in 1..=task.image_count {
             request.images.push(self.records.attachment(task, number).await?.into());

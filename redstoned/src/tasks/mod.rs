@@ -16,11 +16,13 @@ mod preview_check;
 mod questions;
 mod receipt;
 mod records;
+mod retry;
 mod spending;
 mod stored;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod undone;
 mod wire;
 
 use std::sync::Arc;
@@ -50,6 +52,7 @@ pub use self::masking::{END_CUT, START_CUT, mask_output, unfinished};
 use self::meter::StorageMeter;
 pub use self::models::{Models, has_own_key};
 use self::records::Records;
+pub use self::retry::Asked;
 use self::spending::Spending;
 pub use self::spending::this_month;
 use self::stored::{NumberedEvent, Receipt, Status, Task};

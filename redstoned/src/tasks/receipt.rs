@@ -175,6 +175,7 @@ mod tests {
         let mut task = Task {
             id,
             project_id: project.id().clone(),
+            user: String::new(),
             prompt: String::new(),
             created_at: String::new(),
             status: Status::Running,
@@ -183,6 +184,8 @@ mod tests {
             priced: false,
             image_count: 0,
             element: None,
+            browser_errors: Vec::new(),
+            new_conversation: false,
             receipt: Receipt::default(),
         };
         interrupted(&mut task);

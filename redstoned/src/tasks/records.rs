@@ -106,6 +106,22 @@ impl Records {
         self.0.call(work).await
     }
 
+    /// Records for each of `tasks` whether it is undone.
+    pub async fn mark_undone(&self, project: &ProjectId, tasks: Vec<(TaskId, bool)>) -> Result<()> {
+        let sql =
+            "UPDATE tasks SET task = json_set(task, '$.undone', json(iif(?3, 'true', 'false')))
+            WHERE project = ?1 AND id = ?2 AND coalesce(json_extract(task, '$.undone'), 0) != ?3";
+        let project = project.to_string();
+        let work = move |db: &mut Connection| {
+            let db = db.transaction()?;
+            for (task, is_undone) in tasks {
+                db.prepare_cached(sql)?.execute(params![project, task.as_str(), is_undone])?;
+            }
+            db.commit()
+        };
+        self.0.call(work).await
+    }
+
     pub async fn screenshot(&self, task: &TaskId) -> Result<Image> {
         let found = self.image(task, SCREENSHOT).await?;
         found.ok_or_else(|| Error::new(Code::NotFound, "the task has no screenshot"))

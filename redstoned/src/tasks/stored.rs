@@ -26,6 +26,9 @@ pub fn decode<T: DeserializeOwned>(version: u32, json: &str) -> Result<T> {
 pub struct Task {
     pub id: TaskId,
     pub project_id: ProjectId,
+    /// The name that its starter had then.
+    #[serde(default)]
+    pub user: String,
     pub prompt: String,
     /// In RFC 3339.
     pub created_at: String,
@@ -40,6 +43,11 @@ pub struct Task {
     pub image_count: u32,
     #[serde(default)]
     pub element: Option<Element>,
+    /// Masked.
+    #[serde(default)]
+    pub browser_errors: Vec<String>,
+    #[serde(default)]
+    pub new_conversation: bool,
     /// Empty while the task runs.
     #[serde(flatten)]
     pub receipt: Receipt,
@@ -106,6 +114,8 @@ pub struct Receipt {
     pub has_screenshot: bool,
     /// It ended while it was queued.
     pub never_started: bool,
+    /// The project has since gone back to before it. `Records::mark_undone` names this field.
+    pub undone: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

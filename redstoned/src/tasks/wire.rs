@@ -53,6 +53,7 @@ impl From<TaskView> for v1::Task {
             usage: receipt.usage.map(Into::into),
             duration_ms: receipt.duration_ms,
             mode: task.mode.as_str().into(),
+            user: task.user,
             model: task.model,
             cost: receipt.cost,
             priced: task.priced,
@@ -63,6 +64,9 @@ impl From<TaskView> for v1::Task {
             tried: receipt.tried,
             has_screenshot: receipt.has_screenshot,
             never_started: receipt.never_started,
+            browser_errors: task.browser_errors,
+            new_conversation: task.new_conversation,
+            undone: receipt.undone,
             provider_explanation: explanation.map(|words| words.0).unwrap_or_default(),
         }
     }

@@ -101,13 +101,29 @@ impl Workspaces {
 
     /// Makes the project `to` from the files of `from`, secret ones too, with an empty history.
     pub fn fork(&self, from: &ProjectId, to: &ProjectId) -> Result<Project> {
+        self.copy(from, to, SecretStore::for_fork)
+    }
+
+    /// The same, without any secret file or variable.
+    pub fn fork_source(&self, from: &ProjectId, to: &ProjectId) -> Result<Project> {
+        self.copy(from, to, SecretStore::without_secrets)
+    }
+
+    /// Of the secrets, only those are copied that `keep` lists.
+    fn copy(
+        &self,
+        from: &ProjectId,
+        to: &ProjectId,
+        keep: fn(&SecretStore) -> SecretStore,
+    ) -> Result<Project> {
         let original = self.project(from)?;
         let original = original.lock_fresh()?;
         let contents = &original.state.contents;
-        let mut draft = self.draft_with(contents.secrets.for_fork())?;
+        let kept = keep(&contents.secrets);
+        let mut draft = self.draft_with(kept.clone())?;
         let mut totals = Totals::default();
         let value_of = |entry: &Entry| contents.secrets.read_value(original.private, entry.hash);
-        for (path, entry) in contents.all() {
+        for (path, entry) in contents.tree.iter().chain(kept.files()) {
             self.limits().admit(&mut totals, path, entry.size)?;
             let mut add = |content: &mut dyn io::Read| draft.add(path, entry.executable, content);
             match contents.tree.contains_key(path) {
@@ -116,7 +132,7 @@ impl Workspaces {
             }
             .map_err(failed("copy", path))?;
         }
-        for (name, entry) in contents.secrets.of(Environment::Preview) {
+        for (name, entry) in kept.of(Environment::Preview) {
             if let Some(name) = name.variable() {
                 value_of(&entry)
                     .and_then(|value| draft.add_variable(name, &value[..]))

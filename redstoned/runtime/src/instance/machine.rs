@@ -139,6 +139,10 @@ impl Instance {
                 self.is_woken = true;
                 return None;
             }
+            (phase, Request::Retire) => {
+                self.is_evicted |= phase.started().is_some();
+                return None;
+            }
             (phase, Request::Evict) => {
                 self.is_evicted |= phase.is_evictable();
                 return None;

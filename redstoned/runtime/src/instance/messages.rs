@@ -29,6 +29,8 @@ pub enum Request {
     Wake,
     /// Another instance needs its slot or its memory.
     Evict,
+    /// Give up the present sandbox, even one that is busy now. The URL stays.
+    Retire,
     Tick {
         idle: Duration,
         now_ms: i64,

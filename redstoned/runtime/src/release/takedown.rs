@@ -20,16 +20,21 @@ impl Apps {
         .await
     }
 
-    /// Call this when a user has been disabled or enabled.
+    /// Call this when a user has been disabled or enabled, an admin has stopped or started an app,
+    /// or a project has a new owner.
     pub async fn follow_owners(&self) -> Result<()> {
         let mut followed = Ok(());
         for app in self.all() {
             let project = app.project.clone();
             let now = self.services.db.read(move |db| records::app(db, &project)).await;
-            let was_disabled = app.state().record.is_owner_disabled;
-            if now.is_ok_and(|now| now.is_owner_disabled != was_disabled) {
-                // Its address goes at once, even in the middle of a switch.
-                app.update(|state| state.record.is_owner_disabled = true);
+            let Ok(now) = now else { continue };
+            let before = app.state().record.clone();
+            if (&now.owner, now.is_suspended) != (&before.owner, before.is_suspended) {
+                // Its address, or its former owner's visits, go at once, even in the middle of a switch.
+                app.update(|state| {
+                    state.record.is_suspended |= now.is_suspended;
+                    state.record.owner = now.owner;
+                });
                 let _ = self.services.routes.publish().await;
                 let _turn = app.take_turn().await;
                 followed = followed.and(self.follow_record(&app).await);

@@ -18,12 +18,18 @@ pub struct Upload {
     limits: Limits,
     content: Hashing<File>,
     staged: Temporary,
+    may_be_secret: bool,
 }
 
 impl Upload {
     pub fn write(&mut self, part: &[u8]) -> Result<()> {
         self.limits.check_size(&self.path, self.size() + part.len() as u64)?;
         self.content.write_all(part).map_err(failed("write", &self.path))
+    }
+
+    /// It will be refused if its path is that of a secret file by the time that it is stored.
+    pub fn only_as_source(self) -> Self {
+        Self { may_be_secret: false, ..self }
     }
 
     pub fn size(&self) -> u64 {
@@ -36,19 +42,25 @@ impl Project {
         let staged = self.0.staging.temporary();
         let file = staged.folder.create(&staged.name, false).map_err(failed("write", path))?;
         let content = Hashing::new(file);
-        Ok(Upload { path: path.clone(), limits: self.0.limits, content, staged })
+        Ok(Upload {
+            path: path.clone(),
+            limits: self.0.limits,
+            content,
+            staged,
+            may_be_secret: true,
+        })
     }
 
     /// Makes or replaces the file, and keeps the previous version of a source file. Returns `None`
     /// for a secret file, whose hash would let a reader test guesses.
     pub fn finish_upload(&self, upload: Upload, expect: Expect) -> Result<Option<Entry>> {
-        let Upload { path, content, staged, .. } = upload;
+        let Upload { path, content, staged, may_be_secret, .. } = upload;
         let (hash, size) = (content.hash(), content.count());
         let mut file = content.into_inner();
         file.sync_all().and_then(|()| file.rewind()).map_err(failed("write", &path))?;
 
         let mut project = self.lock()?;
-        if project.state.contents.secrets.is_secret(&path) {
+        if may_be_secret && project.state.contents.secrets.is_secret(&path) {
             if let Expect::Hash(_) = expect {
                 return Err(Error::invalid(
                     "a secret file is written without a condition on its hash",

@@ -172,6 +172,11 @@ impl SecretStore {
         fork
     }
 
+    /// A list with no secret, under which the same files are source.
+    pub fn without_secrets(&self) -> Self {
+        Self { marked_source: self.marked_source.clone(), ..Self::new(self.key.clone()) }
+    }
+
     pub fn of(&self, environment: Environment) -> impl Iterator<Item = (&SecretName, Entry)> {
         let own = self.secrets.iter().filter(move |secret| secret.environment == environment);
         own.map(|secret| (&secret.name, secret.entry()))

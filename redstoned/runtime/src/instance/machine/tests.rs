@@ -284,6 +284,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         10 => Just(Move::Start),
         10 => Just(Move::Request(Request::Wake)),
         5 => Just(Move::Request(Request::Evict)),
+        5 => Just(Move::Request(Request::Retire)),
         40 => ticks.prop_map(|(idle, age)| Move::Request(tick(idle, age))),
         1 => prop::sample::select(vec![Request::Stop, Request::HandOver]).prop_map(Move::Request),
     ];
@@ -354,7 +355,7 @@ proptest! {
                 Move::Succeed => world.complete(|_| 0),
                 Move::Complete(which) => world.complete(|count| which.index(count)),
                 Move::Start => world.start(),
-                Move::Request(Request::Stop | Request::HandOver | Request::Evict) => {}
+                Move::Request(Request::Stop | Request::HandOver | Request::Evict | Request::Retire) => {}
                 Move::Request(request) => world.request(request),
                 Move::Repeat(_) => {}
             }
