@@ -3,24 +3,30 @@
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
+import { seriousFaults } from "./accessibility.mjs";
 
 /** @typedef {import("playwright-core").Page} Page */
-/** @typedef {{ page: Page, problems: string[], loads: number, release?: () => void }} Tab */
+/** @typedef {{ page: Page, problems: string[], requests: string[], loads: number, release?: () => void }} Tab */
 /** @typedef {{ op: string, context: number, page: number, frames: string[], a: string, b: string }} Request */
 
 const [executablePath, deadline] = process.argv.slice(2);
-const browser = await chromium.launch({
+const launch = {
   executablePath,
   // Every name and address leads to loopback, so no page can send traffic anywhere else.
   args: ["--host-resolver-rules=MAP * 127.0.0.1", "--no-proxy-server", "--disable-gpu", "--disable-quic"],
-});
+};
+const browser = await chromium.launch(launch);
 /** @type {import("playwright-core").BrowserContext[]} */
 const contexts = [];
 /** @type {Tab[]} */
 const tabs = [];
 
-async function newContext() {
-  const context = await browser.newContext({ ignoreHTTPSErrors: true });
+/** @param {boolean} allowsThirdPartyCookies A private window blocks them, and an ordinary profile does not. */
+async function newContext(allowsThirdPartyCookies) {
+  const options = { ignoreHTTPSErrors: true };
+  const context = await (allowsThirdPartyCookies
+    ? chromium.launchPersistentContext("", { ...launch, ...options })
+    : browser.newContext(options));
   context.setDefaultTimeout(Number(deadline));
   return contexts.push(context) - 1;
 }
@@ -28,9 +34,10 @@ async function newContext() {
 /** @param {number} context */
 async function newPage(context) {
   /** @type {Tab} */
-  const tab = { page: await contexts[context].newPage(), problems: [], loads: 0 };
+  const tab = { page: await contexts[context].newPage(), problems: [], requests: [], loads: 0 };
   tab.page.on("pageerror", (error) => tab.problems.push(String(error)));
   tab.page.on("console", (line) => line.type() === "error" && tab.problems.push(line.text()));
+  tab.page.on("request", (sent) => tab.requests.push(`${sent.method()} ${sent.url().replace(/^\w+:\/\/[^/]*/, "")}`));
   tab.page.on("domcontentloaded", () => tab.loads++);
   return tabs.push(tab) - 1;
 }
@@ -72,9 +79,29 @@ async function waitUntil(frame, expression) {
   throw new Error(`it is still ${last}`);
 }
 
+/**
+ * Presses Tab until the element has the focus, and a ring or a caret shows it. Nothing else moves the focus.
+ * @param {Page} page @param {import("playwright-core").Locator} target
+ */
+async function tabTo(page, target) {
+  await target.and(page.locator(":not(:disabled, [aria-disabled=true])")).waitFor();
+  for (let presses = 0; presses < 200; presses++) {
+    const key = await target.evaluate((element) => {
+      const focused = document.activeElement;
+      if (element === focused) return element.matches(":focus-visible") ? undefined : "Tab";
+      if (focused?.matches("[role=menuitem]") && element.matches("[role=menuitem]")) return "ArrowDown";
+      const isBehind = focused && element.compareDocumentPosition(focused) & Node.DOCUMENT_POSITION_FOLLOWING;
+      return isBehind ? "Shift+Tab" : "Tab";
+    });
+    if (!key) return;
+    await page.keyboard.press(key);
+  }
+  throw new Error("the keyboard does not reach it");
+}
+
 /** @param {Request} request @returns {Promise<unknown>} */
 async function perform({ op, context, page, frames, a, b }) {
-  if (op === "context") return newContext();
+  if (op === "context") return newContext(a === "third-party cookies");
   if (op === "page") return newPage(context);
   const tab = tabs[page];
   if (op === "waitText") return waitForText(tab.page, frames, a);
@@ -104,7 +131,23 @@ async function perform({ op, context, page, frames, a, b }) {
     },
     fill: () => frame.fill(a, b),
     press: () => frame.press(a, b),
-    upload: () => frame.setInputFiles(a, b),
+    key: () => tab.page.keyboard.press(a),
+    type: () => tab.page.keyboard.type(a),
+    tabTo: () => tabTo(tab.page, frame.locator(a).filter({ visible: true }).first()),
+    upload: () => frame.setInputFiles(a, b.split("\n")),
+    drag: () => frame.dragAndDrop(a, b),
+    // As from the desktop, which a page's own script cannot imitate for a folder.
+    drop: async () => {
+      await frame.hover(a);
+      const box = await frame.locator(a).first().boundingBox();
+      if (!box) throw new Error(`${a} has no place`);
+      const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
+      const data = { items: [], files: b.split("\n"), dragOperationsMask: 1 };
+      const session = await tab.page.context().newCDPSession(tab.page);
+      for (const type of /** @type {const} */ (["dragEnter", "dragOver", "drop"])) {
+        await session.send("Input.dispatchDragEvent", { type, x, y, data });
+      }
+    },
     download: async () => {
       const [download] = await Promise.all([tab.page.waitForEvent("download"), frame.click(a)]);
       await download.saveAs(b);
@@ -120,6 +163,9 @@ async function perform({ op, context, page, frames, a, b }) {
     screenshot: async () => void (await tab.page.screenshot({ path: a })),
     resize: () => tab.page.setViewportSize({ width: Number(a), height: Number(b) }),
     cookies: () => tab.page.context().cookies(),
+    offline: () => tab.page.context().setOffline(a === "true"),
+    seriousFaults: () => seriousFaults(tab.page),
+    requests: () => tab.requests,
     problems: () => tab.problems,
     loads: () => tab.loads,
     close: () => tab.page.close(),
@@ -143,4 +189,5 @@ for await (const line of createInterface({ input: process.stdin })) {
   );
   console.log(JSON.stringify(reply));
 }
+await Promise.all(contexts.map((context) => context.close()));
 await browser.close();

@@ -39,7 +39,7 @@ impl Drop for Driver {
     }
 }
 
-/// One profile: its pages share cookies and storage. Chromium ends with its last profile and page.
+/// One profile: its pages share cookies and storage, and third-party cookies are blocked. Chromium ends with its last profile and page.
 pub struct Browser {
     driver: Rc<RefCell<Driver>>,
     context: Value,
@@ -58,6 +58,12 @@ impl Browser {
     /// Another profile in the same Chromium, which shares nothing with this one.
     pub fn another_profile(&self) -> Self {
         Self::profile_of(self.driver.clone())
+    }
+
+    /// As [`Self::another_profile`], but one that lets a frame from another site keep cookies.
+    pub fn profile_with_third_party_cookies(&self) -> Self {
+        let request = json!({"op": "context", "a": "third-party cookies"});
+        Self { driver: self.driver.clone(), context: self.driver.borrow_mut().call(request) }
     }
 
     fn profile_of(driver: Rc<RefCell<Driver>>) -> Self {
@@ -81,6 +87,10 @@ pub(crate) fn chromium() -> PathBuf {
         .into_iter()
         .flat_map(|name| std::env::split_paths(&folders).map(move |folder| folder.join(name)));
     candidates.find(|path| path.is_file()).expect("Chromium is missing; run `make test-tools`")
+}
+
+fn lines_of(files: &[&Path]) -> String {
+    files.iter().map(|file| file.to_str().unwrap()).collect::<Vec<_>>().join("\n")
 }
 
 /// A tab, or a frame in one.
@@ -148,9 +158,42 @@ impl Page {
         self.call("press", selector, key);
     }
 
+    /// Presses a key, wherever the focus is.
+    pub fn key(&self, key: &str) {
+        self.call("key", key, "");
+    }
+
+    /// Types key by key, wherever the focus is.
+    pub fn type_keys(&self, text: &str) {
+        self.call("type", text, "");
+    }
+
+    /// Moves the focus there with Tab and Shift+Tab alone, or in a menu with the arrow keys.
+    #[track_caller]
+    pub fn tab_to(&self, selector: &str) {
+        self.call("tabTo", selector, "");
+    }
+
     #[track_caller]
     pub fn upload(&self, selector: &str, file: &Path) {
-        self.call("upload", selector, file.to_str().unwrap());
+        self.upload_all(selector, &[file]);
+    }
+
+    /// Several files, or one folder for a field that takes a folder.
+    #[track_caller]
+    pub fn upload_all(&self, selector: &str, files: &[&Path]) {
+        self.call("upload", selector, &lines_of(files));
+    }
+
+    #[track_caller]
+    pub fn drag(&self, from: &str, to: &str) {
+        self.call("drag", from, to);
+    }
+
+    /// Drops files and folders from the desktop.
+    #[track_caller]
+    pub fn drop_files(&self, selector: &str, files: &[&Path]) {
+        self.call("drop", selector, &lines_of(files));
     }
 
     /// Clicks, and saves the download that follows as `file`.
@@ -195,6 +238,25 @@ impl Page {
 
     pub fn resize(&self, width: u32, height: u32) {
         self.call("resize", &width.to_string(), &height.to_string());
+    }
+
+    /// Cuts the profile's connection, or mends it. A stream that is open already is not cut.
+    pub fn set_offline(&self, is_offline: bool) {
+        self.call("offline", &is_offline.to_string(), "");
+    }
+
+    /// axe-core finds no serious fault in what the tab shows now, and it does not scroll sideways:
+    /// light and dark, at a desktop's width and a phone's.
+    #[track_caller]
+    pub fn assert_accessible(&self) {
+        let faults: Vec<String> =
+            serde_json::from_value(self.call("seriousFaults", "", "")).unwrap();
+        assert!(faults.is_empty(), "{}:\n{}", self.eval("location.hash"), faults.join("\n"));
+    }
+
+    /// The tab's requests so far, each as `GET /path?query`.
+    pub fn requests(&self) -> Vec<String> {
+        serde_json::from_value(self.call("requests", "", "")).unwrap()
     }
 
     /// Every cookie of the page's profile.
