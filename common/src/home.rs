@@ -37,6 +37,7 @@ pub const DISKS_SOCKET: &str = "run/disks.sock";
 pub const IMAGES_SOCKET: &str = "run/images.sock";
 pub const MODELS_SOCKET: &str = "run/models.sock";
 pub const ACME_SOCKET: &str = "run/acme.sock";
+pub const SIGN_ON_SOCKET: &str = "run/sign-on.sock";
 pub const CONNECTIONS_SOCKET: &str = "run/connections.sock";
 pub const DOWNLOADS_SOCKET: &str = "run/downloads.sock";
 /// The supervisor's: the key of brokerd's certificate authority.

@@ -46,6 +46,7 @@ pub fn main() -> std::process::ExitCode {
         for (purpose, listener, caller) in [
             (Purpose::Models, Listener::Models, Daemon::Redstoned),
             (Purpose::Certificates, Listener::Acme, Daemon::Redstoned),
+            (Purpose::SignOn, Listener::SignOn, Daemon::Redstoned),
             (Purpose::Connections, Listener::Connections, Daemon::Brokerd),
             (Purpose::Downloads, Listener::Downloads, Daemon::Brokerd),
         ] {

@@ -18,7 +18,7 @@ pub enum Addresses {
     Public,
     /// A mirror, or a private host for apps. It is never resolved.
     Pinned(Vec<IpAddr>),
-    /// The operator's own choice of a model server or a certificate authority.
+    /// The operator's own choice of a model server, a certificate authority or an identity provider.
     Anywhere,
 }
 
@@ -131,6 +131,26 @@ impl Policy {
         Ok(policy)
     }
 
+    /// The identity provider's hosts. Those that the operator wrote may be at any address.
+    pub fn for_sign_on(settings: &EgressdSettings) -> Result<Self> {
+        let mut policy = Self::empty("oidc.extra_hosts");
+        let Some(issuer) = settings.oidc.issuer_url()? else { return Ok(policy) };
+        for entry in settings.oidc.known_hosts() {
+            policy.allow(named_host("oidc.issuer", entry)?);
+        }
+        let mut targets = vec![web_url("oidc.issuer", issuer.as_str())?.1];
+        for entry in &settings.oidc.extra_hosts {
+            targets
+                .push(Target::parse(entry).map_or_else(|| named_host(policy.setting, entry), Ok)?);
+        }
+        for target in targets {
+            let may_be_plain = issuer.scheme() == "http";
+            let rule = Rule { may_be_plain, ..Rule::new(target.clone(), Addresses::Anywhere) };
+            policy.rules.insert(target, rule);
+        }
+        Ok(policy)
+    }
+
     fn allow(&mut self, target: Target) {
         self.rules.insert(target.clone(), Rule::new(target, Addresses::Public));
     }
@@ -196,6 +216,7 @@ mod tests {
             registry: Default::default(),
             ai: Default::default(),
             acme: Default::default(),
+            oidc: Default::default(),
             connections: Default::default(),
         };
         settings.registry.url = "https://Registry.example/npm/".into();
@@ -255,6 +276,26 @@ mod tests {
         assert!(
             Policy::for_certificates(&settings).unwrap_err().message.contains("acme.directory")
         );
+    }
+
+    #[test]
+    fn only_the_identity_providers_own_hosts_are_open_for_sign_on() {
+        let mut settings = settings();
+        let admit = |settings: &_, host| Policy::for_sign_on(settings).unwrap().admit(host).ok();
+        settings.oidc.extra_hosts = vec!["keys.example:8443".into()];
+        assert_eq!(admit(&settings, "keys.example:8443"), None);
+        settings.oidc.issuer = "https://id.example/realms/acme".into();
+        for own in ["id.example:443", "keys.example:8443"] {
+            let rule = admit(&settings, own).unwrap();
+            assert!(rule.addresses == Addresses::Anywhere && !rule.may_be_plain);
+            assert!(Policy::for_installs(&settings).unwrap().admit(own).is_err());
+        }
+        for other in ["id.example:80", "models.example:443", "oauth2.googleapis.com:443"] {
+            assert_eq!(admit(&settings, other), None, "{other}");
+        }
+        settings.oidc.issuer = "https://accounts.google.com/".into();
+        let known = admit(&settings, "oauth2.googleapis.com:443").unwrap();
+        assert_eq!(known.addresses, Addresses::Public);
     }
 
     proptest! {

@@ -26,6 +26,7 @@ use crate::upstream_proxy::UpstreamProxy;
 /// Far more than the tasks that one redstoned runs at a time.
 const MODEL_TUNNELS: usize = 1024;
 const ACME_TUNNELS: usize = 8;
+const SIGN_ON_TUNNELS: usize = 32;
 /// For all apps together. brokerd bounds each.
 const BROKERED_TUNNELS: usize = 16_384;
 
@@ -34,6 +35,7 @@ const BROKERED_TUNNELS: usize = 16_384;
 pub enum Purpose {
     Models,
     Certificates,
+    SignOn,
     /// Hosts that owners have approved.
     Connections,
     /// Registries that take a token, and the hosts that builds may read.
@@ -47,6 +49,7 @@ pub struct Egressd {
     installs: Arc<Policy>,
     models: Arc<Policy>,
     certificates: Arc<Policy>,
+    sign_on: Arc<Policy>,
     connections: Arc<Policy>,
     downloads: Arc<Policy>,
     connections_idle_s: u32,
@@ -63,6 +66,7 @@ impl Egressd {
             installs: Arc::new(Policy::for_installs(settings)?),
             models: Arc::new(Policy::for_models(settings)?),
             certificates: Arc::new(Policy::for_certificates(settings)?),
+            sign_on: Arc::new(Policy::for_sign_on(settings)?),
             connections: Arc::new(Policy::for_connections(settings)?),
             downloads: Arc::new(Policy::for_downloads(settings)?),
             connections_idle_s: settings.connections.idle_s,
@@ -83,11 +87,12 @@ impl Egressd {
         let (policy, tunnels, idle_s) = match purpose {
             Purpose::Models => (&self.models, MODEL_TUNNELS, self.settings.model_idle_s),
             Purpose::Certificates => (&self.certificates, ACME_TUNNELS, self.settings.idle_s),
+            Purpose::SignOn => (&self.sign_on, SIGN_ON_TUNNELS, self.settings.idle_s),
             Purpose::Connections => (&self.connections, BROKERED_TUNNELS, self.connections_idle_s),
             Purpose::Downloads => (&self.downloads, BROKERED_TUNNELS, self.settings.idle_s),
         };
         // An app decides how often it is refused, so those refusals are logged once each.
-        let repeats = matches!(purpose, Purpose::Models | Purpose::Certificates);
+        let repeats = matches!(purpose, Purpose::Models | Purpose::Certificates | Purpose::SignOn);
         let gate = self.gate(policy, Ledger::standing(repeats), tunnels, idle_s);
         let span = tracing::info_span!("standing", ?purpose);
         gate.serve(listener, is_caller, end).instrument(span).await;

@@ -17,9 +17,9 @@ use http::header::{HOST, SET_COOKIE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use redstone_common::ids::PreviewId;
+use redstone_common::proxies::X_FORWARDED_FOR;
 
 use crate::cookies;
-use crate::forwarding::X_FORWARDED_FOR;
 use crate::headers::{self, Framing, ORIGIN_AGENT_CLUSTER, X_FORWARDED_HOST, X_FORWARDED_PROTO};
 use crate::identity::Identity;
 use crate::origin::Origin;

@@ -10,10 +10,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use redstone_common::proxies::Proxies;
 use redstone_common::{config, lock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-
-use crate::forwarding::Proxies;
 
 /// How much of its rate a client can save up. A dev server's page is thousands of requests at once.
 const BURST: Duration = Duration::from_secs(10);

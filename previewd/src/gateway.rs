@@ -10,7 +10,6 @@ use crate::access_cookie::Signer;
 use crate::clients::Clients;
 use crate::credentials::Credentials;
 use crate::domains::Domains;
-use crate::forwarding::Proxies;
 use crate::limits::Limits;
 use crate::owner::{AppOwner, Owner};
 use crate::routes::Routes;
@@ -51,7 +50,7 @@ impl Gateway {
     pub fn new(settings: &PreviewdSettings, redstoned: rpc::Channel) -> Result<Self> {
         let (owner, app_owner) = (Owner::new(redstoned.clone()), AppOwner::new(redstoned));
         let (site, domains) = (Site::new(settings)?, Arc::<Domains>::default());
-        let proxies = Proxies::new(&settings.preview.trusted_proxies)?;
+        let proxies = settings.preview.proxies()?;
         Ok(Self {
             limits: Limits::from(&settings.preview),
             clients: Clients::new(&settings.preview, proxies),

@@ -16,7 +16,6 @@ mod door;
 mod download;
 mod entrance;
 mod fetch;
-mod forwarding;
 mod gateway;
 mod headers;
 mod http2;
@@ -78,6 +77,6 @@ pub fn main() -> std::process::ExitCode {
 
 /// The error that would stop previewd from starting with these settings, if there is one.
 pub fn check(settings: &PreviewdSettings) -> Result<()> {
-    forwarding::Proxies::new(&settings.preview.trusted_proxies)?;
+    settings.preview.proxies()?;
     tls::Tls::new(settings, &site::Site::new(settings)?, Default::default()).map(drop)
 }

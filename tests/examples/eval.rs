@@ -143,7 +143,7 @@ fn chosen(names: &[String]) -> Result<Vec<App>, String> {
 
 /// Takes from the user's own settings only the model, the agent's limits and the way out.
 fn scratch_instance(arguments: &Arguments) -> Result<Redstone, Box<dyn Error>> {
-    let config::Loaded { mut config, api_key, warnings } = config::load(&Home::locate()?)?;
+    let config::Loaded { mut config, api_key, warnings, .. } = config::load(&Home::locate()?)?;
     warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     config.agent.steps = arguments.steps.unwrap_or(config.agent.steps);
     config.agent.timeout_s = arguments.seconds.unwrap_or(config.agent.timeout_s);

@@ -7,10 +7,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accounts, Acme, Agent, Ai, Api, Apps, Connections, Data, Egress, History, Preview, Project,
-    Quota, Registry, Sandbox, Timeout,
+    Accounts, Acme, Agent, Ai, Api, Apps, Backup, Connections, Data, Egress, History, Oidc,
+    Preview, Project, Quota, Registry, Sandbox, Timeout,
 };
 use crate::ids::{InstanceId, PreviewId};
+use crate::proxies::Proxies;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SandboxdSettings {
@@ -35,6 +36,7 @@ pub struct EgressdSettings {
     pub registry: Registry,
     pub ai: Ai,
     pub acme: Acme,
+    pub oidc: Oidc,
     pub connections: Connections,
 }
 
@@ -83,6 +85,7 @@ pub struct RedstonedSettings {
     pub preview: Preview,
     pub apps: Apps,
     pub data: Data,
+    pub backup: Backup,
     pub sandbox: Sandbox,
     pub timeout: Timeout,
     pub project: Project,
@@ -91,6 +94,7 @@ pub struct RedstonedSettings {
     pub ai: Ai,
     pub agent: Agent,
     pub acme: Acme,
+    pub oidc: Oidc,
     pub connections: Connections,
     /// Those of `connections.build_hosts` that are in `egress.allow` too.
     pub tunnelled_build_hosts: Vec<String>,
@@ -100,8 +104,20 @@ pub struct RedstonedSettings {
     pub secrets_key: Option<PipedSecret>,
     /// The operator's provider key.
     pub api_key: Option<PipedSecret>,
+    /// `oidc.client_secret`.
+    pub client_secret: Option<PipedSecret>,
     /// The certificate authorities to trust, as PEM.
     pub ca_pem: String,
+}
+
+impl RedstonedSettings {
+    /// The proxies in front of the console and the API.
+    pub fn proxies(&self) -> crate::Result<Proxies> {
+        match &self.api.trusted_proxies {
+            Some(own) => Proxies::new("api.trusted_proxies", own),
+            None => self.preview.proxies(),
+        }
+    }
 }
 
 /// A secret on its way to the one daemon that needs it. It never prints, and is wiped on drop.

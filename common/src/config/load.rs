@@ -1,4 +1,4 @@
-//! Reads the settings and the provider key from disk and the environment. No daemon does this.
+//! Reads the settings and the keys from disk and the environment. No daemon does this.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -9,16 +9,16 @@ use secrecy::ExposeSecret;
 use secrecy::zeroize::Zeroizing;
 
 use super::parse::{Environment, KeySource, Parsed, Purpose, invalid, parse};
-use super::{Config, PipedSecret};
+use super::sections::{API_KEY, CLIENT_SECRET, SecretSetting};
+use super::{Config, Oidc, PipedSecret};
 use crate::{Home, Result};
-
-const CREDENTIAL: &str = "ai-api-key";
 
 #[derive(Clone, Debug)]
 pub struct Loaded {
     /// Paths in it are absolute.
     pub config: Config,
     pub api_key: Option<PipedSecret>,
+    pub client_secret: Option<PipedSecret>,
     pub warnings: Vec<String>,
 }
 
@@ -44,18 +44,19 @@ fn load_with(file: &Path, environment: &Environment, purpose: Purpose) -> Result
             text.map_err(|cause| invalid(format!("cannot read {}: {cause}", file.display())))?
         }
     };
-    let Parsed { mut config, key, mut warnings } =
+    let Parsed { mut config, key, client_secret, mut warnings } =
         parse(&file.display().to_string(), &text, environment, purpose)?;
 
     let resolve = |path: &str| match (path.strip_prefix("~/"), environment.get("HOME")) {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
         _ => file.parent().unwrap_or(file).join(path.strip_prefix("unix://").unwrap_or(path)),
     };
-    let Config { api, sandbox, preview, egress, secrets, registry, .. } = &mut config;
+    let Config { api, backup, sandbox, preview, egress, secrets, registry, .. } = &mut config;
     for path in [
         &mut sandbox.docker_socket,
         &mut api.cert_file,
         &mut api.key_file,
+        &mut backup.dir,
         &mut preview.cert_file,
         &mut preview.key_file,
         &mut egress.ca_file,
@@ -69,19 +70,28 @@ fn load_with(file: &Path, environment: &Environment, purpose: Purpose) -> Result
         }
     }
 
-    let credential =
-        environment.get("CREDENTIALS_DIRECTORY").map(|d| Path::new(d).join(CREDENTIAL));
-    let mut read_key = |file: PathBuf| read_secret_file("ai.api_key_file", &file, &mut warnings);
-    let api_key = match key {
-        Some(KeySource::Given(key)) => Some(checked_key(key.expose_secret(), "ai.api_key")?),
-        Some(KeySource::File(path)) => Some(read_key(resolve(&path))?),
-        // A unit may pass an empty credential to mean none.
-        None => credential
-            .filter(|file| read_text(file).is_ok_and(|key| !key.trim().is_empty()))
-            .map(read_key)
-            .transpose()?,
+    let mut read = |source: Option<KeySource>, secret: &SecretSetting| {
+        let credentials = environment.get("CREDENTIALS_DIRECTORY");
+        let credential = credentials.map(|folder| Path::new(folder).join(secret.credential));
+        let mut read_key =
+            |file: PathBuf| read_secret_file(&secret.file.name(), &file, &mut warnings);
+        match source {
+            Some(KeySource::Given(key)) => {
+                Some(checked_key(key.expose_secret(), &secret.given.name()))
+            }
+            Some(KeySource::File(path)) => Some(read_key(resolve(&path))),
+            // A unit may pass an empty credential to mean none.
+            None => credential
+                .filter(|file| read_text(file).is_ok_and(|key| !key.trim().is_empty()))
+                .map(read_key),
+        }
+        .transpose()
     };
-    Ok(Loaded { config, api_key, warnings })
+    let (api_key, client_secret) = (read(key, &API_KEY)?, read(client_secret, &CLIENT_SECRET)?);
+    if config.oidc.issuer.is_empty() && config.oidc != Oidc::default() {
+        warnings.push("oidc.issuer is not set, so single sign-on is off and passwords work".into());
+    }
+    Ok(Loaded { config, api_key, client_secret, warnings })
 }
 
 /// The key or token in the file that `setting` names.
@@ -140,7 +150,7 @@ mod tests {
         };
         assert_eq!(key(), Ok(None));
 
-        fs::write(folder.path().join(CREDENTIAL), "sk-credential\n").unwrap();
+        fs::write(folder.path().join(API_KEY.credential), "sk-credential\n").unwrap();
         assert_eq!(key(), Ok(Some("sk-credential".into())));
 
         let utf16 = "\u{feff}ai.api_key_file = 'key'".encode_utf16().flat_map(u16::to_le_bytes);

@@ -6,6 +6,7 @@ mod data;
 mod load;
 #[cfg(test)]
 mod manual;
+mod oidc;
 mod parse;
 mod preview;
 mod registry;
@@ -16,6 +17,7 @@ mod values;
 pub use age::Age;
 pub use daemons::*;
 pub use load::{Loaded, load, load_strictly, read_secret_file, read_text};
+pub use oidc::{DISCOVERY_PATH, GOOGLE, is_safe_for_sign_on};
 pub use sections::*;
 
 pub fn malformed(setting: &str, problem: &str) -> crate::Error {

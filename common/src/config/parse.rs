@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::sections::{Config, KEY, KEY_FILE, SETTINGS, Setting};
+use super::sections::{API_KEY, CLIENT_SECRET, Config, SETTINGS, SecretSetting, Setting};
 use super::unknown::{self, Severity};
 use crate::{Code, Error, Result};
 
@@ -28,6 +28,7 @@ pub enum KeySource {
 pub struct Parsed {
     pub config: Config,
     pub key: Option<KeySource>,
+    pub client_secret: Option<KeySource>,
     pub warnings: Vec<String>,
 }
 
@@ -127,23 +128,29 @@ pub fn parse(
         config.sandbox.docker_socket = docker_socket(host)?;
     }
 
-    let key = match key_source(in_environment(&KEY), in_environment(&KEY_FILE))? {
-        None => key_source(in_file(&KEY), in_file(&KEY_FILE))?,
-        key => key,
+    let source_of = |secret: &SecretSetting| match key_source(secret, in_environment)? {
+        None => key_source(secret, in_file),
+        source => Ok(source),
     };
-    Ok(Parsed { config, key, warnings })
+    let (key, client_secret) = (source_of(&API_KEY)?, source_of(&CLIENT_SECRET)?);
+    Ok(Parsed { config, key, client_secret, warnings })
 }
 
 type Placed = Option<(Value, String)>;
 
-fn key_source(key: Placed, file: Placed) -> Result<Option<KeySource>> {
+fn key_source(
+    SecretSetting { given, file, .. }: &SecretSetting,
+    find: impl Fn(&Setting) -> Placed,
+) -> Result<Option<KeySource>> {
     let text = |placed: Placed| match placed {
         Some((Value::String(text), _)) => Ok(Some(text).filter(|text| !text.trim().is_empty())),
         Some((_, place)) => Err(invalid(format!("{place}: expected text in quotes"))),
         None => Ok(None),
     };
-    match (text(key)?, text(file)?) {
-        (Some(_), Some(_)) => Err(invalid("set ai.api_key or ai.api_key_file, not both".into())),
+    match (text(find(given))?, text(find(file))?) {
+        (Some(_), Some(_)) => {
+            Err(invalid(format!("set {} or {}, not both", given.name(), file.name())))
+        }
         (Some(key), None) => Ok(Some(KeySource::Given(key.into()))),
         (None, file) => Ok(file.map(KeySource::File)),
     }

@@ -229,6 +229,10 @@ fn the_key_stays_out_of_the_settings_and_has_one_source() {
     let parsed = read("ai.api_key = 'sk-1'", &[("REDSTONE_AI_API_KEY_FILE", "k")]).unwrap();
     assert!(matches!(parsed.key, Some(KeySource::File(_))));
     assert!(complaint("ai.api_key = 'sk-1'\nai.api_key_file = 'k'", &[]).contains("not both"));
+
+    let parsed = read("oidc.client_secret = 's'", &[]).unwrap();
+    assert!(matches!((parsed.client_secret, parsed.key), (Some(KeySource::Given(_)), None)));
+    assert_eq!(parsed.config, Config::default());
 }
 
 proptest! {

@@ -1,6 +1,8 @@
 //! What follows from the `[preview]` settings, for the several processes that must agree on it.
 
 use super::Preview;
+use crate::Result;
+use crate::proxies::Proxies;
 
 impl Preview {
     /// The scheme that browsers use.
@@ -22,6 +24,10 @@ impl Preview {
         };
         let domain = self.domain.to_ascii_lowercase();
         if port == usual { domain } else { format!("{domain}:{port}") }
+    }
+
+    pub fn proxies(&self) -> Result<Proxies> {
+        Proxies::new("preview.trusted_proxies", &self.trusted_proxies)
     }
 
     /// Whether a visitor needs a ticket. A misspelt `access` counts as private.

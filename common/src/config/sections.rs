@@ -29,22 +29,46 @@ impl Setting {
     }
 }
 
-/// These are kept out of [`Config`], whose sections go to daemons that must never hold the key.
-pub(super) const KEY: Setting = Setting {
-    section: "ai",
-    key: "api_key",
-    doc: "The provider's key.",
-    range: None,
-    critical: false,
+/// A key, and the three ways to give it. It is kept out of [`Config`], whose sections go to daemons
+/// that must never hold it.
+pub(super) struct SecretSetting {
+    pub given: Setting,
+    pub file: Setting,
+    /// Its name among systemd's credentials.
+    pub credential: &'static str,
+}
+
+const fn unbounded(section: &'static str, key: &'static str, doc: &'static str) -> Setting {
+    Setting { section, key, doc, range: None, critical: false }
+}
+
+pub(super) const API_KEY: SecretSetting = SecretSetting {
+    given: unbounded("ai", "api_key", "The provider's key."),
+    file: unbounded(
+        "ai",
+        "api_key_file",
+        "A file that holds the key. Without either, the systemd credential `ai-api-key` is used.",
+    ),
+    credential: "ai-api-key",
 };
-pub(super) const KEY_FILE: Setting = Setting {
-    key: "api_key_file",
-    doc: "A file that holds the key. Without either, the systemd credential `ai-api-key` is used.",
-    ..KEY
+
+pub(super) const CLIENT_SECRET: SecretSetting = SecretSetting {
+    given: unbounded(
+        "oidc",
+        "client_secret",
+        "The secret of `client_id`. A public client has none.",
+    ),
+    file: unbounded(
+        "oidc",
+        "client_secret_file",
+        "A file that holds it. Without either, the systemd credential `oidc-client-secret` is used.",
+    ),
+    credential: "oidc-client-secret",
 };
 
 pub fn all_settings() -> impl Iterator<Item = &'static Setting> {
-    SETTINGS.iter().chain([&KEY, &KEY_FILE])
+    let secrets = [&API_KEY, &CLIENT_SECRET];
+    SETTINGS.iter().chain(secrets.into_iter().flat_map(|secret| [&secret.given, &secret.file]))
 }
 
 macro_rules! sections {
@@ -97,9 +121,12 @@ sections! {
         cert_file: String = String::new() => critical;
         /// A PEM file with that certificate's key.
         key_file: String = String::new() => critical;
+        /// Proxies whose `X-Forwarded-For` is believed on this listener. Unset, they are those of
+        /// `preview.trusted_proxies`.
+        trusted_proxies: Option<Vec<String>> = None => critical;
         /// How long a client may take over a request's headers or its JSON, stay idle, or stall a transfer.
         stall_s: u32 = 30, 1..=600;
-        /// Open connections. One address, unless it is loopback, may have a quarter of them.
+        /// Open connections. One address, unless it is loopback or a trusted proxy, may have a quarter of them.
         max_connections: u32 = 1024, 16..=65536;
     }
 
@@ -108,6 +135,30 @@ sections! {
         session_hours: u32 = 336, 1..=8760;
         /// How long the audit log keeps an entry.
         audit_days: u32 = 365, 1..=3650;
+    }
+
+    oidc: Oidc {
+        /// The address of an OpenID Connect provider. Setting it turns [single sign-on](single-sign-on.md) on.
+        issuer: String = String::new() => critical;
+        /// The provider's id for this Redstone.
+        client_id: String = String::new();
+        /// What the sign-in button calls the provider, such as `Okta`.
+        provider_name: String = String::new();
+        /// If set, only people with a verified email address at one of these domains may sign in.
+        allowed_domains: Vec<String> = Vec::new() => critical;
+        /// If set, only members of one of these groups, or of `admin_group`, may sign in.
+        allowed_groups: Vec<String> = Vec::new() => critical;
+        /// If set, each sign-in makes this group's members admins, and everyone else a member.
+        admin_group: String = String::new() => critical;
+        /// The claim that lists a person's groups. Dots lead into an object: `realm_access.roles`.
+        groups_claim: String = "groups".into() => critical;
+        /// Whether passwords still work. The first admin's always does.
+        allow_passwords: bool = true => critical;
+        /// Scopes to ask for besides `openid`, `email`, `profile` and, where it is needed, `groups`.
+        extra_scopes: Vec<String> = Vec::new();
+        /// Hosts of the provider besides the issuer's, as `name` or `name:port`. Google's and
+        /// Microsoft's are known.
+        extra_hosts: Vec<String> = Vec::new() => critical;
     }
 
     quota: Quota {
@@ -214,10 +265,20 @@ sections! {
         disk_reserve_mb: u32 = 256, 16..=4194304;
     }
 
+    backup: Backup {
+        /// A folder for [scheduled backups](backup.md#scheduled-backups). Setting it turns them on.
+        dir: String = String::new() => critical;
+        /// How often one is made, such as `"6h"`. 0 turns them off.
+        every: Age = Age { seconds: 86_400 };
+        /// How many are kept.
+        keep: u32 = 7, 1..=1000;
+    }
+
     sandbox: Sandbox {
         /// `docker`, or `local`, which does not isolate and is only for developing Redstone.
         provider: String = "docker".into() => critical;
-        /// The engine's Unix socket. `DOCKER_HOST` overrides it.
+        /// The engine's Unix socket. `DOCKER_HOST` overrides it. A new home's set-up takes it from the
+        /// current Docker context.
         docker_socket: String = "/var/run/docker.sock".into() => critical;
         /// The engine's name for an OCI runtime, such as `runsc`. Empty means its default.
         runtime: String = String::new() => critical;
@@ -262,6 +323,8 @@ sections! {
         lint_s: u32 = 120, 1..=3600;
         /// From starting a dev server to its first answer.
         start_s: u32 = 90, 1..=900;
+        /// A pull of an image that makes no progress.
+        pull_s: u32 = 300, 1..=3600;
     }
 
     project: Project {

@@ -74,6 +74,7 @@ impl Fixture {
             registry,
             ai,
             acme: Default::default(),
+            oidc: Default::default(),
             connections: Default::default(),
         };
         settings.registry.url = "https://registry.test/".into();

@@ -11,6 +11,7 @@ fn settings() -> EgressdSettings {
         registry,
         ai,
         acme: Default::default(),
+        oidc: Default::default(),
         connections: Default::default(),
     };
     settings.registry.url = "https://registry.example/".into();

@@ -22,7 +22,7 @@ use crate::streams::Events;
 /// Room for a tool call that writes the largest file that the agent handles.
 const JSON_BYTES: usize = 4 << 20;
 /// A larger body waits for its turn before it is read.
-const SMALL_BYTES: usize = 64 << 10;
+pub const SMALL_BYTES: usize = 64 << 10;
 
 pub trait Message: Serialize + DeserializeOwned + Default + Send + 'static {}
 impl<T: Serialize + DeserializeOwned + Default + Send + 'static> Message for T {}
@@ -105,7 +105,7 @@ impl Call {
         stream::iter([Ok(first)]).chain(data).chain(last).boxed()
     }
 
-    fn chunks(&mut self) -> Events<Vec<u8>> {
+    pub fn chunks(&mut self) -> Events<Vec<u8>> {
         let body = std::mem::take(&mut *lock(&self.body)).into_data_stream();
         let patience = self.patience();
         // The clock runs only while a chunk is asked for, and not while an upload waits its turn.
@@ -118,7 +118,7 @@ impl Call {
         chunks.boxed()
     }
 
-    fn patience(&self) -> Duration {
+    pub fn patience(&self) -> Duration {
         Duration::from_secs(self.http.api.service.settings.api.stall_s.into())
     }
 
@@ -129,7 +129,7 @@ impl Call {
     }
 }
 
-fn too_slow() -> Error {
+pub fn too_slow() -> Error {
     Error::new(Code::TooSlow, "the body took too long to arrive")
 }
 
@@ -210,7 +210,7 @@ mod tests {
         fn the_path_names_the_project_whatever_the_query_says(project in "\\PC{1,9}|a&limit=1", limit: u32) {
             let query = format!("project=other&limit={limit}&query=a%26b");
             let parsed: v1::SearchFilesRequest = from_query(&query, in_project(&project)).unwrap();
-            prop_assert_eq!(parsed, v1::SearchFilesRequest { project, query: "a&b".into(), limit });
+            prop_assert_eq!((parsed.project, parsed.query, parsed.limit), (project, "a&b".into(), limit));
         }
     }
 }

@@ -7,6 +7,7 @@ use axum::routing::get;
 use redstone_common::config::Origins;
 
 use super::state::Http;
+use crate::sign_on::RETURN_PATH;
 
 pub fn add(mut router: Router<Http>, origins: &Origins) -> Router<Http> {
     let Origins { preview_scheme, preview_authority, .. } = origins;
@@ -26,7 +27,10 @@ pub fn add(mut router: Router<Http>, origins: &Origins) -> Router<Http> {
         ];
         let serve = get(move || std::future::ready((headers.clone(), file.bytes)));
         router = match file.path {
-            "/index.html" => router.route("/", serve.clone()).route("/app-sign-in", serve),
+            "/index.html" => router
+                .route("/", serve.clone())
+                .route("/app-sign-in", serve.clone())
+                .route(RETURN_PATH, serve),
             path => router.route(path, serve),
         };
     }

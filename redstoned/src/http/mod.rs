@@ -1,10 +1,13 @@
-//! The HTTP face, on TCP: the API under `/api/v1`, share links, and the console's files.
+//! The HTTP face, on TCP: the API under `/api/v1`, gRPC, MCP, share links, and the console's files.
 
 mod call;
 mod connections;
 mod console;
 mod custom;
+mod forwarded;
+mod grpc;
 mod listener;
+mod mcp;
 #[cfg(test)]
 mod openapi;
 mod reply;
@@ -15,14 +18,12 @@ mod state;
 
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, get, on};
 use axum::{Extension, Json, Router};
-use http_body_util::BodyExt;
 use redstone_common::config::RedstonedSettings;
 use redstone_common::{Code, Error, Result, request_id};
 use serde_json::json;
@@ -31,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::call::Call;
 use self::connections::Connection;
+use self::forwarded::Forwarded;
 use self::routes::{Handler, PREFIX, Route};
 use self::site::Site;
 use self::state::Http;
@@ -50,17 +52,20 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub fn check(settings: &RedstonedSettings) -> Result<()> {
+    settings.proxies()?;
     listener::tls(settings).map(drop)
 }
 
 pub async fn serve(
     tcp: TcpListener,
     service: Service,
+    rpcs: tonic::service::Routes,
     settings: &RedstonedSettings,
     shutdown: &CancellationToken,
 ) -> Result<()> {
     let site = Site::new(&settings.origins, settings.tls.is_some());
-    let http = Http { api: Api { service }, site: Arc::new(site) };
+    let forwarded = Forwarded::new(settings.proxies()?, settings.api.max_connections);
+    let http = Http { api: Api { service }, site: Arc::new(site), forwarded };
     let mut router = Router::new().route(HEALTH, get(health)).route("/share/{secret}", get(visit));
     for route in routes::ALL {
         let method = MethodFilter::try_from(route.method.clone());
@@ -71,12 +76,14 @@ pub async fn serve(
         router = router.route(&format!("{PREFIX}{}", route.path), on(method, handler));
     }
     let router = console::add(router, &settings.origins)
+        .route(mcp::PATH, mcp::route(rpcs.clone()))
         .fallback(async || {
             refuse(Code::NotFound, "there is no such route; see /api/v1/openapi.json")
         })
         .method_not_allowed_fallback(async || {
             refuse(Code::MethodNotAllowed, "this route does not take that method")
         })
+        .layer(from_fn_with_state((http.clone(), rpcs), grpc::divert))
         .layer(from_fn_with_state(http.clone(), guard))
         .with_state(http);
     listener::serve(tcp, router, settings, shutdown).await
@@ -86,7 +93,7 @@ pub async fn serve(
 async fn guard(State(http): State<Http>, request: Request, next: Next) -> Response {
     let id = request_id::from_headers(request.headers());
     let mut response = match http.site.admit(request.headers(), request.uri().path() == HEALTH) {
-        Ok(()) => request_id::scope(id.clone(), next.run(request)).await,
+        Ok(()) => request_id::scope(id.clone(), for_client(&http, request, next)).await,
         Err(error) => reply::failure(error),
     };
     let headers = response.headers_mut();
@@ -99,6 +106,24 @@ async fn guard(State(http): State<Http>, request: Request, next: Next) -> Respon
     response
 }
 
+/// From here on, the connection's address is the client's and not a listed proxy's.
+async fn for_client(http: &Http, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let mut place = None;
+    if let Some(connection) = head.extensions.get_mut::<Connection>() {
+        place = match http.forwarded.admit(connection.address, &head.headers) {
+            Ok(place) => place,
+            Err(error) => return reply::failure(error),
+        };
+        connection.address = place.as_ref().map_or(connection.address, |place| place.client);
+    }
+    let response = next.run(Request::from_parts(head, body)).await;
+    match place {
+        Some(place) => reply::holding(response, place),
+        None => response,
+    }
+}
+
 async fn answer(route: &Route, http: Http, request: Request) -> Result<Response> {
     let call = Call::new(http, request);
     match route.handler {
@@ -106,14 +131,7 @@ async fn answer(route: &Route, http: Http, request: Request) -> Result<Response>
         Handler::Guarded(handle) => match session::caller(&call).await {
             Ok(caller) => {
                 let request = call.connection()?.serve(&caller.user.id)?;
-                let response = handle(call, caller).await?;
-                // The body holds the request's place until it has been sent.
-                Ok(response.map(|body| {
-                    Body::new(body.map_err(move |error| {
-                        let _request = &request;
-                        error
-                    }))
-                }))
+                Ok(reply::holding(handle(call, caller).await?, request))
             }
             // The console asks this first, and then knows which form to show.
             Err(error) if error.code == Code::Unauthenticated && route.name == "get_self" => {

@@ -11,9 +11,20 @@ use serde_json::{Map, Value, json};
 use super::routes::{self, Handler, Route};
 
 /// The routes that gRPC lacks: their name, request, answer and description.
-const OWN: [(&str, &str, &str, &str); 4] = [
+const OWN: &[(&str, &str, &str, &str)] = &[
     ("SignIn", "SignInRequest", "User", "Begins a session, in an HttpOnly cookie."),
     ("AcceptInvite", "AcceptInviteRequest", "User", "Spends a one-time link, and signs in."),
+    ("ReadInvite", "ReadInviteRequest", "Invitation", "Whose a one-time link is. It is not spent."),
+    ("GetSignInOptions", "GetSelfRequest", "SignInOptions", "The ways to sign in."),
+    ("BeginSignOn", "BeginSignOnRequest", "SignOnRedirect", "Sets out for the provider."),
+    ("FinishSignOn", "FinishSignOnRequest", "User", "Takes the provider's answer, and signs in."),
+    (
+        "LinkSignOn",
+        "LinkSignOnRequest",
+        "SignOnRedirect",
+        "Sets out to link the session's account.",
+    ),
+    ("UnlinkSignOn", "GetSelfRequest", "User", "Unlinks the session's account from the provider."),
     ("SignOut", "GetSelfRequest", "User", "Ends the session."),
     ("GetOpenapi", "GetSelfRequest", "", "This document."),
 ];
@@ -55,7 +66,7 @@ impl Schema {
                 }
             }
         }
-        for (name, request, answer, description) in OWN {
+        for (name, request, answer, description) in OWN.iter().copied() {
             let service = if answer.is_empty() { "Server" } else { "Accounts" }.into();
             let (request, answer, description) =
                 (request.into(), answer.into(), description.into());
@@ -118,6 +129,10 @@ impl Schema {
             "export_project" => bytes("application/zip"),
             "get_task_screenshot" => bytes("image/jpeg"),
             "get_task_image" => bytes("image/*"),
+            "export_audit" => {
+                let text = json!({"schema": {"type": "string"}});
+                json!({"text/csv": text, "application/jsonl": text})
+            }
             "export_csv" => bytes("text/csv"),
             "read_file" | "read_data_file" => bytes("application/octet-stream"),
             "get_metrics" => json!({"text/plain": {"schema": {"type": "string"}}}),

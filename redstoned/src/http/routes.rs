@@ -37,6 +37,9 @@ macro_rules! route {
         }
     };
     (@open $name:ident) => { Handler::Open(|call| Box::pin(session::$name(call))) };
+    (@session $name:ident) => {
+        Handler::Guarded(|call, caller| Box::pin(session::$name(call, caller)))
+    };
     (@custom $name:ident) => {
         Handler::Guarded(|call, caller| Box::pin(custom::$name(call, caller)))
     };
@@ -65,6 +68,12 @@ macro_rules! routes {
         pub static ALL: &[Route] = &[
             route!(POST "/session" open sign_in),
             route!(POST "/setup" open accept_invite),
+            route!(POST "/invitation" open read_invite),
+            route!(GET "/sign-in" open get_sign_in_options),
+            route!(POST "/sign-on" open begin_sign_on),
+            route!(POST "/sign-on/finish" open finish_sign_on),
+            route!(POST "/session/sign-on" session link_sign_on),
+            route!(DELETE "/session/sign-on" session unlink_sign_on),
             route!(DELETE "/session" custom sign_out),
             route!(GET "/openapi.json" custom get_openapi),
             $($(route!($method $path $form $name),)*)*

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::forwarded::Forwarded;
 use super::site::Site;
 use crate::api::Api;
 
@@ -9,4 +10,5 @@ use crate::api::Api;
 pub struct Http {
     pub api: Api,
     pub site: Arc<Site>,
+    pub forwarded: Arc<Forwarded>,
 }

@@ -6,6 +6,7 @@
 mod app_activity;
 mod app_visitors;
 mod archives;
+mod audit;
 mod connections;
 mod data;
 mod databases;
@@ -14,7 +15,9 @@ mod files;
 mod git;
 mod history;
 mod issuing;
+mod members;
 mod monitoring;
+mod oversight;
 mod postgres;
 mod projects;
 mod releases;
@@ -23,8 +26,10 @@ mod secrets;
 mod server;
 mod sessions;
 mod shares;
+mod sign_on;
 mod tasks;
 mod team;
+mod team_apps;
 mod tokens;
 mod tool_answers;
 mod tools;
@@ -43,9 +48,11 @@ pub use self::sessions::Session;
 use crate::access::{Authority, Caller, Queues};
 use crate::accounts::audit::{Audit, Target};
 use crate::accounts::{Passwords, Quotas, Throttle};
+use crate::backup::Schedule;
 use crate::catalog::Catalog;
 use crate::domains::Domains;
 use crate::git::Remotes;
+use crate::sign_on::SignOn;
 use crate::tasks::{Models, Tasks};
 use crate::team::Team;
 use crate::tickets::Tickets;
@@ -64,8 +71,10 @@ pub struct Service {
     remotes: Remotes,
     quotas: Quotas,
     log: Audit,
+    backups: Schedule,
     passwords: Passwords,
     throttle: Arc<Throttle>,
+    sign_on: Option<Arc<SignOn>>,
     pub queues: Queues,
     pub runtime: Runtime,
     pub tickets: Arc<Tickets>,
@@ -126,7 +135,9 @@ impl Service {
                 log.clone(),
             ),
             log,
+            backups: Schedule::default(),
             domains: Domains::start(db.clone(), &settings)?,
+            sign_on: SignOn::new(&settings)?.map(Arc::new),
             settings: Arc::new(settings),
             db,
             workspaces,

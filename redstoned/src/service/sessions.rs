@@ -14,6 +14,7 @@ use crate::accounts::Via;
 use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Kind, Wanted};
 use crate::accounts::users::{self, FIRST_ADMIN, User};
+use crate::sign_on::identities;
 
 const INVITE_LASTS: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// Past this, a user's oldest session ends.
@@ -24,9 +25,15 @@ pub struct Session {
     pub secret: String,
 }
 
+/// Who has shown that they may have a session, and what the audit log calls all that came of it.
+pub(super) struct Proof {
+    pub user: UserId,
+    pub actions: Vec<&'static str>,
+}
+
 impl Service {
     pub async fn operator(&self, uid: u32) -> Result<Caller> {
-        Ok(Caller { user: self.user(FIRST_ADMIN).await?, via: Via::Socket { uid } })
+        Ok(Caller::operator(self.user(FIRST_ADMIN).await?, uid))
     }
 
     pub async fn authenticate(
@@ -43,21 +50,21 @@ impl Service {
         });
         let (user, proven) = found.await?.ok_or_else(|| kind.refusal())?;
         credentials::note_use(&self.db, &proven).await;
-        Ok(Caller { user, via: Via::Credential { id: proven.id, address } })
+        Ok(Caller::proven(user, proven, address))
     }
 
-    /// Those of these credentials that would no longer be let in.
-    pub async fn ended(&self, ids: Vec<CredentialId>) -> Result<Vec<CredentialId>> {
-        let checking = self.db.read(move |db| {
-            let ended = |id| credentials::holds(db, &id).map(|holds| (!holds).then_some(id));
-            ids.into_iter().filter_map(|id| ended(id).transpose()).collect()
-        });
-        checking.await
-    }
-
-    /// Whether the first admin has yet to choose a password.
+    /// Whether nobody has a way to sign in yet.
     pub async fn awaits_setup(&self) -> Result<bool> {
-        Ok(!self.user(FIRST_ADMIN).await?.has_password)
+        Ok(self.sign_on.is_none() && !self.user(FIRST_ADMIN).await?.has_password)
+    }
+
+    pub(super) fn allows_passwords(&self) -> bool {
+        self.sign_on.is_none() || self.settings.oidc.allow_passwords
+    }
+
+    /// The first admin's always works, so that no setting and no provider can lock the operator out.
+    pub(super) fn takes_password_of(&self, user: &User) -> bool {
+        self.allows_passwords() || user.is_first_admin()
     }
 
     /// Prints a way in at each start, until one has been used. Only hashes are kept, so each is new.
@@ -90,20 +97,43 @@ impl Service {
         // Only by name, or an id would be a second allowance of guesses.
         let user = user.filter(|user| user.name.eq_ignore_ascii_case(name.trim()));
         let proven = self.check_password(&name, user.as_ref(), password, Some(address)).await?;
-        let refusal = || Error::new(Code::Unauthenticated, "the name or the password is wrong");
-        let (user, hash) = match (user, proven) {
-            (Some(user), Some(hash)) => (user, hash),
-            (user, _) => {
-                // An unknown name is left out: it may be a password in the wrong field.
-                let target = user.as_ref().map_or(Target::Server, Target::User);
-                self.log.record("", &Via::Stranger { address }, "session.refuse", target).await;
-                return Err(refusal());
+        let wrong = || Error::new(Code::Unauthenticated, "the name or the password is wrong");
+        let begun = match (&user, proven) {
+            (Some(user), Some(_)) if !self.takes_password_of(user) => Err(passwords_are_off()),
+            (Some(user), Some(hash)) => {
+                let user = user.id.clone();
+                // The password may have been changed while it was being checked.
+                let unchanged = move |db: &Connection| {
+                    let is_same = users::password(db, &user)? == Some(hash);
+                    Ok(is_same
+                        .then(|| Proof { user, actions: vec!["session.begin"] })
+                        .ok_or_else(wrong))
+                };
+                self.begin_session(address, unchanged).await
             }
+            _ => Err(wrong()),
         };
-        // The password may have been changed while it was being checked.
-        let id = user.id.clone();
-        let unchanged = move |db: &Connection| Ok(users::password(db, &id)? == Some(hash));
-        self.begin_session(&user.id, address, "session.begin", unchanged).await?.ok_or_else(refusal)
+        if begun.is_err() {
+            // An unknown name is left out: it may be a password in the wrong field.
+            let target = user.as_ref().map_or(Target::Server, Target::User);
+            self.log.record("", &Via::Stranger { address }, "session.refuse", target).await;
+        }
+        begun
+    }
+
+    /// Whose a link is, without spending it.
+    pub async fn read_invite(
+        &self,
+        address: IpAddr,
+        request: v1::ReadInviteRequest,
+    ) -> Result<v1::Invitation> {
+        let user = self.authenticate(Kind::Invite, &request.code, Some(address)).await?.user;
+        Ok(v1::Invitation {
+            reset: user.has_password || user.sign_on,
+            passwords: self.takes_password_of(&user),
+            sign_on: self.sign_on.is_some() && !user.is_first_admin(),
+            user: user.name,
+        })
     }
 
     pub async fn accept_invite(
@@ -113,36 +143,43 @@ impl Service {
     ) -> Result<Session> {
         let v1::AcceptInviteRequest { code, name, password } = request;
         let user = self.authenticate(Kind::Invite, &code, Some(address)).await?.user;
+        if !self.takes_password_of(&user) {
+            return Err(passwords_are_off());
+        }
         let name = match name.trim() {
             "" => user.name.clone(),
             name if chooses_name(&user) => users::parse_name(name)?,
             name if name.eq_ignore_ascii_case(&user.name) => user.name.clone(),
             _ => return Err(Error::invalid(format!("this link is for the user {}", user.name))),
         };
-        let (hash, id, new_name) =
-            (self.passwords.hash(password).await?, user.id.clone(), name.clone());
+        let (hash, user, new_name) = (self.passwords.hash(password).await?, user.id, name.clone());
         let spend = move |db: &Connection| {
             // Again, in the transaction: of two who race with one link, only one gets in.
             if credentials::verify(db, Kind::Invite, &code)?.is_none() {
-                return Ok(false);
+                return Ok(Err(Kind::Invite.refusal()));
             }
-            users::rename(db, &id, &new_name)?;
-            replace_password(db, &id, &hash, None).map(|()| true)
+            users::rename(db, &user, &new_name)?;
+            users::set_password(db, &user, &hash)?;
+            // Whoever knew the old password could have linked an identity of their own.
+            identities::unbind(db, &user)?;
+            end_other_ways_in(db, &user, None)?;
+            Ok(Ok(Proof { user, actions: vec!["invite.accept"] }))
         };
-        let session = self.begin_session(&user.id, address, "invite.accept", spend).await;
-        session.map_err(users::or_taken(&name))?.ok_or_else(|| Kind::Invite.refusal())
+        self.begin_session(address, spend).await.map_err(users::or_taken(&name))
     }
 
     pub async fn sign_out(&self, caller: &Caller, _: v1::GetSelfRequest) -> Result<v1::User> {
-        let id = caller.via.credential().map(ToString::to_string).unwrap_or_default();
-        let ending = self.db.call(move |db| {
-            let session = credentials::get(db, Kind::Session, &id)?;
-            session.map(|session| credentials::revoke(db, &session.id)).transpose()
-        });
-        let advice = "a token is not a session; revoke it instead";
-        ending.await?.ok_or_else(|| Error::invalid(advice))?;
+        let session = self.session_of(caller).await?;
+        self.db.call(move |db| credentials::revoke(db, &session)).await?;
         self.audit(caller, "session.end", Target::User(&caller.user)).await;
         Ok(self.describe_user(&caller.user))
+    }
+
+    pub(super) async fn session_of(&self, caller: &Caller) -> Result<CredentialId> {
+        let id = caller.via.credential().map(ToString::to_string).unwrap_or_default();
+        let session = self.db.read(move |db| credentials::get(db, Kind::Session, &id)).await?;
+        let refusal = || Error::invalid("this takes a session, and a token is not one");
+        session.map(|session| session.id).ok_or_else(refusal)
     }
 
     pub async fn change_password(
@@ -150,7 +187,7 @@ impl Service {
         caller: &Caller,
         request: v1::ChangePasswordRequest,
     ) -> Result<v1::User> {
-        let Caller { user, via } = caller;
+        let Caller { user, via, .. } = caller;
         let proven =
             self.check_password(&user.name, Some(user), request.old_password, via.address());
         let wrong = || Error::new(Code::PermissionDenied, "the old password is wrong");
@@ -159,7 +196,8 @@ impl Service {
         let (id, via) = (user.id.clone(), via.clone());
         let changing = self.db.call(move |db| {
             let db = db.transaction()?;
-            replace_password(&db, &id, &hash, Some(&via))?;
+            users::set_password(&db, &id, &hash)?;
+            end_other_ways_in(&db, &id, Some(&via))?;
             db.commit()
         });
         changing.await?;
@@ -172,7 +210,7 @@ impl Service {
     }
 
     /// The hash that `password` matched, if it did.
-    async fn check_password(
+    pub(super) async fn check_password(
         &self,
         name: &str,
         user: Option<&User>,
@@ -189,29 +227,35 @@ impl Service {
         Ok(stored.filter(|_| is_right))
     }
 
-    /// Begins a session in one transaction with `first`, unless that says no.
-    async fn begin_session(
+    /// Begins a session in one transaction with `prove`. A refusal undoes what `prove` wrote.
+    pub(super) async fn begin_session(
         &self,
-        user: &UserId,
         address: IpAddr,
-        action: &'static str,
-        first: impl FnOnce(&Connection) -> rusqlite::Result<bool> + Send + 'static,
-    ) -> Result<Option<Session>> {
-        let wanted = Wanted::new(Kind::Session, user, Some(self.session_length()));
+        prove: impl FnOnce(&Connection) -> rusqlite::Result<Result<Proof>> + Send + 'static,
+    ) -> Result<Session> {
+        let length = self.session_length();
         let begun = self.db.call(move |db| {
             let db = db.transaction()?;
-            if !first(&db)? {
-                return Ok(None);
+            let Proof { user, actions } = match prove(&db)? {
+                Ok(proof) => proof,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            if users::find(&db, user.as_str())?.is_none_or(|user| user.disabled) {
+                let message = "this account is disabled; ask an admin to enable it";
+                return Ok(Err(Error::new(Code::Unauthenticated, message)));
             }
-            let (session, secret) = credentials::issue(&db, wanted)?;
-            let all = credentials::list(&db, Kind::Session, session.user.as_str())?;
+            let (_, secret) =
+                credentials::issue(&db, Wanted::new(Kind::Session, &user, Some(length)))?;
+            let all = credentials::list(&db, Kind::Session, user.as_str())?;
             all.iter().skip(MAX_SESSIONS).try_for_each(|old| credentials::revoke(&db, &old.id))?;
-            db.commit().map(|()| Some(secret))
+            db.commit().map(|()| Ok((secret, actions)))
         });
-        let Some(secret) = begun.await? else { return Ok(None) };
+        let (secret, actions) = begun.await??;
         let caller = self.authenticate(Kind::Session, &secret, Some(address)).await?;
-        self.audit(&caller, action, Target::User(&caller.user)).await;
-        Ok(Some(Session { user: self.describe_user(&caller.user), secret }))
+        for action in actions {
+            self.audit(&caller, action, Target::User(&caller.user)).await;
+        }
+        Ok(Session { user: self.describe_user(&caller.user), secret })
     }
 }
 
@@ -219,14 +263,16 @@ fn chooses_name(user: &User) -> bool {
     user.is_first_admin() && !user.has_password
 }
 
+fn passwords_are_off() -> Error {
+    Error::new(Code::Unauthenticated, "passwords are turned off here; use single sign-on")
+}
+
 /// Ends all that the old password or an old link could have given, but the caller's own session.
-fn replace_password(
+pub(super) fn end_other_ways_in(
     db: &Connection,
     user: &UserId,
-    hash: &str,
     caller: Option<&Via>,
 ) -> rusqlite::Result<()> {
-    users::set_password(db, user, hash)?;
     credentials::revoke_all(db, Kind::Invite, user, None)?;
     credentials::revoke_all(db, Kind::Session, user, caller.and_then(Via::credential))
 }

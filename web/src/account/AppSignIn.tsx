@@ -8,6 +8,7 @@ import type { User } from "../api/types";
 import { useTitle } from "../ui/Bits";
 import { Button, buttonClass } from "../ui/Button";
 import { Empty, Loading, Problem } from "../ui/States";
+import { askWhoNextTime } from "./provider";
 
 const query = new URLSearchParams(location.search);
 
@@ -24,7 +25,13 @@ export function AppSignIn({ user, host, state }: { user: User; host: string; sta
   useEffect(() => {
     if (data) location.replace(data.url);
   }, [data]);
-  const changeUser = useMutation({ mutationFn: () => api.DELETE("/session"), onSuccess: () => location.reload() });
+  const changeUser = useMutation({
+    mutationFn: () => api.DELETE("/session"),
+    onSuccess: () => {
+      askWhoNextTime();
+      location.reload();
+    },
+  });
 
   if (!error) return <Loading />;
   if (!hasCode(error, "NOT_FOUND")) return <Problem error={error} retry={refetch} />;

@@ -10,6 +10,7 @@ import { Field } from "../ui/Bits";
 import { confirm } from "../ui/Confirm";
 import type { Fields } from "../ui/forms";
 import { UnsavedFiles } from "../ui/UnsavedFiles";
+import { askWhoNextTime } from "./provider";
 
 const AUTHOR = "author";
 
@@ -18,13 +19,12 @@ export function claimTab(user: string): void {
   claimDiscarded(user);
   if (getDraft(AUTHOR)?.text === user) return;
   forgetDrafts();
-  forgetAttachments();
+  void forgetAttachments();
   ownModel.set(undefined);
   setDraft(AUTHOR, { text: user });
 }
 
 export function beginSession(user: User): void {
-  cache.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
   cache.setQueryData(["session"], user);
 }
 
@@ -45,6 +45,8 @@ export async function endSession(): Promise<void> {
   await api.DELETE("/session");
   forgetDrafts();
   forgetDiscarded();
+  askWhoNextTime();
+  await forgetAttachments();
   // A new document keeps nothing in memory.
   location.replace("/");
 }

@@ -3,14 +3,14 @@
 use std::net::{IpAddr, SocketAddr};
 
 use http::{HeaderMap, HeaderName};
-use redstone_common::Result;
 
-use crate::site::malformed;
+use crate::Result;
+use crate::config::malformed;
 
 pub const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
 /// Each range as an IPv6 address and the number of its last bits that may differ.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Proxies(Vec<(u128, u32)>);
 
 fn bits(address: IpAddr) -> u128 {
@@ -36,11 +36,11 @@ fn hop(entry: &[u8]) -> Option<IpAddr> {
 }
 
 impl Proxies {
-    pub fn new(entries: &[String]) -> Result<Self> {
+    pub fn new(setting: &str, entries: &[String]) -> Result<Self> {
         let read = |entry: &String| {
             range(entry.trim()).ok_or_else(|| {
                 let problem = format!("{entry:?} is not an address, or a range such as 10.0.0.0/8");
-                malformed("trusted_proxies", &problem)
+                malformed(setting, &problem)
             })
         };
         entries.iter().map(read).collect::<Result<_>>().map(Self)
@@ -77,9 +77,11 @@ mod tests {
 
     use super::*;
 
+    const SETTING: &str = "preview.trusted_proxies";
+
     #[test]
     fn a_range_holds_its_own_addresses_and_a_malformed_one_is_named() {
-        let proxies = Proxies::new(&["10.1.0.0/16".into(), "fd00::1".into()]).unwrap();
+        let proxies = Proxies::new(SETTING, &["10.1.0.0/16".into(), "fd00::1".into()]).unwrap();
         for (address, is_listed) in [
             ("10.1.255.3", true),
             ("::ffff:10.1.0.1", true),
@@ -91,13 +93,13 @@ mod tests {
             assert_eq!(proxies.contains(address.parse().unwrap()), is_listed, "{address}");
         }
         for bad in ["proxy.example", "10.0.0.0/33", "10.0.0.0/", "*", ""] {
-            let error = Proxies::new(&[bad.into()]).unwrap_err();
-            assert!(error.message.contains("preview.trusted_proxies"), "{bad}");
+            let error = Proxies::new(SETTING, &[bad.into()]).unwrap_err();
+            assert!(error.message.contains(SETTING), "{bad}");
         }
     }
 
     proptest! {
-        #![proptest_config(crate::testing::seeded())]
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
         fn nothing_that_a_client_sends_changes_its_address(
@@ -105,7 +107,7 @@ mod tests {
             last: u8,
             on_one_line: bool,
         ) {
-            let proxies = Proxies::new(&["10.0.0.0/8".into()]).unwrap();
+            let proxies = Proxies::new(SETTING, &["10.0.0.0/8".into()]).unwrap();
             let (client, proxy) = (IpAddr::from([192, 0, 2, last]), Ipv4Addr::new(10, 0, 0, 1).into());
             let sent = |lines: &[String]| -> HeaderMap {
                 lines.iter().map(|line| (X_FORWARDED_FOR, line.parse().unwrap())).collect()

@@ -1,0 +1,7 @@
+//! Signing in: through a real OpenID Connect provider, and from behind a proxy.
+
+mod accounts;
+mod console;
+mod protocol;
+mod proxies;
+mod team;
