@@ -4,15 +4,11 @@ use std::io::Write;
 use std::ops::ControlFlow;
 
 use redstone_common::Result;
+use redstone_common::spreadsheet::{BYTE_ORDER_MARK, text_cell};
 
 use crate::database::Sink;
 use crate::link::unsent;
 use crate::value::Value;
-
-/// Without it, Excel does not read the file as UTF-8.
-const BYTE_ORDER_MARK: &str = "\u{feff}";
-/// Excel in East Asian locales takes the full-width forms too.
-const BEGIN_A_FORMULA: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 pub struct Csv<'a>(pub &'a mut dyn Write);
 
@@ -36,19 +32,12 @@ fn field(value: &Value) -> String {
     match value {
         Value::Null | Value::Boolean(_) => text.into(),
         Value::Integer(_) | Value::Real(_) | Value::Decimal(_) if is_number => text.into(),
-        _ => {
-            let visible = text.trim_start_matches(|c: char| c.is_whitespace() || c.is_control());
-            let is_formula = visible.starts_with(BEGIN_A_FORMULA) || text.starts_with(['\t', '\r']);
-            format!("\"{}{}\"", if is_formula { "'" } else { "" }, text.replace('"', "\"\""))
-        }
+        _ => text_cell(&text),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     #[test]
@@ -56,19 +45,5 @@ mod tests {
         let values =
             [Value::Integer(-5), Value::text("-5"), Value::Null, Value::text(""), Value::Real(0.5)];
         assert_eq!(values.map(|value| field(&value)), ["-5", "\"'-5\"", "", "\"\"", "0.5"]);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn text_stays_in_its_cell_and_is_no_formula(text in "[=+@\\-＝ \t\r\n\",;a1é]{0,8}") {
-            let field = field(&Value::text(&text));
-            let inside = field.strip_prefix('"').unwrap().strip_suffix('"').unwrap();
-            prop_assert!(!inside.replace("\"\"", "").contains('"'));
-            let read = inside.replace("\"\"", "\"");
-            prop_assert!(!read.trim_start().starts_with(BEGIN_A_FORMULA));
-            prop_assert_eq!(read.trim_start_matches('\''), text);
-        }
     }
 }

@@ -15,6 +15,9 @@ pub enum Command {
         /// How long it lasts, such as 30m, 12h or 7d
         #[arg(long, default_value = "1d", value_parser = super::tokens::seconds)]
         valid: u32,
+        /// Who or what it is for
+        #[arg(long)]
+        name: Option<String>,
     },
     /// List a project's links that have not expired
     #[command(alias = "list")]
@@ -32,10 +35,19 @@ pub enum Command {
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
     let mut shares = api.shares();
     Ok(match command {
-        Command::Create { project, valid } => {
-            let request = v1::CreateShareRequest { project, valid_seconds: valid };
+        Command::Create { project, valid, name } => {
+            let request = v1::CreateShareRequest {
+                project,
+                valid_seconds: valid,
+                name: name.unwrap_or_default(),
+            };
             let made = answer(shares.create_share(request)).await?;
             warn(&made, out);
+            if made.preview_stopped {
+                out.warn(
+                    "the preview is stopped, so the link shows nothing until `redstone preview`",
+                );
+            }
             out.result(&made, &made.url)
         }
         Command::Ls { project } => {
@@ -46,9 +58,11 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 Ok((page.shares, page.next_page_token))
             });
             let all = all.await?;
-            let rows = all.iter().map(|s| [s.id.clone(), time(&s.created_at), time(&s.expires_at)]);
+            let rows = all
+                .iter()
+                .map(|s| [s.id.clone(), time(&s.created_at), time(&s.expires_at), s.name.clone()]);
             let none = "No links. Make one with `redstone share create`.";
-            out.result(&all, list(["ID", "CREATED", "EXPIRES"], rows, none))
+            out.result(&all, list(["ID", "CREATED", "EXPIRES", "NAME"], rows, none))
         }
         Command::Revoke { project, id, new_address } => {
             let request = v1::RevokeShareRequest { project: project.clone(), share: id };

@@ -2,27 +2,46 @@
 
 use std::time::Duration;
 
-use redstone_common::Home;
+use redstone_common::{Home, Result};
 use redstone_proto::health::Confinement;
 use redstone_proto::supervisor::{DaemonStatus, ServiceStatus};
-use redstone_proto::v1::{GetModelRequest, ServerModel};
+use redstone_proto::v1::{Backups, GetBackupsRequest, GetModelRequest, ServerModel};
 use serde_json::{Value, json};
 
 use crate::client::api::{Api, answer};
 use crate::output::table;
 
 /// A status is most needed when redstoned hangs.
-const MODEL_PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Nothing, if redstoned does not tell. No provider is called.
 pub async fn servers_model(status: &ServiceStatus) -> Option<ServerModel> {
-    status.daemons.iter().find(|daemon| daemon.name == "redstoned" && daemon.state == "running")?;
-    let asking =
-        async { answer(Api::connect().await?.server().get_model(GetModelRequest {})).await };
-    tokio::time::timeout(MODEL_PATIENCE, asking).await.ok()?.ok()
+    ask(status, async |api| answer(api.server().get_model(GetModelRequest {})).await).await
 }
 
-pub fn json(status: &ServiceStatus, model: Option<&ServerModel>, home: &Home) -> Value {
+/// Nothing, if redstoned does not tell. What is wrong with them joins the status's warnings.
+pub async fn check_backups(status: &mut ServiceStatus) -> Option<Backups> {
+    let asking =
+        ask(status, async |api| answer(api.server().get_backups(GetBackupsRequest {})).await);
+    let backups = asking.await?;
+    if !backups.warning.is_empty() {
+        status.warnings.push(format!("{} {}", backups.warning, backups.failure).trim_end().into());
+    }
+    Some(backups)
+}
+
+async fn ask<T>(status: &ServiceStatus, call: impl AsyncFnOnce(Api) -> Result<T>) -> Option<T> {
+    status.daemons.iter().find(|daemon| daemon.name == "redstoned" && daemon.state == "running")?;
+    let asking = async { call(Api::connect().await?).await };
+    tokio::time::timeout(PATIENCE, asking).await.ok()?.ok()
+}
+
+pub fn json(
+    status: &ServiceStatus,
+    model: Option<&ServerModel>,
+    backups: Option<&Backups>,
+    home: &Home,
+) -> Value {
     let model = model.map(|ServerModel { provider, model, source, problem, .. }| {
         json!({"provider": provider, "model": model, "source": source, "problem": problem})
     });
@@ -37,6 +56,7 @@ pub fn json(status: &ServiceStatus, model: Option<&ServerModel>, home: &Home) ->
         "uptime_s": status.uptime_s,
         "daemons": status.daemons.iter().map(daemon_json).collect::<Vec<_>>(),
         "model": model,
+        "backups": backups,
         "warnings": status.warnings,
     })
 }
@@ -57,7 +77,12 @@ pub fn daemon_json(daemon: &DaemonStatus) -> Value {
     })
 }
 
-pub fn text(status: &ServiceStatus, model: Option<&ServerModel>, home: &Home) -> String {
+pub fn text(
+    status: &ServiceStatus,
+    model: Option<&ServerModel>,
+    backups: Option<&Backups>,
+    home: &Home,
+) -> String {
     let readiness = if status.ready { "ready" } else { "not ready" };
     let headline = format!("Redstone {} is {readiness} (pid {}).", status.version, status.pid);
     let facts = table([
@@ -66,6 +91,7 @@ pub fn text(status: &ServiceStatus, model: Option<&ServerModel>, home: &Home) ->
         ["Previews".into(), status.preview_url.clone()],
         ["Sandboxes".into(), sandboxes(status).into()],
         ["Model".into(), model.map_or("unknown".into(), model_text)],
+        ["Backups".into(), backups.map_or("unknown".into(), backups_text)],
     ]);
     let heading = ["DAEMON", "STATE", "PID", "UID", "RESTARTS", "CONFINEMENT"].map(String::from);
     let daemons = table([heading].into_iter().chain(status.daemons.iter().map(row)));
@@ -93,6 +119,16 @@ fn model_text(ServerModel { provider, model, problem, .. }: &ServerModel) -> Str
         (true, _) => "none; set one up in the console, or with `redstone ai set`".into(),
         (false, true) => format!("{model} ({provider})"),
         (false, false) => format!("{model} ({provider}) cannot be used: {problem}"),
+    }
+}
+
+fn backups_text(backups: &Backups) -> String {
+    match (backups.state.as_str(), backups.files.first()) {
+        ("off", _) => "not scheduled; set backup.dir".into(),
+        (state, None) => format!("{state}; there is none yet"),
+        (state, Some(newest)) => {
+            format!("{state}; the newest is {}/{}", backups.folder, newest.name)
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The system calls with which the supervisor handles loop devices and their filesystems.
+//! The system calls with which the supervisor handles loop devices and mounts.
 
 use std::ffi::CStr;
 use std::fs::File;
@@ -119,4 +119,16 @@ pub fn trim(folder: &File) -> io::Result<()> {
     let mut start_length_least = [0, u64::MAX, 0];
     // SAFETY: it reads and writes an `fstrim_range`, which is three such numbers.
     unsafe { ioctl(folder, FITRIM, start_length_least.as_mut_ptr().cast()) }.map(drop)
+}
+
+/// Mounts `folder` once more, in no namespace. There it has no parent, so nothing but what lies
+/// beneath it can be reached through the handle.
+pub fn mount_alone(folder: &File) -> io::Result<OwnedFd> {
+    const CLONE: i32 = 1;
+    let flags = CLONE | libc::O_CLOEXEC | libc::AT_EMPTY_PATH;
+    // SAFETY: the one pointer is a C string that outlives the call.
+    let result =
+        unsafe { libc::syscall(libc::SYS_open_tree, folder.as_raw_fd(), c"".as_ptr(), flags) };
+    // SAFETY: a call that succeeds returns a new descriptor, which nothing else owns.
+    Ok(Errno::result(result).map(|number| unsafe { OwnedFd::from_raw_fd(number as RawFd) })?)
 }

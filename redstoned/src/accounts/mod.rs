@@ -1,7 +1,10 @@
 //! Users, the secrets by which they are known, what they may use, and the record of what they did.
 
 pub mod audit;
+pub mod audit_query;
 pub mod credentials;
+pub mod hosted;
+pub mod limits;
 mod passwords;
 mod quotas;
 mod throttle;

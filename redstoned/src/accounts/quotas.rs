@@ -12,7 +12,8 @@ use redstone_store::Db;
 use redstone_workspace::{Project, ProjectPath, Workspaces};
 use tokio::runtime::Handle;
 
-use super::users::{self, Allowance};
+use super::limits::Allowance;
+use super::users::{self, User};
 use crate::rows::id_at;
 
 /// How long the size of a project that is not being written is trusted.
@@ -42,6 +43,13 @@ struct Owner {
     ledger: Arc<Ledger>,
 }
 
+/// What one user's projects come to.
+pub struct Usage {
+    pub projects: usize,
+    pub storage_bytes: u64,
+    pub previews: usize,
+}
+
 /// Counts a project's preview for as long as it lives.
 struct Place(Arc<Ledger>, ProjectId);
 
@@ -66,7 +74,7 @@ impl Quotas {
             // Of racing newcomers, the first to have had a row win.
             let place = self.projects(&owner)?.iter().position(|other| other == project);
             if place.is_none_or(|place| place >= most as usize) {
-                return Err(exceeded(format!("projects ({most})"), "delete one"));
+                return Err(exceeded(format!("projects ({most})"), most, "delete one"));
             }
         }
         let filled = fill()?;
@@ -133,7 +141,7 @@ impl Quotas {
             let versions = projects.iter().flat_map(|one| one.versions(None).unwrap_or_default());
             if needed > 0 && used + needed > most + versions.map(|one| one.size).sum::<u64>() {
                 let advice = "delete files, data, snapshots, releases or projects";
-                return Err(exceeded(format!("storage ({mebibytes} MiB)"), advice));
+                return Err(exceeded(format!("storage ({mebibytes} MiB)"), mebibytes, advice));
             }
             excess = (used + wanted).saturating_sub(most);
         }
@@ -146,23 +154,88 @@ impl Quotas {
         Ok(done)
     }
 
-    fn used(&self, owner: &Owner, sizes: &mut HashMap<ProjectId, (u64, Instant)>) -> Result<u64> {
-        let sql = "SELECT coalesce(sum(task_bytes
+    /// Blocks.
+    pub fn usage(&self, user: User) -> Result<Usage> {
+        let owner = self.account_of(user);
+        let (projects, mut sizes) = (self.projects(&owner)?, lock(&owner.ledger.sizes));
+        sizes.retain(|_, (_, at)| at.elapsed() < MEASURE_AGAIN);
+        let is_live = |id: &&ProjectId| self.runtime.preview(id).state != PreviewState::Stopped;
+        Ok(Usage {
+            projects: projects.len(),
+            storage_bytes: self.used(&owner, &mut sizes)?,
+            previews: projects.iter().filter(is_live).count(),
+        })
+    }
+
+    /// Runs `work`, which makes `heir` the project's owner, if the project fits in their quotas. Blocks.
+    pub fn hand_over<T>(
+        &self,
+        project: &ProjectId,
+        heir: &User,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let owner = self.account_of(heir.clone());
+        let no_room = |quota: String| {
+            let message = format!(
+                "{} has no room for it in their quota of {quota}; ask an admin for more",
+                heir.name
+            );
+            Err(Error::new(Code::QuotaExceeded, message))
+        };
+        let mut sizes = lock(&owner.ledger.sizes);
+        let owned = self.projects(&owner)?.len();
+        if let Some(most) = owner.allowance.projects.filter(|most| owned >= *most as usize) {
+            return no_room(format!("projects ({most})"));
+        }
+        if let Some(mebibytes) = owner.allowance.storage_mb {
+            sizes.clear();
+            if self.used(&owner, &mut sizes)? + self.all_of(project)? > u64::from(mebibytes) << 20 {
+                return no_room(format!("storage ({mebibytes} MiB)"));
+            }
+        }
+        work()
+    }
+
+    /// What one project adds to its owner's storage.
+    fn all_of(&self, project: &ProjectId) -> Result<u64> {
+        let releases = self.runtime.apps().releases(project);
+        // Its releases mostly share one copy of their packages.
+        let packages = releases.iter().map(|release| release.packages_bytes).max().unwrap_or(0);
+        let released = packages + releases.iter().map(|release| release.bytes).sum::<u64>();
+        Ok(self.in_database("id", project.as_str())? + self.on_disk(project)? + released)
+    }
+
+    /// The tasks and git records of the projects that have `value` in `column`.
+    fn in_database(&self, column: &'static str, value: &str) -> Result<u64> {
+        let sql = format!(
+            "SELECT coalesce(sum(task_bytes
                 + (SELECT coalesce(sum(bytes), 0) FROM git_bytes WHERE project_id = projects.id)), 0)
-            FROM projects WHERE owner = ?1 AND state != 'deleting'";
-        let in_database: i64 = self.db.call_blocking(|db| {
-            db.prepare_cached(sql)?.query_row([owner.id.as_str()], |row| row.get(0))
-        })?;
-        let mut total = u64::try_from(in_database).unwrap_or(0);
+            FROM projects WHERE {column} = ?1 AND state != 'deleting'"
+        );
+        let bytes: i64 = self
+            .db
+            .call_blocking(|db| db.prepare_cached(&sql)?.query_row([value], |row| row.get(0)))?;
+        Ok(u64::try_from(bytes).unwrap_or(0))
+    }
+
+    /// A project's files, history and data.
+    fn on_disk(&self, project: &ProjectId) -> Result<u64> {
+        let files = self.workspaces.project(project)?.disk_usage()?.total_bytes();
+        Ok(files + Handle::current().block_on(self.runtime.data().stored_bytes(project))?)
+    }
+
+    /// The projects that a user owns. Blocks.
+    pub fn projects_of(&self, user: User) -> Result<Vec<ProjectId>> {
+        self.projects(&self.account_of(user))
+    }
+
+    fn used(&self, owner: &Owner, sizes: &mut HashMap<ProjectId, (u64, Instant)>) -> Result<u64> {
+        let mut total = self.in_database("owner", owner.id.as_str())?;
         total += self.runtime.apps().bytes_of(&owner.id)?;
         for id in self.projects(owner)? {
             if !sizes.contains_key(&id) {
-                match self.workspaces.project(&id).and_then(|project| project.disk_usage()) {
-                    Ok(usage) => {
-                        let data =
-                            Handle::current().block_on(self.runtime.data().stored_bytes(&id))?;
-                        sizes.insert(id.clone(), (usage.total_bytes() + data, Instant::now()))
-                    }
+                match self.on_disk(&id) {
+                    Ok(bytes) => sizes.insert(id.clone(), (bytes, Instant::now())),
                     // It is being made or deleted.
                     Err(error) if error.code == Code::NotFound => continue,
                     Err(error) => return Err(error),
@@ -206,7 +279,7 @@ impl Quotas {
                 |id: &&ProjectId| matches!(state(id), PreviewState::Asleep | PreviewState::Failed);
             let idle: Vec<_> = live.into_iter().filter(is_idle).take(excess).collect();
             if idle.len() < excess {
-                return Err(exceeded(format!("live previews ({most})"), "stop one"));
+                return Err(exceeded(format!("live previews ({most})"), most, "stop one"));
             }
             for id in idle {
                 self.runtime.stop_preview(id).await?;
@@ -219,9 +292,12 @@ impl Quotas {
 
     fn owner(&self, project: &ProjectId) -> Result<Owner> {
         let user = self.db.call_blocking(|db| users::owner_of(db, project))?;
-        let user = user.ok_or_else(redstone_store::project_deleted)?;
+        Ok(self.account_of(user.ok_or_else(redstone_store::project_deleted)?))
+    }
+
+    fn account_of(&self, user: User) -> Owner {
         let ledger = lock(&self.ledgers).entry(user.id.clone()).or_default().clone();
-        Ok(Owner { allowance: user.allowance(&self.defaults), id: user.id, ledger })
+        Owner { allowance: user.allowance(&self.defaults), id: user.id, ledger }
     }
 
     /// Oldest first, with those that are being made.
@@ -233,8 +309,8 @@ impl Quotas {
     }
 }
 
-fn exceeded(quota: String, advice: &str) -> Error {
-    let message =
-        format!("this would pass the quota of {quota}; {advice}, or ask an admin for more");
+fn exceeded(quota: String, most: u32, advice: &str) -> Error {
+    let advice = if most == 0 { String::new() } else { format!("{advice}, or ") };
+    let message = format!("this would pass the quota of {quota}; {advice}ask an admin for more");
     Error::new(Code::QuotaExceeded, message)
 }

@@ -5,13 +5,18 @@ use redstone_common::ids::{ProjectId, UserId};
 use redstone_common::{Code, Error, Result};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use super::limits::{Allowance, Limit, PerQuota};
 use crate::rows::id_at;
 
 /// Made by the migration, without a password. Operators act as this user, who is always an admin.
 pub const FIRST_ADMIN: &str = "us0000000000000000";
 const MAX_NAME: usize = 64;
 const SELECT: &str = "SELECT id, name, admin, disabled, password IS NOT NULL, created_at,
-    quota_projects, quota_storage_mb, quota_previews FROM users";
+    quota_projects, quota_storage_mb, quota_previews,
+    (SELECT max(expires_at) FROM credentials
+        WHERE user = users.id AND kind = 'invite' AND expires_at > unixepoch() * 1000),
+    (SELECT email FROM identities WHERE user = users.id)
+    FROM users";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -22,24 +27,21 @@ pub struct User {
     pub has_password: bool,
     pub created_at: i64,
     /// The limits that were set for this user alone.
-    own: Allowance,
+    pub limits: PerQuota<Limit>,
+    /// When their invitation or reset link ends, if one is waiting to be used.
+    pub link_expires_at: Option<i64>,
+    /// They have an identity at the single sign-on provider.
+    pub sign_on: bool,
+    /// From that provider. It may be empty.
+    pub email: String,
 }
 
-/// `None` is no limit.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Allowance {
-    pub projects: Option<u32>,
-    pub storage_mb: Option<u32>,
-    pub previews: Option<u32>,
-}
-
-/// `None` leaves a field as it is. A quota of 0 brings back the default.
+/// `None` leaves a field as it is.
+#[derive(Default)]
 pub struct Changes {
     pub admin: Option<bool>,
     pub disabled: Option<bool>,
-    pub projects: Option<u32>,
-    pub storage_mb: Option<u32>,
-    pub previews: Option<u32>,
+    pub limits: PerQuota<Option<Limit>>,
 }
 
 impl User {
@@ -48,12 +50,7 @@ impl User {
     }
 
     pub fn allowance(&self, defaults: &Quota) -> Allowance {
-        let for_members = |limit| (!self.admin).then_some(limit);
-        Allowance {
-            projects: self.own.projects.or(for_members(defaults.projects)),
-            storage_mb: self.own.storage_mb.or(for_members(defaults.storage_mb)),
-            previews: self.own.previews.or(for_members(defaults.previews)),
-        }
+        self.limits.allowance(self.admin, defaults)
     }
 }
 
@@ -95,13 +92,20 @@ pub fn add(db: &Connection, name: &str, admin: bool) -> rusqlite::Result<UserId>
 }
 
 pub fn update(db: &Connection, id: &UserId, to: &Changes) -> rusqlite::Result<()> {
-    let sql = "UPDATE users SET admin = coalesce(?2, admin), disabled = coalesce(?3, disabled),
-        quota_projects = nullif(coalesce(?4, quota_projects), 0),
-        quota_storage_mb = nullif(coalesce(?5, quota_storage_mb), 0),
-        quota_previews = nullif(coalesce(?6, quota_previews), 0) WHERE id = ?1";
-    let values =
-        params![id.as_str(), to.admin, to.disabled, to.projects, to.storage_mb, to.previews];
-    db.execute(sql, values).map(drop)
+    let sql = "UPDATE users SET admin = coalesce(?2, admin), disabled = coalesce(?3, disabled)
+        WHERE id = ?1";
+    db.execute(sql, params![id.as_str(), to.admin, to.disabled])?;
+    for (name, limit) in to.limits.named() {
+        if let Some(limit) = limit {
+            let sql = format!("UPDATE users SET quota_{name} = ?2 WHERE id = ?1");
+            db.execute(&sql, params![id.as_str(), limit.stored()])?;
+        }
+    }
+    Ok(())
+}
+
+pub fn set_admin(db: &Connection, id: &UserId, admin: bool) -> rusqlite::Result<()> {
+    update(db, id, &Changes { admin: Some(admin), ..Changes::default() })
 }
 
 pub fn rename(db: &Connection, id: &UserId, name: &str) -> rusqlite::Result<()> {
@@ -112,14 +116,18 @@ pub fn remove(db: &Connection, id: &UserId) -> rusqlite::Result<()> {
     db.execute("DELETE FROM users WHERE id = ?1", [id.as_str()]).map(drop)
 }
 
-/// The hash, unless the user has none or is disabled.
+/// The hash, unless the user has none.
 pub fn password(db: &Connection, id: &UserId) -> rusqlite::Result<Option<String>> {
-    let sql = "SELECT password FROM users WHERE id = ?1 AND NOT disabled";
+    let sql = "SELECT password FROM users WHERE id = ?1";
     db.query_row(sql, [id.as_str()], |row| row.get(0)).optional().map(Option::flatten)
 }
 
 pub fn set_password(db: &Connection, id: &UserId, hash: &str) -> rusqlite::Result<()> {
     db.execute("UPDATE users SET password = ?2 WHERE id = ?1", [id.as_str(), hash]).map(drop)
+}
+
+pub fn clear_password(db: &Connection, id: &UserId) -> rusqlite::Result<()> {
+    db.execute("UPDATE users SET password = NULL WHERE id = ?1", [id.as_str()]).map(drop)
 }
 
 pub fn or_taken(name: &str) -> impl Fn(Error) -> Error {
@@ -130,6 +138,7 @@ pub fn or_taken(name: &str) -> impl Fn(Error) -> Error {
 }
 
 fn read(row: &Row) -> rusqlite::Result<User> {
+    let email: Option<String> = row.get(10)?;
     Ok(User {
         id: id_at(row, 0)?,
         name: row.get(1)?,
@@ -137,7 +146,10 @@ fn read(row: &Row) -> rusqlite::Result<User> {
         disabled: row.get(3)?,
         has_password: row.get(4)?,
         created_at: row.get(5)?,
-        own: Allowance { projects: row.get(6)?, storage_mb: row.get(7)?, previews: row.get(8)? },
+        limits: PerQuota { projects: row.get(6)?, storage_mb: row.get(7)?, previews: row.get(8)? },
+        link_expires_at: row.get(9)?,
+        sign_on: email.is_some(),
+        email: email.unwrap_or_default(),
     })
 }
 

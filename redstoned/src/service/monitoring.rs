@@ -13,6 +13,7 @@ use redstone_runtime::{AppState, Finding};
 
 use super::Service;
 use crate::access::Caller;
+use crate::backup::Health;
 
 /// Well within the ten seconds that Prometheus waits.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -56,10 +57,19 @@ impl Service {
                 samples.extend(sizes.map(|(of, bytes)| Metric::DataBytes.sample(of, bytes as f64)));
                 samples.extend(self.apps_by_state());
                 samples.extend(self.domains_by_state().await?);
+                samples.extend(self.last_backup());
             }
             daemons.push((daemon, samples));
         }
         Ok(v1::Metrics { text: metrics::render(&daemons) })
+    }
+
+    /// Nothing, if no backups are scheduled.
+    fn last_backup(&self) -> Option<Sample> {
+        let (report, now) = (self.backups.report(), redstone_store::now() / 1000);
+        let is_on = report.health(self.settings.backup.every.seconds as i64, now) != Health::Off;
+        let at = report.newest(now).map_or(0, |newest| newest.at);
+        is_on.then(|| Metric::BackupTime.sample("", at as f64))
     }
 
     fn previews_by_state(&self) -> [Sample; 4] {
@@ -99,7 +109,7 @@ impl Service {
             };
             let found = self.runtime.probe_sandboxes().await?;
             let checks = found.into_iter().map(describe).chain(self.check_certificates().await?);
-            return Ok(v1::Findings { checks: checks.collect() });
+            return Ok(v1::Findings { checks: checks.chain(self.check_sign_on().await).collect() });
         }
         let unisolated = v1::Finding {
             name: "sandboxes".into(),
@@ -108,6 +118,8 @@ impl Service {
             control: "S16".into(),
             advice: "unset sandbox.provider, then stop Redstone and start it again".into(),
         };
-        Ok(v1::Findings { checks: vec![unisolated] })
+        Ok(v1::Findings {
+            checks: [unisolated].into_iter().chain(self.check_sign_on().await).collect(),
+        })
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use redstone_common::{Code, Error, Result};
 use redstone_proto::v1;
+use redstone_runtime::PreviewState;
 
 use super::Service;
 use crate::access::Authorized;
@@ -12,7 +13,7 @@ use crate::accounts::Via;
 use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Credential, Kind, Wanted};
 use crate::catalog::Project;
-use crate::names::quoted;
+use crate::names::{Name, quoted};
 use crate::paging::Page;
 use crate::tickets::Visit;
 use crate::wire;
@@ -37,7 +38,11 @@ impl Service {
         };
         let valid = Some(Duration::from_secs(seconds.into()));
         let wanted = Wanted::new(Kind::Share, &project.owner, valid);
-        let wanted = Wanted { project: Some(project.id.clone()), ..wanted };
+        let name = match request.name.trim() {
+            "" => String::new(),
+            name => Name::parse(name)?.as_str().into(),
+        };
+        let wanted = Wanted { project: Some(project.id.clone()), name, ..wanted };
         let (made, secret) = self.issue(&project.caller, wanted).await?;
         let url = format!("{}/share/{secret}", self.settings.origins.api);
         Ok(v1::Share { url, ..self.describe_share(made) })
@@ -90,12 +95,15 @@ impl Service {
 
     fn describe_share(&self, share: Credential) -> v1::Share {
         let warning = if self.settings.preview.is_private() { "" } else { PREVIEWS_ARE_PUBLIC };
+        let preview = share.project.as_ref().map(|project| self.runtime.preview(project).state);
         v1::Share {
             id: share.id.to_string(),
             url: String::new(),
             created_at: wire::time(share.created_at),
             expires_at: share.expires_at.map(wire::time).unwrap_or_default(),
             warning: warning.into(),
+            name: share.name,
+            preview_stopped: preview == Some(PreviewState::Stopped),
         }
     }
 }

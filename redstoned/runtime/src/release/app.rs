@@ -220,7 +220,7 @@ impl State {
     }
 
     pub fn served(&self) -> Option<&Release> {
-        self.last_release().filter(|_| self.record.is_online && !self.record.is_owner_disabled)
+        self.last_release().filter(|_| self.record.is_online && !self.record.is_suspended)
     }
 
     pub fn unused_for(&self) -> Duration {

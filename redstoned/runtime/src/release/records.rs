@@ -22,7 +22,8 @@ pub struct Record {
     pub release: Option<ReleaseId>,
     pub releases_made: u32,
     pub is_online: bool,
-    pub is_owner_disabled: bool,
+    /// Its owner is disabled, or an admin has stopped it.
+    pub is_suspended: bool,
     pub undo: Option<Undo>,
     pub sandbox: Option<String>,
 }
@@ -205,7 +206,7 @@ pub fn add(db: &Connection, project: &ProjectId) -> Result<bool> {
 
 pub fn app(db: &Connection, project: &ProjectId) -> Result<Record> {
     let sql = "SELECT route, owner, apps.name, access, always_on, open_paths, release, online,
-            coalesce(disabled, 1), undo, sandbox, undo_migrated, made
+            coalesce(disabled, 1) OR stopped, undo, sandbox, undo_migrated, made
         FROM apps JOIN projects ON projects.id = project_id LEFT JOIN users ON users.id = owner
         WHERE project_id = ?";
     db.prepare_cached(sql)?.query_row([project.as_str()], |row| {
@@ -222,7 +223,7 @@ pub fn app(db: &Connection, project: &ProjectId) -> Result<Record> {
             release: optional(row, 6)?,
             releases_made: row.get(12)?,
             is_online: row.get(7)?,
-            is_owner_disabled: row.get(8)?,
+            is_suspended: row.get(8)?,
             undo: optional(row, 9)?.map(|snapshot| Undo { snapshot, migrated }),
             sandbox: row.get(10)?,
         })

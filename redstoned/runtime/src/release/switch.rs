@@ -72,8 +72,8 @@ impl Apps {
 
     async fn try_switch(&self, app: &App, switch: &mut Switch, progress: &Progress) -> Result<()> {
         let Switch { to, name, wishes, data } = switch;
-        if app.state().record.is_owner_disabled || self.get(&app.project).is_none() {
-            let message = "the project has been deleted, or its owner is disabled";
+        if app.state().record.is_suspended || self.get(&app.project).is_none() {
+            let message = "an admin has stopped the app or disabled its owner, or its project has been deleted";
             return Err(Error::new(Code::PermissionDenied, message));
         }
         app.reload_marks().await.map_err(as_its_failure)?;

@@ -15,15 +15,21 @@ use tokio::runtime::Handle;
 use crate::catalog;
 use crate::names::quoted;
 
-/// Blocks for as long as `sink` does, and holds up nothing else meanwhile. Returns notices of
-/// what it left out.
+pub struct Written {
+    /// What was left out.
+    pub notices: Vec<String>,
+    /// All of some app's data was.
+    pub is_partial: bool,
+}
+
+/// Blocks for as long as `sink` does, and holds up nothing else meanwhile.
 pub fn write(
     db: &Db,
     workspaces: &Workspaces,
     running: &Runtime,
-    is_partial: bool,
+    may_be_partial: bool,
     sink: &mut dyn Write,
-) -> Result<Vec<String>> {
+) -> Result<Written> {
     let failed = |cause| Error::io("write the backup", cause);
     let scratch = tempfile::tempdir().map_err(failed)?;
     let copy = scratch.path().join("database");
@@ -48,7 +54,7 @@ pub fn write(
     for path in &release_files {
         backup.file(in_data(&path.to_string_lossy()), File::open(path).map_err(failed)?)?;
     }
-    let mut notices = Vec::new();
+    let (mut notices, mut is_partial) = (Vec::new(), false);
     for app in apps {
         let export =
             runtime.block_on(data.export_held(&app, tempfile::tempfile().map_err(failed)?));
@@ -64,7 +70,10 @@ pub fn write(
                 notices.extend(export.notices.iter().map(|text| format!("In {what}: {text}")));
                 backup.file(&app.entry(), export.file)?;
             }
-            Err(error) if is_partial => notices.push(format!("The backup lacks {what}: {error}")),
+            Err(error) if may_be_partial => {
+                notices.push(format!("The backup lacks {what}: {error}"));
+                is_partial = true;
+            }
             Err(Error { code, message }) => {
                 let refusal = format!("no backup was made, since it would lack {what}: {message}");
                 return Err(Error::new(
@@ -74,7 +83,7 @@ pub fn write(
             }
         }
     }
-    backup.finish().map(|_| notices)
+    backup.finish().map(|_| Written { notices, is_partial })
 }
 
 fn in_data(path: &str) -> &str {
