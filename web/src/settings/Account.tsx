@@ -1,6 +1,7 @@
-// The user's own password.
+// The ways in which the user signs in.
 import { useMutation } from "@tanstack/react-query";
 import { NewPassword, newPasswordIn } from "../account/session";
+import { SignOnLink } from "../account/SignOnLink";
 import { api } from "../api/client";
 import { SHOWN_IN_PLACE } from "../api/queries";
 import type { User } from "../api/types";
@@ -10,7 +11,7 @@ import { fieldsOf, type Fields } from "../ui/forms";
 import { Section } from "../ui/Section";
 import { ErrorNotice, Notice } from "../ui/States";
 
-export function Account({ user }: { user: User }) {
+function Password({ user }: { user: User }) {
   const change = useMutation({
     mutationFn: async (fields: Fields) =>
       api.POST("/session/password", {
@@ -42,5 +43,14 @@ export function Account({ user }: { user: User }) {
         </Button>
       </form>
     </Section>
+  );
+}
+
+export function Account({ user }: { user: User }) {
+  return (
+    <>
+      {user.has_password && <Password user={user} />}
+      <SignOnLink user={user} />
+    </>
   );
 }

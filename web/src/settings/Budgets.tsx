@@ -4,7 +4,7 @@ import { amount } from "../format";
 import { Section } from "../ui/Section";
 import { Loaded } from "../ui/States";
 
-const budget = (money?: number | null) => (typeof money === "number" ? amount(money) : "None");
+const budget = (money?: number | null) => (typeof money === "number" ? amount(money) : "No limit");
 
 export function Budgets() {
   return (
@@ -26,8 +26,7 @@ export function Budgets() {
         )}
       </Loaded>
       <p className="text-xs text-faint">
-        Amounts are in the currency of the model's prices. The server's operator sets the budgets, as{" "}
-        <code>agent.monthly_budget</code> and <code>agent.task_budget</code>.
+        Amounts are in the currency of the model's prices. Whoever runs this Redstone sets the budgets.
       </p>
     </Section>
   );

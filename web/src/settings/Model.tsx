@@ -58,7 +58,7 @@ function OwnModel() {
             </Field>
           </div>
           {provider === "openai-compatible" && (
-            <Field label="Base URL" hint="It must be https, on a host in the server's setting ai.allowed_hosts.">
+            <Field label="Base URL" hint="It must be https, on a host that whoever runs this Redstone has allowed.">
               <input name="base_url" type="url" required placeholder="https://models.example/v1" className="field" />
             </Field>
           )}

@@ -51,7 +51,7 @@ const requestOf = (draft: Draft): BodyOf<"SetModel"> => ({
 function addressHint({ allowed_base_url, allowed_hosts }: ServerModel): string {
   const hosts = allowed_hosts.length > 0 && `https on ${allowed_hosts.join(", ")}`;
   const allowed = [allowed_base_url, hosts].filter(Boolean).join(", or ") || "no address";
-  return `This server allows ${allowed}. For another, such as a local one, the operator names it in ai.base_url.`;
+  return `This server allows ${allowed}. For another, such as a local one, ask whoever runs this Redstone.`;
 }
 
 /** The provider's models, narrowed by what is typed until that is the whole name of one. */

@@ -5,7 +5,7 @@ import type { ComponentProps, ReactNode } from "react";
 import { answer, api } from "../api/client";
 import { SHOWN_IN_PLACE } from "../api/queries";
 import type { ModelChoice, ModelReport } from "../api/types";
-import { capitalized, duration } from "../format";
+import { duration, plain } from "../format";
 import { Badge, Field } from "../ui/Bits";
 import { Row } from "../ui/Section";
 import { ErrorNotice, Notice } from "../ui/States";
@@ -33,7 +33,7 @@ export function Verdict({ report, error }: { report?: ModelReport | null; error?
   const { model, duration_ms, tool_calls, warnings } = report;
   const answered = `${model} answered in ${duration(duration_ms)}${tool_calls ? ", and can call tools" : ""}.`;
   return (
-    <Notice tone={warnings.length > 0 ? "warn" : "good"}>{[answered, ...warnings.map(capitalized)].join("\n")}</Notice>
+    <Notice tone={warnings.length > 0 ? "warn" : "good"}>{[answered, ...warnings.map(plain)].join("\n")}</Notice>
   );
 }
 

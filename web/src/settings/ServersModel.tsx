@@ -5,7 +5,7 @@ import { useState } from "react";
 import { answer, api } from "../api/client";
 import { refresh, useServer } from "../api/queries";
 import type { ModelReport, User } from "../api/types";
-import { capitalized } from "../format";
+import { plain } from "../format";
 import { ownModel } from "../model";
 import { placeBeforeSettings } from "../route";
 import { useStore } from "../store";
@@ -13,6 +13,7 @@ import { Button, buttonClass } from "../ui/Button";
 import { confirm } from "../ui/Confirm";
 import { Section } from "../ui/Section";
 import { Loaded, Notice } from "../ui/States";
+import { FORGOTTEN } from "./adminQueries";
 import { ModelForm } from "./ModelForm";
 import { Current, useTest, Verdict } from "./ModelParts";
 
@@ -45,7 +46,11 @@ function ForMembers() {
 }
 
 function ForAdmins() {
-  const query = useQuery({ queryKey: ["server", "model"], queryFn: () => answer(api.GET("/server/model")) });
+  const query = useQuery({
+    queryKey: ["server", "model"],
+    queryFn: () => answer(api.GET("/server/model")),
+    ...FORGOTTEN,
+  });
   const [isChanging, setChanging] = useState(false);
   const [report, setReport] = useState<ModelReport>();
   const remove = useMutation({
@@ -68,11 +73,11 @@ function ForAdmins() {
         return (
           <>
             <Tested provider={current.provider} model={current.model} firstReport={report} />
-            {current.problem && <Notice tone="warn">{capitalized(current.problem)}</Notice>}
+            {current.problem && <Notice tone="warn">{plain(current.problem)}</Notice>}
             {current.source === "file" ? (
               <p className="text-soft">
-                The server's settings file names this model. To choose one here, have the operator remove{" "}
-                <code>ai.model</code> from <code>redstone.toml</code> and run <code>redstone reload</code>.
+                The server's settings file names this model. To choose one here, ask whoever runs this Redstone
+                to take it out of that file.
               </p>
             ) : (
               <div className="flex gap-2">

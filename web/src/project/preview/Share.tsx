@@ -1,22 +1,29 @@
 // Links that let someone without an account see the preview for a while.
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Link, Share2 } from "lucide-react";
-import { useState } from "react";
+import { Link } from "lucide-react";
 import { all, answer, api, at } from "../../api/client";
 import { refresh, SHOWN_IN_PLACE } from "../../api/queries";
+import type { Share } from "../../api/types";
 import { isLocal } from "../../route";
 import { CopyField, Time } from "../../ui/Bits";
 import { Button } from "../../ui/Button";
-import { Dialog } from "../../ui/Dialog";
-import { fieldsOf } from "../../ui/forms";
-import { Row, Rows } from "../../ui/Section";
+import { confirm } from "../../ui/Confirm";
+import { fieldsOf, type Fields } from "../../ui/forms";
+import { Row, Rows, Section } from "../../ui/Section";
 import { ErrorNotice, Notice } from "../../ui/States";
 import { NewAddress } from "./NewAddress";
 import { usePreviewStatus } from "./usePreview";
 
-const SPANS = Object.entries({ "an hour": 3600, "a day": 86400, "a week": 7 * 86400 });
+const SPANS = Object.entries({ "an hour": 3600, "a day": 86400, "a week": 7 * 86400, "30 days": 30 * 86400 });
 
-function ShareDialog({ project, onClose }: { project: string; onClose: () => void }) {
+const mayRevoke = ({ name }: Share) =>
+  confirm({
+    title: name ? `Revoke the link for ${name}?` : "Revoke this link?",
+    description: "It stops working for everyone who has it, and cannot be brought back.",
+    verb: "Revoke the link",
+  });
+
+export function PreviewLinks({ project }: { project: string }) {
   const shares = useQuery({
     queryKey: ["project", project, "shares"],
     queryFn: () =>
@@ -24,8 +31,10 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
   });
   const options = { meta: SHOWN_IN_PLACE, onSettled: () => refresh("project", project, "shares") };
   const create = useMutation({
-    mutationFn: (valid_seconds: number) =>
-      answer(api.POST("/projects/{project}/shares", { ...at({ project }), body: { valid_seconds } })),
+    mutationFn: ({ text }: Fields) => {
+      const body = { name: text("link_name"), valid_seconds: Number(text("seconds")) };
+      return answer(api.POST("/projects/{project}/shares", { ...at({ project }), body }));
+    },
     ...options,
   });
   const revoke = useMutation({
@@ -35,19 +44,34 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
   const preview = usePreviewStatus(project).data;
   const made = shares.data?.some(({ id }) => id === create.data?.id) && create.data;
   return (
-    <Dialog
-      title="Share the preview"
-      description="Anyone who has the link can use the running app. They cannot edit it or prompt."
-      onClose={onClose}
+    <Section
+      title="Preview links"
+      description="Anyone who has a link can use the preview, without an account. They see neither the code nor the chat."
     >
       <form
-        className="flex items-center gap-2"
-        onSubmit={(event) => create.mutate(Number(fieldsOf(event).text("seconds")))}
+        className="flex flex-wrap items-center gap-2"
+        onSubmit={(event) => {
+          const form = event.currentTarget;
+          create.mutate(fieldsOf(event), { onSuccess: () => form.reset() });
+        }}
       >
-        <select name="seconds" aria-label="How long the link works" defaultValue={86400} className="field h-8">
+        <input
+          name="link_name"
+          aria-label="Who the link is for"
+          placeholder="Who is it for?"
+          maxLength={100}
+          autoComplete="off"
+          className="field h-8 flex-1 max-sm:basis-full"
+        />
+        <select
+          name="seconds"
+          aria-label="How long the link works"
+          defaultValue={86400}
+          className="field h-8 w-36 max-sm:flex-1"
+        >
           {SPANS.map(([span, seconds]) => (
             <option key={span} value={seconds}>
-              Works for {span}
+              For {span}
             </option>
           ))}
         </select>
@@ -55,23 +79,36 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
           Create a link
         </Button>
       </form>
-      {made && <CopyField label="Share link" value={made.url} />}
+      {made && (
+        <div className="flex flex-col gap-1.5">
+          <CopyField label="Share link" value={made.url} />
+          <p className="text-xs font-medium text-warn">Copy it now. It is shown only this once.</p>
+        </div>
+      )}
       {made && isLocal(made.url) && (
         <Notice tone="info">Redstone listens on this computer only, so the link works nowhere else.</Notice>
       )}
+      {preview?.state === "stopped" && (
+        <Notice tone="warn">The preview is stopped, so its links show nothing until you start it again.</Notice>
+      )}
       <ErrorNotice error={create.error ?? revoke.error ?? shares.error} />
       <Rows>
-        {(shares.data ?? []).map(({ id, expires_at }) => (
+        {(shares.data ?? []).map((share) => (
           <Row
-            key={id}
+            key={share.id}
             lead={<Link className="text-faint" />}
-            title={
+            title={share.name || "Unnamed link"}
+            detail={
               <>
-                Expires <Time at={expires_at} />
+                Made <Time at={share.created_at} /> · Expires <Time at={share.expires_at} />
               </>
             }
           >
-            <Button isSmall disabled={revoke.isPending} onClick={() => revoke.mutate(id)}>
+            <Button
+              isSmall
+              isBusy={revoke.isPending && revoke.variables === share.id}
+              onClick={async () => (await mayRevoke(share)) && revoke.mutate(share.id)}
+            >
               Revoke
             </Button>
           </Row>
@@ -81,18 +118,6 @@ function ShareDialog({ project, onClose }: { project: string; onClose: () => voi
       {preview?.public === false && revoke.isSuccess && (
         <Notice tone="good">The link is revoked. Whoever came in with it is shut out within 5 seconds.</Notice>
       )}
-    </Dialog>
-  );
-}
-
-export function ShareButton({ project }: { project: string }) {
-  const [isOpen, setOpen] = useState(false);
-  return (
-    <>
-      <Button icon={Share2} aria-label="Share" className="max-sm:px-2" onClick={() => setOpen(true)}>
-        <span className="max-sm:hidden">Share</span>
-      </Button>
-      {isOpen && <ShareDialog project={project} onClose={() => setOpen(false)} />}
-    </>
+    </Section>
   );
 }
