@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
 pub use crate::health::Health;
-use crate::launch::{Accounts, EXIT_BAD_SETTINGS, FINAL_STOP, Launch};
+use crate::launch::{Accounts, BackupFolder, EXIT_BAD_SETTINGS, FINAL_STOP, Launch};
 pub use crate::launch::{Daemon, Listener};
 use crate::rpc::callers::{self, Caller};
 use crate::{Code, Error, Result, confine, logging, rpc, sys};
@@ -89,6 +89,11 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
     let handles = launch.handles.into_iter().map(sys::adopt).collect::<nix::Result<Vec<_>>>();
     // They stay open until the process is gone.
     std::mem::forget(handles.map_err(|cause| Error::internal("take over the handles", cause))?);
+    let backups = launch.backups.map(|given| {
+        let BackupFolder { path, handle } = given?;
+        let handle = sys::adopt(handle).map_err(|cause| cause.to_string())?;
+        Ok(BackupFolder { path, handle: Arc::new(handle) })
+    });
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     crate::metrics::open_process_status();
     let confinement = confine::confine(daemon, &launch.accounts, launch.engine.as_ref())?;
@@ -99,6 +104,7 @@ fn confine_and_run<S, F: Future<Output = Result<()>>>(
         health: Health::begin(confinement),
         accounts: launch.accounts,
         cores,
+        backups,
         listeners: Arc::new(listeners),
         final_stop: Arc::default(),
     };
@@ -155,6 +161,8 @@ pub struct Context<S> {
     pub accounts: Accounts,
     /// Counted before confinement, which hides the cgroup's limit.
     pub cores: usize,
+    /// As in [`Launch`].
+    pub backups: Option<Result<BackupFolder<Arc<OwnedFd>>, String>>,
     listeners: Arc<BTreeMap<Listener, OwnedFd>>,
     final_stop: Arc<AtomicBool>,
 }

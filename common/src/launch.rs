@@ -17,6 +17,9 @@ use crate::config::Log;
 
 pub const FINAL_STOP: u8 = b'.';
 
+/// The supervisor's link to the folder of scheduled backups, by which redstoned's confinement finds it.
+pub const BACKUPS_LINK: &str = "run/backups";
+
 /// The exit status of a daemon that refuses its settings (`EX_CONFIG`).
 pub const EXIT_BAD_SETTINGS: u8 = 78;
 
@@ -83,6 +86,8 @@ pub enum Listener {
     PlainHttp,
     /// Where redstoned asks egressd to CONNECT to the certificate authority.
     Acme,
+    /// Where redstoned asks egressd to CONNECT to the identity provider.
+    SignOn,
     /// Where brokerd asks egressd to CONNECT to a host that an owner approved.
     Connections,
     /// Where brokerd asks egressd to CONNECT to a registry, or to a host that builds may read.
@@ -131,6 +136,15 @@ pub struct Launch<S> {
     pub check_only: bool,
     /// For sandboxd alone.
     pub engine: Option<EngineAccess>,
+    /// For redstoned alone, if backups are scheduled: their folder, or why it cannot be used.
+    pub backups: Option<Result<BackupFolder<RawFd>, String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BackupFolder<Handle> {
+    /// Only for telling people.
+    pub path: String,
+    pub handle: Handle,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redstone_common::launch::{Accounts, EXIT_BAD_SETTINGS, EngineAccess, Launch};
+use redstone_common::launch::{Accounts, BackupFolder, EXIT_BAD_SETTINGS, EngineAccess, Launch};
 use redstone_common::{Daemon, Error, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 
-use crate::accounts;
 use crate::engine::EngineSocket;
 use crate::error::misconfigured;
 use crate::listeners::Listeners;
 use crate::plan::{DaemonSettings, Plan};
 use crate::process::{self, Process};
+use crate::{accounts, backup_folder};
 
 pub struct Launcher {
     pub plan: watch::Sender<Arc<Plan>>,
@@ -36,7 +36,11 @@ impl Launcher {
     pub async fn start(&self, daemon: Daemon) -> Result<Process> {
         let (plan, command) = (self.plan(), process::command(daemon.name())?);
         let failed = |cause| Error::io(&format!("start {daemon}"), cause);
-        let (mut process, launch) = self.spawn(daemon, &plan, command).map_err(failed)?;
+        let backups = match daemon {
+            Daemon::Redstoned => backup_folder::open(&plan.config.backup, self.accounts).await,
+            _ => None,
+        };
+        let (mut process, launch) = self.spawn(daemon, &plan, backups, command).map_err(failed)?;
         process.send(&launch.encode().map_err(failed)?, start_patience(&plan)).await;
         Ok(process)
     }
@@ -46,6 +50,7 @@ impl Launcher {
         &self,
         daemon: Daemon,
         plan: &Plan,
+        backups: Option<Result<BackupFolder<OwnedFd>, String>>,
         mut command: tokio::process::Command,
     ) -> io::Result<(Process, Launch<DaemonSettings>)> {
         let mut copies = Vec::new();
@@ -60,6 +65,13 @@ impl Launcher {
         for (listener, socket) in self.listeners.of(daemon) {
             launch.listeners.insert(listener, pass(socket)?);
         }
+        launch.backups = match backups {
+            Some(Ok(BackupFolder { path, handle })) => {
+                Some(Ok(BackupFolder { path, handle: pass(handle.as_fd())? }))
+            }
+            Some(Err(why)) => Some(Err(why)),
+            None => None,
+        };
         let mut engine = None;
         if let DaemonSettings::Sandboxd(settings) = &mut launch.settings {
             launch.engine = Some(if plan.is_isolated() {
@@ -91,6 +103,7 @@ fn bare_launch(daemon: Daemon, plan: &Plan, accounts: Accounts) -> Launch<Daemon
         handles: Vec::new(),
         check_only: false,
         engine: None,
+        backups: None,
     }
 }
 

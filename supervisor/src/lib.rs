@@ -5,6 +5,7 @@
 
 mod accounts;
 mod authority;
+mod backup_folder;
 mod control;
 mod disks;
 mod engine;

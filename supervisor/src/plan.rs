@@ -52,7 +52,7 @@ impl Plan {
         ports: Ports,
         authority: Authority,
     ) -> Result<Self> {
-        let Loaded { config, api_key, mut warnings } = loaded;
+        let Loaded { config, api_key, client_secret, mut warnings } = loaded;
         let origins = origins(&config, ports)?;
         let redstoned = RedstonedSettings {
             api: config.api.clone(),
@@ -63,6 +63,7 @@ impl Plan {
             preview: config.preview.clone(),
             apps: config.apps.clone(),
             data: config.data.clone(),
+            backup: config.backup.clone(),
             sandbox: config.sandbox.clone(),
             timeout: config.timeout.clone(),
             project: config.project.clone(),
@@ -71,11 +72,13 @@ impl Plan {
             ai: config.ai.clone(),
             agent: config.agent.clone(),
             acme: config.acme.clone(),
+            oidc: config.oidc.clone(),
             connections: config.connections.clone(),
             tunnelled_build_hosts: tunnelled_build_hosts(&config)?,
             registry_tokens: secret_files::registry_tokens(&config.registry, &mut warnings)?,
             secrets_key: secret_files::secrets_key(&config.secrets, &mut warnings)?,
             api_key,
+            client_secret,
             ca_pem: trust::authorities(&config.egress.ca_file, &mut warnings)?,
         };
         let sandboxd = SandboxdSettings {
@@ -95,6 +98,7 @@ impl Plan {
             registry: config.registry.clone(),
             ai: config.ai.clone(),
             acme: config.acme.clone(),
+            oidc: config.oidc.clone(),
             connections: config.connections.clone(),
         };
         let brokerd = BrokerdSettings {
@@ -218,6 +222,7 @@ mod tests {
         Loaded {
             config: Config::default(),
             api_key: Some(PipedSecret(key.into())),
+            client_secret: Some(PipedSecret(key.into())),
             warnings: vec![],
         }
     }

@@ -185,11 +185,11 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
     })
 }
 
-fn can_ask(out: &Output) -> bool {
+pub fn can_ask(out: &Output) -> bool {
     !out.json && io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-fn confirm(question: &str, out: &Output) -> bool {
+pub fn confirm(question: &str, out: &Output) -> bool {
     out.stderr(crate::terminal::plain(&format!("{question} [y/N] ")).as_bytes());
     let mut line = String::new();
     io::stdin().read_line(&mut line).is_ok()

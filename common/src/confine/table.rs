@@ -8,7 +8,7 @@ use self::Use::{
 use crate::Daemon::{self, Brokerd, Egressd, Previewd, Redstoned, Sandboxd};
 use crate::doors::Door;
 use crate::home;
-use crate::launch::EngineAccess;
+use crate::launch::{BACKUPS_LINK, EngineAccess};
 
 /// What may be done at a path and beneath it.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +44,7 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
         (Redstoned, _) => Profile {
             paths: vec![
                 (ReadWrite, home::DATA.into()),
+                (ReadWrite, BACKUPS_LINK.into()),
                 (BindSockets, Door::Files.root()),
                 (Connect, Sandboxd.socket()),
                 (Connect, Egressd.socket()),
@@ -52,6 +53,7 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
                 (Connect, home::MODELS_SOCKET.into()),
                 (Connect, home::IMAGES_SOCKET.into()),
                 (Connect, home::ACME_SOCKET.into()),
+                (Connect, home::SIGN_ON_SOCKET.into()),
             ],
             chroot: true,
             ..base
@@ -82,7 +84,6 @@ pub fn profile(daemon: Daemon, engine: Option<&EngineAccess>) -> Profile {
         (Sandboxd, Some(EngineAccess::Socket { path, gid })) => Profile {
             paths: vec![
                 (Connect, path.clone()),
-                (Read, "/proc/meminfo".into()),
                 (ManageFolders, home::DOORS.into()),
                 // Each sandbox's /etc/passwd.
                 (ReadWrite, Door::Files.root()),

@@ -29,6 +29,16 @@ pub async fn backup(mut call: Call, caller: Caller) -> Result<Response> {
     reply::download(events, "application/x-tar", "redstone-backup.tar").await
 }
 
+pub async fn export_audit(mut call: Call, caller: Caller) -> Result<Response> {
+    let request: v1::ExportAuditRequest = call.message(&caller).await?;
+    let (media, name) = match request.format.as_str() {
+        "jsonl" => ("application/jsonl", "redstone-audit.jsonl"),
+        _ => ("text/csv; charset=utf-8", "redstone-audit.csv"),
+    };
+    let events = call.http.api.export_audit(&caller, request).await?;
+    reply::download(events, media, name).await
+}
+
 pub async fn import_project(mut call: Call, caller: Caller) -> Result<Response> {
     let first = v1::ImportProjectRequest { data: Vec::new(), ..call.parameters().await? };
     let part = |data, more| v1::ImportProjectRequest { data, more, ..Default::default() };
