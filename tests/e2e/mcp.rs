@@ -1,9 +1,9 @@
-//! `redstone mcp`, driven by the official TypeScript client.
+//! `redstone mcp` and MCP over HTTP, driven by the official TypeScript client.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
-use redstone_tests::{Redstone, Value, host, http, json};
+use redstone_tests::{Api, Redstone, Value, host, http, json, wait_until};
 
 const SECRET: &str = "canary-5be1d04c97af";
 const MANIFEST: &str = r#"{"scripts": {"build": "node build.js", "dev": "node server.js"}}"#;
@@ -12,16 +12,25 @@ const SERVER: &str = "const read = (name) => require('fs').readFileSync(name, 'u
     console.log('settings:', read('.env'));
     require('http').createServer((_, to) => to.end(read('index.html'))).listen(process.env.PORT);";
 
-struct Client {
+pub struct Client {
     driver: Child,
     replies: BufReader<ChildStdout>,
 }
 
 impl Client {
     fn connect(redstone: &Redstone, token: &Value) -> Self {
+        Self::with_token(redstone, token, host::binary("redstone").to_str().unwrap())
+    }
+
+    fn with_token(redstone: &Redstone, token: &Value, server: &str) -> Self {
         let mut node = redstone.program("node");
-        node.arg(host::repository().join("tests/mcp/client.mjs")).arg(host::binary("redstone"));
         node.env("REDSTONE_TOKEN", token["token"].as_str().unwrap());
+        Self::of(node, server)
+    }
+
+    /// `server` is a URL, or the `redstone` program.
+    pub fn of(mut node: Command, server: &str) -> Self {
+        node.arg(host::repository().join("tests/mcp/client.mjs")).arg(server);
         let mut driver = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(driver.stdout.take().unwrap());
         Self { driver, replies }
@@ -45,7 +54,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn ok(&mut self, name: &str, arguments: Value) -> String {
+    pub fn ok(&mut self, name: &str, arguments: Value) -> String {
         self.call(name, arguments, false)
     }
 }
@@ -122,4 +131,79 @@ fn the_official_client_creates_edits_builds_and_previews_a_project_and_sees_no_s
     assert!(mcp.call("write_file", replace(), true).contains("CONFLICT"));
     // Another session has read nothing, though it has the same token.
     Client::connect(&redstone, &bob).ok("write_file", replace());
+}
+
+#[test]
+fn over_http_the_same_tools_obey_roles_scopes_and_revocation() {
+    let redstone = Redstone::start();
+    let waits = r#"{"scripts": {"build": "node -e 'setInterval(() => {}, 1000)'"}}"#;
+    redstone.import("shop", &[("notes.md", "first"), ("package.json", waits)]);
+    redstone.import("other", &[("index.html", "")]);
+    redstone.put("shop", ".env", format!("TOKEN={SECRET}"));
+    let url = format!("{}/mcp", redstone.api_url());
+    let over_http = |token: &Value| Client::with_token(&redstone, token, &url);
+    let (owner, bob) = (redstone.ok(&["token", "create"]), redstone.ok(&["user", "add", "bob"]));
+    let mut mcp = over_http(&owner);
+    assert_eq!(mcp.send(json!({})), Client::connect(&redstone, &owner).send(json!({})));
+
+    let (notes, replace) =
+        (|| json!({"path": "notes.md"}), |text| json!({"path": "notes.md", "content": text}));
+    assert!(mcp.call("read_file", json!({"path": ".env"}), true).contains("SECRET_FILE"));
+    mcp.ok("write_file", replace("second"));
+    mcp.ok("write_file", replace("third"));
+    mcp.ok("undo", json!({}));
+    assert!(mcp.ok("read_file", notes()).contains("first"));
+    redstone.put("shop", "notes.md", "saved by hand");
+    assert!(mcp.call("write_file", replace("unseen"), true).contains("CONFLICT"));
+
+    let mut member = over_http(&bob);
+    assert!(member.call("read_file", notes(), true).contains("NOT_FOUND"));
+    redstone.ok(&["member", "add", "shop", "bob", "--role", "viewer"]);
+    member.ok("read_file", notes());
+    assert!(member.call("write_file", replace("by bob"), true).contains("PERMISSION_DENIED"));
+    redstone.ok(&["member", "add", "shop", "bob", "--role", "editor"]);
+    member.ok("write_file", replace("by bob"));
+    redstone.ok(&[
+        "token",
+        "revoke",
+        redstone.ok(&["token", "ls", "--user", "bob"])[0]["id"].as_str().unwrap(),
+    ]);
+    assert!(member.send(json!({}))["thrown"].to_string().contains("UNAUTHENTICATED"));
+
+    let mut limited =
+        over_http(&redstone.ok(&["token", "create", "--project", "shop", "--read-only"]));
+    assert!(limited.ok("read_file", notes()).contains("by bob"));
+    assert!(limited.call("write_file", replace("no"), true).contains("PERMISSION_DENIED"));
+    limited.call("list_files", json!({"project": "other"}), true);
+    limited.call("create_project", json!({"name": "more"}), true);
+
+    let (admin, nobody) = (Api::admin(&redstone), Api::anonymous(&redstone));
+    let post = |api: &Api, message: Value| {
+        let mut headers = Vec::from_iter(api.headers.iter().map(|(name, value)| (*name, &**value)));
+        headers.push(("accept", "application/json, text/event-stream"));
+        headers.extend([("content-type", "application/json"), ("mcp-session-id", "one")]);
+        http::request("POST", &url, &headers, message.to_string())
+    };
+    let link = redstone.ok(&["user", "reset"])["invite_url"].take();
+    let code = link.as_str().unwrap().split_once('=').unwrap().1;
+    let setup = json!({"code": code, "password": "a long enough password"});
+    let session = nobody.with_session(&nobody.post("/setup", setup));
+    let ping = || json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+    assert_eq!(post(&admin, ping()).events()[0]["id"], 1);
+    post(&session, ping()).refused(401, "UNAUTHENTICATED");
+    post(&admin.with("origin", "https://other.example"), ping()).refused(403, "PERMISSION_DENIED");
+    post(&admin.with("host", "other.example"), ping()).refused(403, "PERMISSION_DENIED");
+    post(&admin, json!([ping()])).refused(400, "INVALID_ARGUMENT");
+
+    std::thread::scope(|scope| {
+        let build = json!({"name": "run_build", "arguments": {"project": "shop"}});
+        let call = json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": build});
+        let building = scope.spawn(|| post(&admin, call));
+        wait_until("the build's sandbox", || !redstone.containers().is_empty());
+        let (method, params) = ("notifications/cancelled", json!({"requestId": 7}));
+        let cancel = json!({"jsonrpc": "2.0", "method": method, "params": params});
+        assert_eq!(post(&admin, cancel).status, 202);
+        assert!(building.join().unwrap().events().is_empty());
+        wait_until("the sandbox to end", || redstone.containers().is_empty());
+    });
 }

@@ -1,11 +1,18 @@
-// Runs `redstone mcp` under the official client. Each line of input is a tool call, or {} to list
-// the tools, and gets one line of output.
+// Runs the official client against a URL, or against `PROGRAM mcp`. Each line of input is a tool
+// call, or {} to list the tools, and gets one line of output.
 import { createInterface } from "node:readline";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
 const client = new Client({ name: "redstone-tests", version: "1" });
-await client.connect(new StdioClientTransport({ command: process.argv[2], args: ["mcp"], env: process.env }));
+const server = process.argv[2];
+const headers = { authorization: `Bearer ${process.env.REDSTONE_TOKEN}` };
+await client.connect(
+  URL.canParse(server)
+    ? new StreamableHTTPClientTransport(new URL(server), { requestInit: { headers } })
+    : new StdioClientTransport({ command: server, args: ["mcp"], env: process.env }),
+);
 
 // The client's usual timeout stands, so a long call lives on the server's progress alone.
 const patient = { onprogress() {}, resetTimeoutOnProgress: true };

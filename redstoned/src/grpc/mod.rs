@@ -22,6 +22,9 @@ use crate::service::Service;
 use crate::streams::Events;
 use crate::tasks::images;
 
+/// A question to reflection, which only names a file or a symbol.
+const QUESTION_BYTES: usize = 4096;
+
 #[derive(Clone)]
 struct Grpc(Api);
 
@@ -31,9 +34,11 @@ pub fn public(service: &Service) -> Result<Routes> {
             .register_encoded_file_descriptor_set(V1_DESCRIPTORS)
     };
     let broken = |cause| Error::internal("describe the API", cause);
+    let v1 = reflection().build_v1().map_err(broken)?;
+    let v1alpha = reflection().build_v1alpha().map_err(broken)?;
     let routes = services(Grpc(Api { service: service.clone() }))
-        .add_service(reflection().build_v1().map_err(broken)?)
-        .add_service(reflection().build_v1alpha().map_err(broken)?);
+        .add_service(v1.max_decoding_message_size(QUESTION_BYTES))
+        .add_service(v1alpha.max_decoding_message_size(QUESTION_BYTES));
     Ok(routes.into_axum_router().layer(axum::middleware::map_response(with_our_code)).into())
 }
 
@@ -46,6 +51,9 @@ async fn with_our_code(response: axum::response::Response) -> axum::response::Re
 }
 
 fn unreadable(status: Status) -> Error {
+    if status.metadata().contains_key(CODE_TRAILER) {
+        return Error::from_peer("the client", status);
+    }
     let code = match status.code() {
         tonic::Code::Unimplemented => {
             return Error::new(Code::UnsupportedOperation, "there is no such RPC or encoding");
@@ -57,9 +65,13 @@ fn unreadable(status: Status) -> Error {
 }
 
 impl Grpc {
-    /// The socket admits only operators. One who sends a token has that token's rights instead.
+    /// The TCP listener has found the caller already. The socket admits only operators, and one who
+    /// sends a token has that token's rights instead. Nothing but the socket gives a uid.
     async fn open<T>(&self, request: Request<T>) -> Result<(Caller, T)> {
-        let (metadata, extensions, message) = request.into_parts();
+        let (metadata, mut extensions, message) = request.into_parts();
+        if let Some(caller) = extensions.remove::<Caller>() {
+            return Ok((caller, message));
+        }
         let unknown =
             || Error::new(Code::Unauthenticated, "the kernel does not say who is calling");
         let uid = rpc::peer_uid(&extensions).ok_or_else(unknown)?;
@@ -72,6 +84,15 @@ impl Grpc {
         };
         Ok((caller, message))
     }
+}
+
+/// Whether the RPC at `path` takes more than one message.
+pub fn streams_in(path: &str) -> bool {
+    let rpc = path.strip_prefix("/redstone.v1.").and_then(|rpc| rpc.split_once('/'));
+    path.starts_with("/grpc.reflection.")
+        || SHAPES.iter().any(|(shape, service, stream)| {
+            *shape == "upload" && rpc == stream.strip_suffix("Stream").map(|name| (*service, name))
+        })
 }
 
 fn incoming<T: 'static>(messages: Streaming<T>) -> Events<T> {
@@ -87,6 +108,9 @@ macro_rules! serve {
         $shape:ident $name:ident($in:ident) -> $out:ident as $stream:ident,
             access $access:tt, $form:ident $method:ident $path:literal;
     )*})*) => {
+        const SHAPES: &[(&str, &str, &str)] =
+            &[$($((stringify!($shape), stringify!($trait), stringify!($stream)),)*)*];
+
         fn services(face: Grpc) -> Routes {
             Routes::default()$(.add_service(
                 v1::$server_module::$server::new(face.clone())

@@ -1,10 +1,16 @@
 //! Accepts connections, up to a bound, and drops those whose clients do not move.
 
+mod http2;
+
+use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
+use futures_util::FutureExt;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use nix::sys::socket::{setsockopt, sockopt};
@@ -12,7 +18,7 @@ use redstone_common::config::RedstonedSettings;
 use redstone_common::{Code, Error, Result};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -21,7 +27,10 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
 use super::connections::{Connection, Connections};
+use super::reply;
 
+/// The start of it, which begins no HTTP/1 request.
+const HTTP2_PREFACE: &[u8] = b"PRI ";
 const HEAD_BYTES: usize = 64 * 1024;
 /// In each direction, for each connection.
 const BUFFER_BYTES: usize = 2 * HEAD_BYTES;
@@ -47,10 +56,11 @@ pub fn tls(settings: &RedstonedSettings) -> Result<Option<TlsAcceptor>> {
     let key = key.map_err(|_| bad("key_file holds no unencrypted PEM key"))?;
     #[expect(deprecated, reason = "ring, the provider in use, lacks post-quantum key exchange")]
     let provider = rustls::crypto::ring::default_provider();
-    let config = rustls::ServerConfig::builder_with_provider(provider.into())
+    let mut config = rustls::ServerConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .map_err(|cause| bad(&format!("key_file does not fit the certificate: {cause}")))?;
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(Some(Arc::new(config).into()))
 }
 
@@ -62,7 +72,7 @@ pub async fn serve(
 ) -> Result<()> {
     let patience = Duration::from_secs(settings.api.stall_s.into());
     let server = Acceptor { router, tls: tls(settings)?, patience, shutdown: shutdown.clone() };
-    let table = Connections::new(settings.api.max_connections as usize);
+    let table = Connections::new(settings.api.max_connections as usize, settings.proxies()?);
     let connections = TaskTracker::new();
     let accept = async {
         loop {
@@ -91,6 +101,8 @@ impl Acceptor {
         if setsockopt(&stream, sockopt::TcpUserTimeout, &milliseconds).is_err() {
             return;
         }
+        // HTTP/2 writes small frames, which must not wait for each other's acknowledgement.
+        stream.set_nodelay(true).ok();
         let lingers = match &self.tls {
             None => self.speak(&mut stream, peer).await,
             Some(tls) => match timeout(self.patience, tls.accept(&mut stream)).await {
@@ -106,15 +118,35 @@ impl Acceptor {
         }
     }
 
-    /// True if the connection came to an orderly end.
+    /// True if the connection came to an orderly end. Its first bytes say which HTTP it speaks, since
+    /// without TLS nothing else does.
     async fn speak(&self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: &Connection) -> bool {
+        let mut stream = BufReader::with_capacity(HTTP2_PREFACE.len(), stream);
+        let first = timeout(self.patience, stream.fill_buf());
+        let Some(Ok(Ok(first))) = self.shutdown.run_until_cancelled(first).await else {
+            return false;
+        };
+        if first != HTTP2_PREFACE {
+            return self.speak_http1(stream, peer).await;
+        }
+        let (head_bytes, buffer_bytes) = (HEAD_BYTES as u32, BUFFER_BYTES);
+        let limits =
+            http2::Limits { head_bytes, buffer_bytes, patience: self.patience, drain: DRAIN };
+        let router = self.router.clone();
+        let answer = move |request, place| answer(router.clone(), request, place);
+        http2::speak(stream, peer, limits, self.shutdown.cancelled(), answer).await;
+        false
+    }
+
+    async fn speak_http1(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        peer: &Connection,
+    ) -> bool {
         let (router, peer) = (self.router.clone(), peer.clone());
-        let service = hyper::service::service_fn(
-            move |mut request: hyper::Request<hyper::body::Incoming>| {
-                request.extensions_mut().insert(peer.clone());
-                router.clone().oneshot(request)
-            },
-        );
+        let service = hyper::service::service_fn(move |request| {
+            answer(router.clone(), request, Some(peer.clone())).map(Ok::<_, Infallible>)
+        });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(self.patience)
@@ -128,4 +160,23 @@ impl Acceptor {
         connection.as_mut().graceful_shutdown();
         connection.await.is_ok()
     }
+}
+
+async fn answer(
+    router: Router,
+    mut request: hyper::Request<Incoming>,
+    place: Option<Connection>,
+) -> Response {
+    let is_grpc = reply::is_grpc(request.headers());
+    let Ok(response) = match place {
+        Some(place) => {
+            request.extensions_mut().insert(place);
+            router.oneshot(request).await
+        }
+        None => {
+            let message = "too many requests are under way; let some of them finish";
+            Ok(reply::failure(Error::new(Code::RateLimited, message)))
+        }
+    };
+    if is_grpc { reply::for_grpc(response) } else { response }
 }

@@ -4,11 +4,12 @@ use std::convert::Infallible;
 
 use axum::Json;
 use axum::body::Body;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use redstone_common::{Code, Error, Result};
+use http_body_util::BodyExt;
+use redstone_common::{Code, Error, Result, request_id};
 use redstone_proto::v1::{self, download_event};
 use serde::Serialize;
 use serde_json::json;
@@ -36,6 +37,7 @@ pub fn status(code: Code) -> StatusCode {
 
 pub fn failure(error: Error) -> Response {
     let mut response = (status(error.code), Json(error.to_json())).into_response();
+    response.extensions_mut().insert(error);
     let (name, value) = match response.status() {
         StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
         StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "30"),
@@ -43,6 +45,31 @@ pub fn failure(error: Error) -> Response {
     };
     response.headers_mut().insert(name, HeaderValue::from_static(value));
     response
+}
+
+pub fn is_grpc(request: &HeaderMap) -> bool {
+    let kind = request.get(header::CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
+    matches!(kind.strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]))
+}
+
+/// A [`failure`] as a gRPC client reads it. Any other answer stays as it is.
+pub fn for_grpc(mut response: Response) -> Response {
+    let Some(error) = response.extensions_mut().remove::<Error>() else { return response };
+    let mut refusal = tonic::Status::from(error).into_http::<Body>();
+    if let Some(id) = response.headers_mut().remove(request_id::HEADER) {
+        refusal.headers_mut().insert(request_id::HEADER, id);
+    }
+    refusal
+}
+
+/// Keeps `held`, such as the request's place, until the body has been sent.
+pub fn holding(response: Response, held: impl Send + 'static) -> Response {
+    response.map(|body| {
+        Body::new(BodyExt::map_err(body, move |error| {
+            let _held = &held;
+            error
+        }))
+    })
 }
 
 pub fn json(message: impl Serialize) -> Response {

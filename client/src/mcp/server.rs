@@ -1,10 +1,4 @@
-//! `redstone mcp`: an MCP server on standard input and output, each of whose tools is an API call.
-//!
-//! A model reads all that this returns, so it uses only calls that mask the project's secrets.
-
-mod arguments;
-mod own_tools;
-mod session;
+//! Lists MCP's tools and carries out their calls, whatever the transport.
 
 use std::time::Duration;
 
@@ -15,15 +9,14 @@ use rmcp::model::{
     ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
     ServerConfig, Tool, ToolAnnotations,
 };
-use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 
-use self::arguments::Arguments;
-use self::own_tools::OWN_TOOLS;
-use self::session::{Session, present};
-use super::api::{Api, answer};
-use crate::output::Exit;
+use super::arguments::Arguments;
+use super::own_tools::OWN_TOOLS;
+use super::session::{Session, present};
+use crate::api::answer;
 
 const INSTRUCTIONS: &str = "Redstone keeps web projects, and runs their code only in sandboxes. \
     Reach a project's files through these tools alone: they are not on your disk. Make or pick a \
@@ -36,22 +29,17 @@ const INSTRUCTIONS: &str = "Redstone keeps web projects, and runs their code onl
 /// Clients give up on a call that is silent for about a minute, and an install can take longer.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
-struct McpServer {
+#[derive(Clone)]
+pub struct McpServer {
     session: Session,
     agent_tools: Vec<v1::Tool>,
 }
 
-pub async fn run(api: Api) -> Result<Exit> {
-    let agent_tools = answer(api.tools().list_tools(v1::ListToolsRequest {})).await?.tools;
-    let server = McpServer { session: Session::new(api), agent_tools };
-    match server.serve((tokio::io::stdin(), tokio::io::stdout())).await {
-        Ok(running) => drop(running.waiting().await),
-        Err(ServerInitializeError::ConnectionClosed(_)) => {}
-        Err(cause) => {
-            return Err(Error::invalid(format!("the client does not speak MCP: {cause}")));
-        }
+impl McpServer {
+    pub async fn new(session: Session) -> Result<Self> {
+        let list = answer(session.api.tools().list_tools(v1::ListToolsRequest {})).await?;
+        Ok(Self { session, agent_tools: list.tools })
     }
-    Ok(Exit::Done)
 }
 
 impl ServerHandler for McpServer {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::session::{Session, present};
-use crate::client::api::{answer, next};
+use crate::api::{answer, next};
 use crate::terminal::plain;
 
 const LOG_BYTES: usize = 16 * 1024;

@@ -1,31 +1,30 @@
 //! One client's dealings with the API: its calls of the agent's tools, and their undo points.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use redstone_common::Result;
-use redstone_common::ids::random_hex;
 use redstone_proto::v1;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::arguments::Arguments;
-use crate::client::api::{Api, answer};
+use crate::api::{Clients, answer};
 
+/// The projects whose present series of edits has its undo point. Edits hold the lock, so those
+/// that a client sends in parallel do not conflict.
+pub type Editing = Arc<Mutex<HashSet<String>>>;
+
+#[derive(Clone)]
 pub struct Session {
-    pub api: Api,
+    pub api: Clients,
     /// Keeps what this client has read apart from what others with the same token have.
-    name: String,
-    /// The projects whose present series of edits has its undo point. Edits hold the lock, so
-    /// those that a client sends in parallel do not conflict.
-    editing: Mutex<HashSet<String>>,
+    pub name: String,
+    pub editing: Editing,
 }
 
 impl Session {
-    pub fn new(api: Api) -> Self {
-        Self { api, name: random_hex(16), editing: Mutex::default() }
-    }
-
     pub async fn agent_tool(
         &self,
         tool: &v1::Tool,
