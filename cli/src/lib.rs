@@ -4,14 +4,15 @@ mod block_on;
 mod client;
 pub mod output;
 mod reference;
+mod remote;
 mod restore_backup;
 mod service;
 pub mod setup;
-pub mod terminal;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+pub use redstone_client::terminal;
 use redstone_common::Result;
 
 pub use block_on::block_on;
@@ -35,6 +36,8 @@ enum Command {
     #[command(flatten)]
     Setup(setup::Command),
     #[command(flatten)]
+    Login(client::login::Command),
+    #[command(flatten)]
     Client(client::Command),
     /// Unpack a backup into a new home, before its first `up`
     RestoreBackup { file: std::path::PathBuf },
@@ -43,9 +46,13 @@ enum Command {
 }
 
 fn run(command: Command, out: &Output) -> Result<Exit> {
+    if matches!(command, Command::Setup(_) | Command::RestoreBackup { .. }) {
+        service::say_that_it_is_local(out);
+    }
     match command {
         Command::Service(command) => service::run(command, out),
         Command::Setup(command) => setup::run(command, out),
+        Command::Login(command) => client::login::run(command, out),
         Command::Client(command) => client::run(command, out),
         Command::RestoreBackup { file } => restore_backup::run(&file, out),
         Command::Reference(command) => reference::run(command, Arguments::command(), out),

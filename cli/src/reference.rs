@@ -33,7 +33,10 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
         &[
             ("REDSTONE_HOME", "The folder with all state"),
             ("REDSTONE_CONFIG", "The settings file"),
+            ("REDSTONE_URL", "Use the Redstone at this address, and not the one in the home"),
             ("REDSTONE_TOKEN", "Act as the user who has this token"),
+            ("REDSTONE_CACERT", "A PEM file of the only certificates to trust for that address"),
+            ("REDSTONE_ALLOW_HTTP", "With 1, the token may go over plain HTTP to another host"),
             ("REDSTONE_SECTION_KEY", "Overrides the setting [section] key"),
             ("DOCKER_HOST", "The engine's Unix socket"),
         ],
@@ -44,6 +47,7 @@ const SECTIONS: &[(&str, &[(&str, &str)])] = &[
             ("/etc/redstone/redstone.toml", "The packaged service's settings, each described"),
             ("/var/lib/redstone", "Root's home for Redstone, and the packaged service's"),
             ("~/.local/share/redstone", "Any other user's home for Redstone"),
+            ("~/.config/redstone/logins.json", "The tokens that login has stored"),
             ("/usr/share/doc/redstone", "The manual; begin with operating.md"),
         ],
     ),

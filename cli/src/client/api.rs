@@ -1,66 +1,64 @@
-//! The connection to redstoned, and its answers as Redstone's own results.
+//! The connection to redstoned, here or on another machine.
 
-use redstone_common::{Code, Error, Home, Result, rpc};
-use redstone_proto::v1;
-use tonic::metadata::AsciiMetadataValue;
-use tonic::service::Interceptor;
-use tonic::service::interceptor::InterceptedService;
+use http::header::AUTHORIZATION;
+use redstone_client::api::{Clients, PEER};
+pub use redstone_client::api::{answer, next};
+use redstone_common::{Code, Error, Home, Result};
+use tonic::body::Body;
+use tower::ServiceExt;
 
-const PEER: &str = "redstoned";
+use crate::remote::target::{self, Target};
+use crate::remote::token::Token;
+use crate::remote::{logins, transport};
+
 const PAGE_SIZE: u32 = 1000;
-/// A list of changes is never cut, and a project may have very many files.
-const ANSWER_BYTES: usize = 256 << 20;
 
-type Channel = InterceptedService<rpc::Channel, Identity>;
+pub struct Api(Clients);
 
-pub struct Api(Channel);
+impl std::ops::Deref for Api {
+    type Target = Clients;
 
-/// With `REDSTONE_TOKEN`, a command acts as that token's user rather than as an operator.
-#[derive(Clone)]
-pub struct Identity(Option<AsciiMetadataValue>);
-
-impl Identity {
-    fn from_environment() -> Result<Self> {
-        let Some(token) = std::env::var_os("REDSTONE_TOKEN") else { return Ok(Self(None)) };
-        let header = format!("Bearer {}", token.to_string_lossy().trim()).parse();
-        header
-            .map(|header| Self(Some(header)))
-            .map_err(|_| Error::invalid("REDSTONE_TOKEN does not hold a token"))
+    fn deref(&self) -> &Clients {
+        &self.0
     }
-}
-
-impl Interceptor for Identity {
-    fn call(&mut self, mut request: tonic::Request<()>) -> tonic::Result<tonic::Request<()>> {
-        if let Some(header) = &self.0 {
-            request.metadata_mut().insert("authorization", header.clone());
-        }
-        Ok(request)
-    }
-}
-
-macro_rules! clients {
-    ($($name:ident: $server_module:ident::$servers:tt, $module:ident::$client:ident $rpcs:tt)*) => {$(
-        pub fn $name(&self) -> v1::$module::$client<Channel> {
-            v1::$module::$client::new(self.0.clone()).max_decoding_message_size(ANSWER_BYTES)
-        }
-    )*};
 }
 
 impl Api {
     pub async fn connect() -> Result<Self> {
-        let channel = Home::locate_service()?.connect_api().await?;
-        Ok(Self(InterceptedService::new(channel, Identity::from_environment()?)))
+        Self::of(&Target::find()?).await
     }
 
-    redstone_proto::endpoints!(clients);
+    pub async fn of(target: &Target) -> Result<Self> {
+        match target {
+            Target::Here(home) => on_the_socket(home).await,
+            Target::Elsewhere(url) => transport::clients(&target::login_for(url.clone())?),
+        }
+        .map(Self)
+    }
 }
 
-pub async fn answer<T>(call: impl Future<Output = tonic::Result<tonic::Response<T>>>) -> Result<T> {
-    call.await.map(tonic::Response::into_inner).map_err(|status| Error::from_peer(PEER, status))
+/// With `REDSTONE_TOKEN`, a command acts as that token's user rather than as an operator.
+async fn on_the_socket(home: &Home) -> Result<Clients> {
+    let channel = home.connect_api().await.map_err(|error| or_elsewhere(error, home))?;
+    let token = Token::from_environment()?.as_ref().map(Token::header).transpose()?;
+    Ok(Clients::over(move |mut request: http::Request<Body>| {
+        request.headers_mut().extend(token.clone().map(|token| (AUTHORIZATION, token)));
+        let sending = channel.clone().oneshot(request);
+        async move {
+            let response = sending.await.map_err(|_| Error::unavailable(PEER))?;
+            Ok(response.map(Body::new))
+        }
+    }))
 }
 
-pub async fn next<T>(stream: &mut tonic::Streaming<T>) -> Result<Option<T>> {
-    stream.message().await.map_err(|status| Error::from_peer(PEER, status))
+/// Adds the way to another machine, for a user who may have meant one.
+fn or_elsewhere(error: Error, home: &Home) -> Error {
+    let advice = match logins::all().unwrap_or_default().pop() {
+        Some(login) => format!("For the one that you logged in to, set REDSTONE_URL={}", login.url),
+        None if target::is_set_up(home) => return error,
+        None => "To use one with a token, run `redstone login URL`".into(),
+    };
+    Error::new(error.code, format!("{error}. {advice}"))
 }
 
 /// The error of a stream that ended before its result.

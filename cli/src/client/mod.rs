@@ -13,7 +13,8 @@ mod files;
 mod folder_tar;
 mod git;
 mod history;
-mod mcp;
+pub(crate) mod login;
+mod members;
 mod projects;
 mod receipt;
 mod releases;
@@ -26,6 +27,7 @@ mod tasks;
 mod tokens;
 mod transfer;
 
+use redstone_client::mcp;
 use redstone_common::Result;
 
 pub(crate) use transfer::local_failure;
@@ -72,9 +74,12 @@ pub enum Command {
     /// Let someone without an account open a project's preview
     #[command(subcommand)]
     Share(shares::Command),
+    /// Share a project with other users, leave one, or hand one over
+    #[command(subcommand)]
+    Member(members::Command),
     #[command(flatten)]
     Accounts(accounts::Command),
-    /// Make, list and revoke tokens for the HTTP API
+    /// Make, list and revoke tokens for the API and for `login`
     #[command(subcommand)]
     Token(tokens::Command),
     /// Serve projects and the agent's tools to another agent, by MCP on standard input and output
@@ -100,9 +105,10 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             Command::Data(command) => data::run(command, &api, out).await,
             Command::Domain(command) => domains::run(command, &api, out).await,
             Command::Share(command) => shares::run(command, &api, out).await,
+            Command::Member(command) => members::run(command, &api, out).await,
             Command::Accounts(command) => accounts::run(command, &api, out).await,
             Command::Token(command) => tokens::run(command, &api, out).await,
-            Command::Mcp => mcp::run(api).await,
+            Command::Mcp => mcp::stdio::serve((*api).clone()).await.map(|()| Exit::Done),
         }
     })
 }

@@ -1,6 +1,7 @@
 //! The commands that run the service and watch over it. Most talk to its supervisor, not the API.
 
 mod doctor;
+mod elsewhere;
 mod status;
 
 use std::os::unix::process::CommandExt;
@@ -13,9 +14,11 @@ use redstone_proto::supervisor::{ReloadRequest, RestartRequest, StatusRequest, S
 use redstone_proto::v1::GetMetricsRequest;
 use serde_json::json;
 
+pub use self::elsewhere::say_that_it_is_local;
 use crate::block_on;
 use crate::client::api;
 use crate::output::{Exit, Output};
+use crate::remote::target::Target;
 
 /// Longer than the supervisor gives all daemons together.
 const STOP_PATIENCE: Duration = Duration::from_secs(180);
@@ -52,20 +55,32 @@ pub enum ConfigCommand {
 
 pub fn run(command: Command, out: &Output) -> Result<Exit> {
     let home = &match command {
-        Command::Up | Command::Config(_) => Home::locate()?,
-        _ => Home::locate_service()?,
+        Command::Up | Command::Config(_) => {
+            say_that_it_is_local(out);
+            Home::locate()?
+        }
+        _ => match (Target::find()?, &command) {
+            (Target::Here(home), _) => home,
+            (Target::Elsewhere(url), Command::Status) => {
+                return block_on(elsewhere::status(url, out));
+            }
+            (Target::Elsewhere(_), Command::Metrics) => return block_on(metrics(out)),
+            (Target::Elsewhere(url), _) => return Err(elsewhere::refusal(&url)),
+        },
     };
     match command {
         Command::Up => up(home, out),
         Command::Down => block_on(down(home, out)),
         Command::Status => block_on(async {
-            let status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
+            let mut status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
+            let backups = status::check_backups(&mut status).await;
             let model = status::servers_model(&status).await;
-            let text = status::text(&status, model.as_ref(), home);
-            Ok(out.result(&status::json(&status, model.as_ref(), home), text))
+            let text = status::text(&status, model.as_ref(), backups.as_ref(), home);
+            Ok(out.result(&status::json(&status, model.as_ref(), backups.as_ref(), home), text))
         }),
         Command::Doctor => block_on(async {
-            let status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
+            let mut status = answer(control(home).await?.get_status(StatusRequest {}).await)?;
+            status::check_backups(&mut status).await;
             doctor::run(&status, out).await
         }),
         Command::Metrics => block_on(metrics(out)),
