@@ -28,19 +28,19 @@ pages! {
     Starting: SERVICE_UNAVAILABLE, "starting", "This preview is starting",
         "The app will appear as soon as it is ready.";
     Crashed: BAD_GATEWAY, "crashed", "This app has crashed",
-        "The preview's log says why: run `redstone logs PROJECT`. Then fix the app and start the preview again.";
+        "The project's logs in Redstone say why. Fix the app and start the preview again.";
     Gone: NOT_FOUND, "gone", "This preview is gone",
-        "It was stopped, or this address is wrong. Each start has a new address: run `redstone preview PROJECT` to get it.";
+        "It was stopped, or this address is wrong. Each start has a new address: open the project in Redstone to get it.";
     Private: FORBIDDEN, "private", "This preview is private",
-        "If you were in, your link may have expired or been revoked. Open it with a fresh link from its owner or from `redstone preview PROJECT`. If it is in a frame, your browser may be refusing its cookie: open it in a new tab.";
+        "If you were in, your link may have expired or been revoked. Open it with a fresh link from its owner, or from the project in Redstone. If it is in a frame, your browser may be refusing its cookie: open it in a new tab.";
     SpentTicket: FORBIDDEN, "spent-ticket", "This link has been used or has expired",
-        "Each link works once. Get a fresh one from the preview's owner or from `redstone preview PROJECT`.";
+        "Each link works once. Get a fresh one from the preview's owner, or from the project in Redstone.";
     Busy: SERVICE_UNAVAILABLE, "busy", "This preview is busy",
         "It cannot take this request right now. Try again in a moment.";
     NoAnswer: BAD_GATEWAY, "no-answer", "The app gave no valid answer",
-        "It may be restarting. If this lasts, see the preview's log: run `redstone logs PROJECT`.";
+        "It may be restarting. If this lasts, see the project's logs in Redstone.";
     TooSlow: GATEWAY_TIMEOUT, "too-slow", "The app took too long to answer",
-        "The preview's log may say why: run `redstone logs PROJECT`.";
+        "The project's logs in Redstone may say why.";
     ForeignRedirect: BAD_GATEWAY, "foreign-redirect", "The app tried to redirect to another site",
         "A preview may redirect only to itself, and to the hosts that its owner has approved.";
     ResponseTooLarge: BAD_GATEWAY, "response-too-large", "The app's answer is too large",
@@ -65,17 +65,17 @@ pages! {
         "Try again in a moment. An operator can raise `preview.client_rate` and `preview.client_connections`, or list a proxy in `preview.trusted_proxies`.";
 
     NoApp: NOT_FOUND, "gone", "Nothing is published at this address",
-        "Check the address, or ask the app's owner. A custom domain works once `redstone domain ls PROJECT` says that it is active.";
+        "Check the address, or ask the app's owner. A custom domain works once Redstone says that it is active.";
     AppIsLate: SERVICE_UNAVAILABLE, "starting", "This app did not start in time",
-        "Try again in a moment. If this lasts, its owner can run `redstone logs PROJECT --published`.";
+        "Try again in a moment. If this lasts, its owner can see why in its logs in Redstone.";
     AppIsDown: BAD_GATEWAY, "crashed", "This app has crashed",
-        "It will be started again. If this lasts, its owner can run `redstone logs PROJECT --published`.";
+        "It will be started again. If this lasts, its owner can see why in its logs in Redstone.";
     AppIsBusy: SERVICE_UNAVAILABLE, "busy", "This app is busy",
         "It cannot take this request right now. Try again in a moment.";
     AppGaveNoAnswer: BAD_GATEWAY, "no-answer", "The app gave no valid answer",
-        "Try again in a moment. If this lasts, its owner can run `redstone logs PROJECT --published`.";
+        "Try again in a moment. If this lasts, its owner can see why in its logs in Redstone.";
     AppIsSlow: GATEWAY_TIMEOUT, "too-slow", "The app took too long to answer",
-        "Its owner can run `redstone logs PROJECT --published` to see why.";
+        "Its owner can see why in its logs in Redstone.";
     SignInFirst: UNAUTHORIZED, "sign-in", "Sign in to use this app",
         "Open its address in a browser, or reload the page. For a webhook, its owner can open the path.";
     SignInFailed: FORBIDDEN, "spent-ticket", "This sign-in has been used or has expired",
@@ -184,7 +184,7 @@ pub fn foreign_redirect(url: Option<&Url>, reader: Reader) -> Response<Full<Byte
     let (host, (_, name, title, rule)) = (target.short(), page.words());
     let advice = match target.name() {
         Some(_) => {
-            format!("{rule} To approve this one, run `redstone connect add PROJECT {host}`.")
+            format!("{rule} Its owner can add {host} to the project's connections in Redstone.")
         }
         None => rule.to_owned(),
     };

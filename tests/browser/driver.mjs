@@ -79,12 +79,13 @@ async function waitUntil(frame, expression) {
   throw new Error(`it is still ${last}`);
 }
 
+const USABLE = ":visible:not(:disabled, [aria-disabled=true])";
+
 /**
  * Presses Tab until the element has the focus, and a ring or a caret shows it. Nothing else moves the focus.
  * @param {Page} page @param {import("playwright-core").Locator} target
  */
 async function tabTo(page, target) {
-  await target.and(page.locator(":not(:disabled, [aria-disabled=true])")).waitFor();
   for (let presses = 0; presses < 200; presses++) {
     const key = await target.evaluate((element) => {
       const focused = document.activeElement;
@@ -133,7 +134,7 @@ async function perform({ op, context, page, frames, a, b }) {
     press: () => frame.press(a, b),
     key: () => tab.page.keyboard.press(a),
     type: () => tab.page.keyboard.type(a),
-    tabTo: () => tabTo(tab.page, frame.locator(a).filter({ visible: true }).first()),
+    tabTo: () => tabTo(tab.page, frame.locator(a).and(frame.locator(USABLE)).first()),
     upload: () => frame.setInputFiles(a, b.split("\n")),
     drag: () => frame.dragAndDrop(a, b),
     // As from the desktop, which a page's own script cannot imitate for a folder.

@@ -1,5 +1,7 @@
 //! The web console as people use it, in real Chromium with a scripted model.
 
+use std::path::Path;
+
 use redstone_model_server::{Gate, ModelServer, Protocol, Step};
 use redstone_tests::{Browser, Page, Redstone, json, wait_for, wait_until};
 
@@ -22,6 +24,29 @@ pub fn menu_item(name: &str) -> String {
     format!("role=menuitem[name={name:?}]")
 }
 
+/// Goes to a tab of a project's screen, or to a place under More, at any width.
+pub fn open_place(page: &Page, name: &str) {
+    let bar = "role=navigation[name='Project']";
+    page.wait_for(bar);
+    let tabs = "[...document.querySelectorAll('nav[aria-label=Project] a')]";
+    let is_tab =
+        format!("{tabs}.some((tab) => tab.checkVisibility() && tab.ariaLabel === {name:?})");
+    if page.eval(&is_tab) == true {
+        page.click(&format!("{bar} >> {}", link(name)));
+    } else {
+        page.click(&format!("{bar} >> {}", button("More")));
+        page.click(&menu_item(name));
+    }
+}
+
+/// Saves one kind of export as `file`.
+pub fn export(page: &Page, kind: &str, file: &Path) {
+    page.click("header >> role=button[name=/^Actions for/]");
+    page.click(&menu_item("Export…"));
+    page.click(&format!("dialog [name=kind][value={kind}]"));
+    page.download(&format!("dialog >> {}", button("Download")), file);
+}
+
 pub fn ask(page: &Page, prompt: &str) {
     page.fill(PROMPT, prompt);
     page.click(&button("Send"));
@@ -38,13 +63,16 @@ pub fn choose_password(page: &Page) {
     page.wait_for_text("What do you want to build?");
 }
 
-/// Makes the first admin with the link that the service printed.
-pub fn set_up(redstone: &Redstone, browser: &Browser) -> Page {
-    let url = wait_for("the set-up link", || {
+/// The link that the service printed, which makes the first admin.
+pub fn setup_link(redstone: &Redstone) -> String {
+    wait_for("the set-up link", || {
         let log = redstone.log();
         log.split([' ', '\n', '"']).find(|word| word.contains("/#setup=")).map(String::from)
-    });
-    let page = browser.open(&url);
+    })
+}
+
+pub fn set_up(redstone: &Redstone, browser: &Browser) -> Page {
+    let page = browser.open(&setup_link(redstone));
     page.fill("[name=name]", "admin");
     choose_password(&page);
     page
@@ -131,7 +159,7 @@ fn a_new_user_builds_breaks_fixes_undoes_and_exports_an_app_that_no_other_user_s
     ]);
     page.click(&button("Fix this"));
     page.wait_for("article:nth-of-type(2) >> text=Build passed");
-    page.wait_until("!document.body.innerText.includes('The app threw')");
+    page.wait_until("!document.body.innerText.includes('The app ran into')");
     preview.wait_for_text("Mended");
     assert!(model.last_transcript().user.concat().contains("reading 'missing'"));
     model.assert_finished();
@@ -144,8 +172,7 @@ fn a_new_user_builds_breaks_fixes_undoes_and_exports_an_app_that_no_other_user_s
     page.wait_for_text("Undone");
 
     let zip = redstone.scratch("exported.zip");
-    page.click(&button("Export"));
-    page.download(&menu_item("Source code (.zip)"), &zip);
+    export(&page, "source", &zip);
     let copy = redstone.ok(&["import", zip.to_str().unwrap()]);
     let copy = copy["id"].as_str().unwrap();
     assert_eq!(redstone.cat(copy, "src/App.tsx"), broken);
@@ -185,7 +212,7 @@ fn the_editor_keeps_a_newer_change_and_a_task_can_be_stopped() {
     let saved = redstone.cat("notes", "index.html");
     assert!(saved.starts_with("<h1>mine</h1>\r\n"), "{saved:?}");
 
-    page.click(&link("Secrets"));
+    open_place(&page, "Connections");
     page.click(&button("Add a file"));
     page.fill("dialog [name=content]", "TOKEN=hush-hush-hush");
     page.fill("dialog [name=path]", "keys.txt");

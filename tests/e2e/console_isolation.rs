@@ -113,14 +113,16 @@ fn a_hostile_preview_gains_nothing_in_the_consoles_frame() {
     page.wait_for_text("A sign-in may not stick here");
     let errors = page.text("[aria-label='Errors in the app']");
     assert!(
-        errors.contains("threw 10 errors") && !errors.contains("forged") && errors.len() < 21_000
+        errors.contains("ran into 10 errors")
+            && !errors.contains("forged")
+            && errors.len() < 21_000
     );
     assert_eq!(page.eval("document.querySelector('[aria-label=Address]').value"), "/");
     assert_eq!((page.eval("location.href"), page.loads()), (address, loads));
 
     page.fill("[aria-label=Address]", "/other.html");
     page.press("[aria-label=Address]", "Enter");
-    page.wait_until("!document.body.innerText.includes('The app threw')");
+    page.wait_until("!document.body.innerText.includes('The app ran into')");
     app.wait_until("location.pathname === '/other.html'");
     app.eval("history.pushState(null, '', '/moved?on=1')");
     page.wait_until("document.querySelector('[aria-label=Address]').value === '/moved?on=1'");

@@ -4,12 +4,12 @@ use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::name_server::NameServer;
 use redstone_tests::{Browser, Page, Redstone, http};
 
-use crate::console::{PASSWORD, button, choose_password, link, menu_item, set_up, visit};
+use crate::console::{PASSWORD, button, choose_password, export, link, open_place, set_up, visit};
 use crate::console_data::{in_dialog, open_shop, value_of, wait_for_dialogs_to_close};
 use crate::tasks::{KEY, with_model};
 
 fn add_variable(page: &Page, name: &str, value: &str) {
-    page.click(&button("Add a variable"));
+    page.click(&button("Add a secret"));
     page.fill("dialog [name=name]", name);
     page.fill("dialog [name=value]", value);
     page.click(&in_dialog("Save"));
@@ -20,7 +20,7 @@ fn add_variable(page: &Page, name: &str, value: &str) {
 fn publish_for_the_first_time(redstone: &Redstone, page: &Page) -> String {
     redstone.import("site", &[("index.html", "<h1>site</h1>")]);
     redstone.ok(&["publish", "site", "--name", "taken"]);
-    page.click(&link("Secrets"));
+    open_place(page, "Connections");
     add_variable(page, "GREETING", "Good-morning-to");
 
     page.click(&button("Publish"));
@@ -52,7 +52,7 @@ fn let_a_colleague_in(redstone: &Redstone, owner: &Page, browser: &Browser, url:
     visitor.press("[name=password]", "Enter");
     visitor.wait_for_text("You cannot open this app");
 
-    owner.click(&link("Published"));
+    open_place(owner, "Published app");
     owner.click(&link("Settings"));
     owner.click("[name=access][value=team]");
     owner.fill("[name=open]", "/hooks\nno-slash");
@@ -86,7 +86,7 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     page.wait_for_text("of 121 rows");
 
     assert_eq!(visitor.goto(&format!("{url}order?name=from-bo")), 500);
-    page.click(&link("Published"));
+    open_place(&page, "Published app");
     page.wait_for("figure[aria-label=Errors] >> text='1'");
     page.wait_for("[aria-label='Errors in the published app'] >> text=UNIQUE constraint failed");
     model.script([Step::say("A name can order only once.")]);
@@ -94,7 +94,8 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     page.wait_for_text("A name can order only once.");
     assert!(model.last_transcript().user.concat().contains("UNIQUE constraint failed"));
     assert!(!page.text("article").contains("UNIQUE"), "the error is not in the user's own words");
-    page.click(&format!("[aria-label='Published app'] >> {}", link("Logs")));
+    open_place(&page, "Logs");
+    page.click(&link("For the published app"));
     page.wait_for("role=log >> text=UNIQUE constraint failed");
 
     let working = redstone.cat("shop", "server.js");
@@ -110,6 +111,7 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     visitor.goto(&format!("{url}order?name=later"));
     visitor.wait_for_text("122 sales");
 
+    open_place(&page, "Published app");
     page.click(&link("Releases"));
     page.wait_for_text(" sales</h1>");
     page.click("a:has-text('Release 1')");
@@ -131,11 +133,11 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     page.click(&link("Show its secrets"));
     page.click(&button("Delete GREETING"));
     page.click(&in_dialog("Delete"));
-    page.wait_for_text("No secret variables");
+    page.wait_for_text("No secrets");
     page.click(&link("For the preview"));
     page.wait_for(&button("Delete GREETING"));
 
-    page.click(&link("Published"));
+    open_place(&page, "Published app");
     page.click(&link("Settings"));
     page.click(&button("Unpublish…"));
     page.click(&in_dialog("Unpublish"));
@@ -143,8 +145,7 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     assert_eq!(http::get(&format!("{url}hooks")).status, 404);
 
     let zip = redstone.scratch("standalone.zip");
-    page.click(&button("Export"));
-    page.download(&menu_item("To run elsewhere (.zip)"), &zip);
+    export(&page, "standalone", &zip);
     assert!(String::from_utf8_lossy(&std::fs::read(zip).unwrap()).contains("Dockerfile"));
 }
 

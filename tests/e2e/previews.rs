@@ -68,7 +68,7 @@ fn a_crash_is_shown_with_its_cause_and_an_edit_mends_it() {
     assert!(redstone.cli(&["logs", "app"]).stdout.contains("the cause of the crash"));
     assert!(redstone.containers().is_empty());
     let page = Browser::launch().open(&url);
-    page.wait_for_text("redstone logs");
+    page.wait_for_text("logs in Redstone");
 
     redstone.put("app", "server.js", "throw new Error('still broken')");
     let refused = redstone.cli(&["preview", "app"]).failed_with("PREVIEW_FAILED");

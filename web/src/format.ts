@@ -1,4 +1,7 @@
 // Numbers, times and errors in words.
+import { plain } from "./plain";
+
+export { plain };
 
 export const count = (number: number, noun: string): string =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
@@ -42,8 +45,7 @@ export function relative(time: string): string {
 
 export const capitalized = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** The server's messages start in lower case, to follow "error:" in a terminal. */
-export const explain = (error: { message: string }): string => capitalized(error.message);
+export const explain = (error: { message: string }): string => plain(error.message);
 
 // oxlint-disable-next-line no-control-regex -- A terminal's escape sequences are what it removes.
 const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[\0-\x08\x0b-\x1f\x7f]/g;

@@ -35,7 +35,7 @@ async fn pages_say_what_happened_and_show_no_internals() {
     let fixture = Fixture::start(|_| {}).await;
     for (state, status, name, words) in [
         (RouteState::Starting, 503, "starting", "is starting"),
-        (RouteState::Failed, 502, "crashed", "<code>redstone logs PROJECT</code>"),
+        (RouteState::Failed, 502, "crashed", "logs in Redstone say why"),
     ] {
         let (preview, sandbox) = fixture.add(state).await;
         let page = preview.ask("GET /echo-me", NAVIGATION).await;

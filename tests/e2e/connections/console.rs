@@ -4,7 +4,7 @@ use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::api_server::{API_KEY, ApiServer};
 use redstone_tests::{Browser, Redstone, http, json, wait_until};
 
-use crate::console::{ask, button, link, set_up, visit};
+use crate::console::{ask, button, link, open_place, set_up, visit};
 use crate::console_data::{in_dialog, value_of, wait_for_dialogs_to_close};
 use crate::tasks::{KEY, with_model};
 
@@ -63,9 +63,11 @@ fn an_owner_is_asked_for_a_host_and_a_key_and_the_app_shows_the_apis_answer() {
     page.click(&in_dialog("Done"));
     browser.open(url.as_str().unwrap()).wait_for_text("The API says welcome");
 
-    page.click(&link("Connections"));
+    open_place(&page, "Connections");
     page.wait_for_text("gets KEY, KEY (published)");
-    page.wait_for_text("Secrets of the published app");
+    page.click(&link("For the published app"));
+    page.wait_for_text("that the published app reads");
+    page.assert_accessible();
     page.click(&button(&format!("Remove {host}")));
     page.click(&in_dialog("Remove"));
     wait_for_dialogs_to_close(&page);

@@ -1,14 +1,18 @@
 // The bar above every screen: the way home, and the account's menu.
 import { useMutation } from "@tanstack/react-query";
-import { Check, LogOut, Monitor, Moon, Settings, ShieldOff, Sun } from "lucide-react";
+import { Check, LogOut, Monitor, Moon, PencilLine, Settings, ShieldOff, Sun, WifiOff } from "lucide-react";
 import type { ReactNode } from "react";
+import { useIsReachable } from "../api/connection";
 import { useServer, useSession } from "../api/queries";
+import { unsavedFiles, useDrafts } from "../drafts";
 import { capitalized } from "../format";
-import { go, links } from "../route";
+import { go, links, useRoute } from "../route";
+import { BackupAlert } from "../settings/BackupAlert";
 import { useStore } from "../store";
 import { chooseTheme, theme } from "../theme";
 import { Badge, Mark } from "../ui/Bits";
 import { Menu, MenuItem, MenuRule } from "../ui/Menu";
+import { ToastInBar } from "../ui/Toasts";
 import { endSession } from "./session";
 import { Spending } from "./Spending";
 
@@ -25,11 +29,26 @@ export function Avatar({ name }: { name: string }) {
   );
 }
 
+/** Leads back to edits that are out of sight. In their own project, the Code tab has a dot too. */
+function Unsaved() {
+  const [files, route] = [unsavedFiles(undefined, useDrafts()), useRoute()];
+  const file = files.find(({ project }) => route.screen !== "project" || route.id !== project || route.tab !== "code");
+  if (!file) return null;
+  return (
+    <a href={links.project(file.project, "code", file.path)} className="flex shrink-0 rounded-md">
+      <Badge tone="warn">
+        <PencilLine /> <span className="max-sm:sr-only">Unsaved edits</span>
+      </Badge>
+    </a>
+  );
+}
+
 export function TopBar({ title, actions }: { title?: ReactNode; actions?: ReactNode }) {
   const [user, server, chosen] = [useSession().data, useServer(), useStore(theme)];
+  const isReachable = useIsReachable();
   const signOut = useMutation({ mutationFn: endSession });
   return (
-    <header className="flex h-13 shrink-0 items-center gap-2 px-3 sm:px-4">
+    <header className="sticky top-0 z-10 flex h-13 shrink-0 items-center gap-1 bg-canvas px-3 sm:gap-2 sm:px-4">
       <a
         href={links.home}
         aria-label="Redstone: all projects"
@@ -39,21 +58,29 @@ export function TopBar({ title, actions }: { title?: ReactNode; actions?: ReactN
         <span className={title ? "max-md:hidden" : ""}>Redstone</span>
       </a>
       {title && (
-        <span aria-hidden className="ml-1 text-lg font-light text-edge">
+        <span aria-hidden className="ml-1 text-lg font-light text-edge max-sm:hidden">
           /
         </span>
       )}
       {title}
-      <span className="flex-1" />
-      {server.isError && <Badge tone="bad">Reconnecting…</Badge>}
+      <ToastInBar />
+      <output className="flex empty:hidden">
+        {!isReachable && (
+          <Badge tone="bad">
+            <WifiOff /> <span className="max-sm:sr-only">Reconnecting…</span>
+          </Badge>
+        )}
+      </output>
       {server.data?.isolated === false && (
         <Badge tone="warn">
-          <ShieldOff /> No sandbox
+          <ShieldOff /> <span className="max-sm:sr-only">No sandbox</span>
         </Badge>
       )}
+      {user?.admin && <BackupAlert />}
+      <Unsaved />
       {actions}
-      <Menu label="Account" className="ml-1 rounded-full" face={<Avatar name={user?.name ?? ""} />}>
-        <p className="truncate px-2.5 py-1.5 text-xs text-faint">Signed in as {user?.name}</p>
+      <Menu label="Account" className="ml-1 shrink-0 rounded-full" face={<Avatar name={user?.name ?? ""} />}>
+        <p className="px-2.5 py-1.5 text-xs wrap-anywhere text-faint">Signed in as {user?.name}</p>
         <Spending />
         <MenuItem icon={Settings} onClick={() => go(links.settings("model"))}>
           Settings

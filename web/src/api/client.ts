@@ -1,6 +1,7 @@
 // The API's client, typed by docs/openapi.json, and the three ways to read an answer: whole, by pages, as events.
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import createClient, { defaultPathSerializer } from "openapi-fetch";
+import { noteAnswer } from "./connection";
 import { ApiError, errorIn, unreachable } from "./errors";
 import type { paths, Progress } from "./types";
 
@@ -10,8 +11,12 @@ type Routes = { [Path in keyof paths as Path extends `${typeof PREFIX}${infer Ro
 
 async function fetchOrThrow(request: Request): Promise<Response> {
   const response = await fetch(request).catch((error: unknown) => {
-    throw request.signal.aborted ? error : unreachable();
+    if (request.signal.aborted) throw error;
+    noteAnswer(false);
+    throw unreachable();
   });
+  // A reverse proxy answers for a server that is down, but never in JSON.
+  noteAnswer(response.status < 500 || !!response.headers.get("content-type")?.includes("json"));
   if (!response.ok) throw await errorIn(response);
   return response;
 }

@@ -4,14 +4,15 @@ import {
   notifyManager,
   QueryCache,
   QueryClient,
-  useInfiniteQuery,
+  queryOptions,
   useQuery,
 } from "@tanstack/react-query";
 import { explain } from "../format";
 import { toast } from "../ui/Toasts";
-import { all, answer, api } from "./client";
+import { answer, api } from "./client";
 import { hasCode } from "./errors";
-import type { User } from "./types";
+import { listFiles } from "./fileList";
+import type { FileEntry, User } from "./types";
 
 /** How often a project's screen looks for what another tab or the command line has done. */
 export const POLL_MS = 5000;
@@ -21,7 +22,7 @@ const QUEUE_POLL_MS = 1000;
 export const SHOWN_IN_PLACE = { isShownInPlace: true };
 
 function noticeSignOut(error: Error) {
-  if (hasCode(error, "UNAUTHENTICATED")) void cache.invalidateQueries({ queryKey: ["session"] });
+  if (hasCode(error, "UNAUTHENTICATED") && cache.getQueryData(["session"])) void refresh("session");
 }
 
 // By default a screen hears of a mutation after a timer, and until then its button can be pressed again.
@@ -53,6 +54,9 @@ export const useSession = () =>
     queryKey: ["session"],
     queryFn: (): Promise<User | null> =>
       answer(api.GET("/session")).catch((error) => (hasCode(error, "UNAUTHENTICATED") ? null : Promise.reject(error))),
+    // It follows a change of role, and a sign-in in another tab.
+    refetchInterval: ({ state }) => state.data !== undefined && POLL_MS,
+    retry: false,
   });
 
 export const useServer = () =>
@@ -67,25 +71,25 @@ export const useStarters = () =>
 export const useFiles = (project: string) =>
   useQuery({
     queryKey: ["project", project, "files", "list"],
-    queryFn: () =>
-      all((query) => api.GET("/projects/{project}/files", { params: { path: { project }, query } }), "files"),
+    queryFn: (): Promise<FileEntry[]> => listFiles(project, cache.getQueryData(["project", project, "files", "list"])),
+    structuralSharing: false,
     refetchInterval: POLL_MS,
   });
 
-/** `data` is newest first. */
-export const useTasks = (project: string) =>
-  useInfiniteQuery({
+/** A page of a project's tasks, newest first. */
+export const tasksFrom = (project: string, page_token: string) =>
+  answer(api.GET("/projects/{project}/tasks", { params: { path: { project }, query: { page_size: 30, page_token } } }));
+
+/** Only this page is polled, however long the conversation is. */
+export const newestTasksOf = (project: string) =>
+  queryOptions({
     queryKey: ["project", project, "tasks"],
-    queryFn: ({ pageParam: page_token }) =>
-      answer(
-        api.GET("/projects/{project}/tasks", { params: { path: { project }, query: { page_size: 30, page_token } } }),
-      ),
-    initialPageParam: "",
-    getNextPageParam: (last) => last.next_page_token || undefined,
-    select: ({ pages }) => pages.flatMap((page) => page.tasks),
+    queryFn: () => tasksFrom(project, ""),
     // A queued task starts by itself, and nothing follows its events until then.
     refetchInterval: ({ state }) =>
-      state.data?.pages[0].tasks.some((task) => task.status === "queued") ? QUEUE_POLL_MS : POLL_MS,
+      state.data?.tasks.some((task) => task.status === "queued") ? QUEUE_POLL_MS : POLL_MS,
   });
+
+export const useTasks = (project: string) => useQuery({ ...newestTasksOf(project), select: ({ tasks }) => tasks });
 
 export const useRunningTask = (project: string) => useTasks(project).data?.find((task) => task.status === "running");

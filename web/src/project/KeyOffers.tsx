@@ -7,9 +7,11 @@ import { Button } from "../ui/Button";
 import { Notice } from "../ui/States";
 import { refreshAccess } from "./connections/queries";
 import { about, sending, type Whose } from "./data/queries";
+import { useRights } from "./role";
 
 export const useSecrets = (whose: Whose) =>
   useQuery({
+    enabled: useRights(whose.project).isOwner,
     queryKey: ["project", whose.project, "secrets", whose.published],
     queryFn: () => answer(api.GET("/projects/{project}/secrets", about(whose))),
   });
@@ -37,5 +39,6 @@ function Offer({ whose, known: { name, file, kind, hosts } }: { whose: Whose; kn
 
 export function KeyOffers(whose: Whose) {
   const offered = useSecrets(whose).data?.known_keys.filter(({ hosts }) => hosts.length > 0);
+  if (!useRights(whose.project).isOwner) return null;
   return offered?.map((known) => <Offer key={known.name} whose={whose} known={known} />);
 }

@@ -1,5 +1,5 @@
-// Renaming, copying and deleting a project.
-import { CopyPlus, ListChecks, Pencil, SlidersHorizontal, Trash2, Upload } from "lucide-react";
+// What can be done to a project as a whole.
+import { CopyPlus, Download, ListChecks, Pencil, SlidersHorizontal, Trash2, Upload, type LucideIcon } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { answer, api, at } from "../api/client";
 import { refresh } from "../api/queries";
@@ -12,12 +12,21 @@ import { Check } from "../ui/Choices";
 import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
 import { Menu, MenuItem, MenuRule } from "../ui/Menu";
+import { ExportDialog } from "./ExportDialog";
 import { UpdateDialog } from "./git/ImportDialogs";
 import { ReportDialog } from "./Report";
 import { RunSettingsDialog } from "./RunSettings";
 
+type Action = "rename" | "fork" | "export" | "update" | "report" | "settings" | "delete";
+
 export function ProjectMenu({ project, face, className }: { project: Project; face: ReactNode; className?: string }) {
-  const [dialog, setDialog] = useState<"rename" | "fork" | "update" | "report" | "settings" | "delete">();
+  const [dialog, setDialog] = useState<Action>();
+  const isOwner = project.role === "owner";
+  const item = (action: Action, icon: LucideIcon, label: string) => (
+    <MenuItem icon={icon} isDestructive={action === "delete"} onClick={() => setDialog(action)}>
+      {label}
+    </MenuItem>
+  );
   const close = () => setDialog(undefined);
   const here = at({ project: project.id });
   const fork = async ({ isChecked }: Fields) => {
@@ -40,26 +49,19 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
   return (
     <>
       <Menu label={`Actions for ${project.name}`} face={face} className={className}>
-        <MenuItem icon={Pencil} onClick={() => setDialog("rename")}>
-          Rename…
-        </MenuItem>
-        <MenuItem icon={CopyPlus} onClick={() => setDialog("fork")}>
-          Duplicate…
-        </MenuItem>
-        <MenuItem icon={Upload} onClick={() => setDialog("update")}>
-          Update from an archive…
-        </MenuItem>
-        <MenuRule />
-        <MenuItem icon={ListChecks} onClick={() => setDialog("report")}>
-          What it needs…
-        </MenuItem>
-        <MenuItem icon={SlidersHorizontal} onClick={() => setDialog("settings")}>
-          Run settings…
-        </MenuItem>
-        <MenuRule />
-        <MenuItem icon={Trash2} isDestructive onClick={() => setDialog("delete")}>
-          Delete…
-        </MenuItem>
+        {isOwner && item("rename", Pencil, "Rename…")}
+        {item("fork", CopyPlus, "Duplicate…")}
+        {item("export", Download, "Export…")}
+        {project.role !== "viewer" && (
+          <>
+            <MenuRule />
+            {item("update", Upload, "Update from an archive…")}
+            {item("report", ListChecks, "What it needs…")}
+            {item("settings", SlidersHorizontal, "Run settings…")}
+          </>
+        )}
+        {isOwner && <MenuRule />}
+        {isOwner && item("delete", Trash2, "Delete…")}
       </Menu>
       {dialog === "rename" && (
         <FormDialog title="Rename the project" verb="Rename" onSubmit={rename} onClose={close}>
@@ -78,25 +80,28 @@ export function ProjectMenu({ project, face, className }: { project: Project; fa
       {dialog === "fork" && (
         <FormDialog
           title={`Duplicate ${project.name}`}
-          description="The copy gets the same code, and is not published."
+          description={`The copy is yours, and is not published. It gets the same code${isOwner ? "" : ", but no data, secrets or hosts"}.`}
           verb="Duplicate"
           onSubmit={fork}
           onClose={close}
         >
-          <Check
-            name="data"
-            label="Copy the preview's data too"
-            hint="Otherwise the copy starts with no data. The published app's data is never copied."
-          />
+          {isOwner && (
+            <Check
+              name="data"
+              label="Copy the preview's data too"
+              hint="Otherwise the copy starts with no data. The published app's data is never copied."
+            />
+          )}
         </FormDialog>
       )}
+      {dialog === "export" && <ExportDialog project={project} onClose={close} />}
       {dialog === "update" && <UpdateDialog project={project.id} onClose={close} />}
       {dialog === "report" && <ReportDialog project={project.id} onClose={close} />}
       {dialog === "settings" && <RunSettingsDialog project={project.id} onClose={close} />}
       {dialog === "delete" && (
         <FormDialog
           title={`Delete ${project.name}?`}
-          description="Its files, history, conversation and data are deleted for good. If it is published, the app goes too, with all that people have entered in it."
+          description="Its files, history, conversation and data are deleted for good, for its members too. If it is published, the app goes too, with all that people have entered in it."
           verb="Delete"
           isDestructive
           onSubmit={remove}

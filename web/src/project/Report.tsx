@@ -5,7 +5,7 @@ import { useState, type ReactNode } from "react";
 import { createPortal } from "react-dom";
 import { refresh } from "../api/queries";
 import type { ProjectReport } from "../api/types";
-import { capitalized, frameworkName } from "../format";
+import { frameworkName, plain } from "../format";
 import { createStore, useStore } from "../store";
 import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
@@ -14,8 +14,10 @@ import { Row, Rows } from "../ui/Section";
 import { Loaded, Notice } from "../ui/States";
 import { approve, reloadPreview } from "./connections/queries";
 import { AddPostgresDialog } from "./data/AddPostgres";
+import { useRights } from "./role";
 import { configure, RunSettingsDialog, useReport } from "./RunSettings";
 import { VariableDialog } from "./VariableDialog";
+import { warningsToShow } from "./warnings";
 
 type Step = { kind: "settings" | "database" } | { kind: "variable"; name: string };
 
@@ -23,6 +25,9 @@ const requested = createStore<{ project: string; warnings: string[] } | undefine
 
 /** Opens the report over the project's screen, with what the import left out or guessed. */
 export const showReport = (project: string, warnings: string[] = []): void => requested.set({ project, warnings });
+
+/** While the report is open, nothing behind it repeats what it says. */
+export const useIsReportShown = (project: string): boolean => useStore(requested)?.project === project;
 
 const place = (folder: string) => (folder === "." ? "the project's root" : folder);
 
@@ -82,13 +87,15 @@ function Found({ project, report, onStep, onChanged }: Part) {
 }
 
 function Needs({ project, report, onStep, onChanged }: Part) {
+  const { isOwner } = useRights(project);
+  const owners = (action: ReactNode) => (isOwner ? action : <Badge>For the owner</Badge>);
   const allow = async (host: string) => {
     await approve(project, host);
     void reloadPreview(project);
     onChanged();
   };
   const database = report.database_reason && (
-    <Row key="/" lead={<Database className="text-faint" />} title="PostgreSQL" detail={`${report.database_reason}.`}>
+    <Row key="/" lead={<Database className="text-faint" />} title="PostgreSQL" detail={`${plain(report.database_reason)}.`}>
       {report.has_database ? (
         <Done>Added</Done>
       ) : (
@@ -101,14 +108,14 @@ function Needs({ project, report, onStep, onChanged }: Part) {
       key={host}
       lead={<Plug className="text-faint" />}
       title={<code>{host}</code>}
-      detail={`${reason}. ${allowed ? "Once allowed, the app can send its data there." : "Whoever runs this Redstone must first add it to connections.allow."}`}
+      detail={`${reason}. ${allowed ? "Once allowed, the app can send its data there." : "Whoever runs this Redstone must first permit it."}`}
     >
-      {approved ? <Done>Allowed</Done> : allowed && <Action label="Allow" about={host} act={() => allow(host)} />}
+      {approved ? <Done>Allowed</Done> : allowed && owners(<Action label="Allow" about={host} act={() => allow(host)} />)}
     </Row>
   ));
   const variables = report.variables.map(({ name, file, is_set: isSet }) => (
     <Row key={`$${name}`} lead={<KeyRound className="text-faint" />} title={<code>{name}</code>} detail={`${file} lists it.`}>
-      {isSet ? <Done>Set</Done> : <Action label="Enter" about={name} act={() => onStep({ kind: "variable", name })} />}
+      {isSet ? <Done>Set</Done> : owners(<Action label="Enter" about={name} act={() => onStep({ kind: "variable", name })} />)}
     </Row>
   ));
   const all = [...(database ? [database] : []), ...hosts, ...variables];
@@ -150,11 +157,10 @@ export function ReportDialog({ project, warnings = [], onChanged, onClose }: Pro
       <Loaded query={query}>
         {(report) => {
           const part = { project, report, onStep: setStep, onChanged: changed };
-          // The database has a row of its own, with a button.
-          const all = [...new Set([...warnings, ...report.warnings])].filter((text) => !text.includes("redstone db add"));
+          const all = warningsToShow([...warnings, ...report.warnings]);
           return (
             <>
-              {all.length > 0 && <Notice tone="warn">{all.map(capitalized).join("\n")}</Notice>}
+              {all.length > 0 && <Notice tone="warn">{all.join("\n")}</Notice>}
               <Found {...part} />
               <Needs {...part} />
             </>

@@ -11,6 +11,7 @@ import { Empty, Loaded } from "../ui/States";
 import { refreshAccess } from "./connections/queries";
 import { about, type Whose } from "./data/queries";
 import { KeyOffers, useSecrets } from "./KeyOffers";
+import { Sides } from "./Sides";
 import { VariableDialog } from "./VariableDialog";
 
 const REPLACING = "Its present value is lost for good.";
@@ -22,7 +23,7 @@ function whoGets({ name, file, hosts }: Secret, known: KnownKey[]): string {
   return `The app's code and its packages can read it${signing ? `, as they must for ${signing.kind}` : ""}.`;
 }
 
-export function Variables({ title = "Secret variables", ...whose }: Whose & { title?: string }) {
+export function Variables(whose: Whose) {
   const { project, published } = whose;
   const list = useSecrets(whose);
   const [editing, setEditing] = useState<{ secret?: Secret }>();
@@ -39,21 +40,22 @@ export function Variables({ title = "Secret variables", ...whose }: Whose & { ti
   });
   const add = (
     <Button icon={Plus} onClick={() => setEditing({})}>
-      Add a variable
+      Add a secret
     </Button>
   );
   const empty = (
-    <Empty icon={KeyRound} title="No secret variables">
+    <Empty icon={KeyRound} title="No secrets">
       Add one, and tell the model only its name.
     </Empty>
   );
   const old = editing?.secret;
   return (
     <Section
-      title={title}
-      description={`Keys and passwords that ${published ? "the published app" : "the preview"} reads from its environment. The model does not see them.`}
+      title="Secrets"
+      description={`Keys and passwords that ${published ? "the published app" : "the preview"} reads. The model does not see them.`}
       action={add}
     >
+      <Sides project={project} place="connections" published={published} />
       <KeyOffers {...whose} />
       <Loaded query={list}>
         {({ secrets, known_keys }) => (
@@ -91,7 +93,7 @@ export function Variables({ title = "Secret variables", ...whose }: Whose & { ti
       {editing && (
         <VariableDialog
           whose={whose}
-          title={old ? `Change ${old.name}` : `Add a variable to the ${published ? "published app" : "preview"}`}
+          title={old ? `Change ${old.name}` : `Add a secret to the ${published ? "published app" : "preview"}`}
           warning={old && REPLACING}
           secret={old}
           isBound={!!old?.hosts.length}

@@ -7,7 +7,7 @@ import { confirm } from "../ui/Confirm";
 import { toast } from "../ui/Toasts";
 
 export const SECRET_MEANS =
-  "The app still gets it when it runs. Visitors cannot download it, and it is left out of what the model sees, of snapshots and of exports. You cannot open or edit it either, until you make it ordinary again under Secrets. If the model or a visitor may have seen a key in it, change that key.";
+  "The app still gets it when it runs. Visitors cannot download it, and it is left out of what the model sees, of snapshots and of exports. You cannot open or edit it either, until you make it ordinary again under Connections. If the model or a visitor may have seen a key in it, change that key.";
 
 const ORDINARY_MEANS =
   "You can then open and edit it under Code. The model can read it too, snapshots and exports hold it, and visitors of the preview may be able to download it. Do this only if it holds no keys or passwords.";
@@ -16,7 +16,7 @@ export async function setSecret(project: string, path: string, secret: boolean):
   await api.POST("/projects/{project}/secret-file", { ...at({ project }), body: { path, secret } });
   if (secret) forgetDiscarded((edit) => edit.project === project && edit.path === path);
   await refreshFiles(project);
-  toast(secret ? `${path} is now a secret file, under Secrets.` : `${path} is now an ordinary file, under Code.`);
+  toast(secret ? `${path} is now a secret file, under Connections.` : `${path} is now an ordinary file, under Code.`);
 }
 
 /** Asks first. */

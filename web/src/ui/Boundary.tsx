@@ -2,15 +2,17 @@
 import { Component, type ReactNode } from "react";
 import { Problem } from "./States";
 
-export class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
-  state: { error?: Error } = {};
+/** The cause is in the browser's own log, where React has put it. */
+const FAILURE = new Error("This part of the page could not be shown. Your unsent prompts and unsaved edits are kept.");
 
-  static getDerivedStateFromError(error: Error) {
-    return { error };
+export class Boundary extends Component<{ children: ReactNode }, { hasFailed: boolean }> {
+  state = { hasFailed: false };
+
+  static getDerivedStateFromError() {
+    return { hasFailed: true };
   }
 
   render() {
-    const { error } = this.state;
-    return error ? <Problem error={error} retry={() => location.reload()} /> : this.props.children;
+    return this.state.hasFailed ? <Problem error={FAILURE} retry={() => location.reload()} /> : this.props.children;
   }
 }

@@ -47,7 +47,7 @@ export function Confirmation() {
 
 export function PathList({ paths }: { paths: string[] }) {
   return (
-    <ul className="max-h-52 overflow-y-auto rounded-lg bg-wash px-3 py-2 font-mono text-xs leading-6 wrap-anywhere">
+    <ul tabIndex={0} className="max-h-52 overflow-y-auto rounded-lg bg-wash px-3 py-2 font-mono text-xs leading-6 wrap-anywhere">
       {paths.map((path) => (
         <li key={path}>{path}</li>
       ))}

@@ -1,7 +1,7 @@
 // Modal dialogs. The browser's own element traps the focus and closes on Escape.
 import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
-import { useEffect, useId, useRef, type ReactNode } from "react";
+import { createContext, use, useEffect, useId, useRef, type ReactNode } from "react";
 import { SHOWN_IN_PLACE } from "../api/queries";
 import { explain } from "../format";
 import { Button, IconButton } from "./Button";
@@ -13,25 +13,36 @@ interface Props {
   title: string;
   description?: ReactNode;
   isWide?: boolean;
+  /** A little wider than usual, for lists. */
+  isRoomy?: boolean;
   onClose: () => void;
   children?: ReactNode;
 }
 
-export function Dialog({ title, description, isWide, onClose, children }: Props) {
+/** True under a screen that is hidden for now. Its dialogs let go of the page, and keep what is in them. */
+export const IsPutAside = createContext(false);
+
+/** It hangs from a fixed top: were it centred, an error or a new row would move all that is in it. */
+export function Dialog({ title, description, isWide, isRoomy, onClose, children }: Props) {
   const [dialog, heading] = [useRef<HTMLDialogElement>(null), useId()];
+  const isPutAside = use(IsPutAside);
   useEffect(() => {
-    const opener = document.activeElement;
-    dialog.current?.showModal();
+    const [opener, element] = [document.activeElement, dialog.current];
+    if (isPutAside || !element) return undefined;
+    element.showModal();
     return () => {
+      element.close();
       if (opener instanceof HTMLElement) opener.focus();
     };
-  }, [dialog]);
+  }, [dialog, isPutAside]);
+  const width = isWide ? "w-248" : isRoomy ? "w-144" : "w-120";
   return (
     <dialog
       ref={dialog}
-      onClose={onClose}
+      // React hands a dialog the events of those inside it too.
+      onClose={({ target }) => target === dialog.current && !isPutAside && onClose()}
       aria-labelledby={heading}
-      className={`m-auto animate-rise rounded-2xl border bg-surface p-5 text-left text-ink shadow-float backdrop:bg-[#0c0a0980] ${isWide ? "w-[min(62rem,100vw-2rem)]" : "w-[min(30rem,100vw-2rem)]"}`}
+      className={`mx-auto mt-4 max-h-[calc(100dvh-2rem)] max-w-[calc(100vw-2rem)] sm:mt-[10dvh] sm:max-h-[calc(90dvh-1rem)] animate-rise rounded-2xl border bg-surface p-5 text-left text-ink shadow-float backdrop:bg-[#0c0a0980] ${width}`}
     >
       <h2 id={heading} className="pr-8 text-base font-semibold wrap-anywhere">
         {title}
@@ -42,6 +53,15 @@ export function Dialog({ title, description, isWide, onClose, children }: Props)
     </dialog>
   );
 }
+
+const bringIntoView = (element: HTMLElement | null) => void element?.scrollIntoView({ block: "nearest" });
+
+/** Progress and errors go under a dialog's buttons, which then stay where they are. */
+export const Below = ({ children }: { children: ReactNode }) => (
+  <div ref={bringIntoView} className="flex scroll-mb-5 flex-col gap-2">
+    {children}
+  </div>
+);
 
 interface FormProps extends Props {
   verb: string;
@@ -66,20 +86,25 @@ export function FormDialog({ verb, isDestructive, aside, whileBusy, onSubmit, ch
       <form
         ref={form}
         className="flex flex-col gap-4"
-        onSubmit={(event) =>
-          submit.mutate(fieldsOf(event), { onSuccess: (result) => result !== false && dialog.onClose() })
-        }
+        onSubmit={(event) => {
+          event.stopPropagation();
+          submit.mutate(fieldsOf(event), { onSuccess: (result) => result !== false && dialog.onClose() });
+        }}
       >
         {children}
-        {submit.isPending && whileBusy}
-        <ErrorNotice error={submit.error} />
-        <div className="flex justify-end gap-2">
+        <div className="flex flex-wrap justify-end gap-2">
           {aside && <div className="flex-1">{aside}</div>}
           <Button onClick={dialog.onClose}>{submit.isPending && whileBusy ? "Hide" : "Cancel"}</Button>
           <Button type="submit" look={isDestructive ? "primary" : "strong"} isBusy={submit.isPending}>
             {verb}
           </Button>
         </div>
+        {submit.isPending && whileBusy && <Below>{whileBusy}</Below>}
+        {submit.error && (
+          <Below>
+            <ErrorNotice error={submit.error} />
+          </Below>
+        )}
       </form>
     </Dialog>
   );

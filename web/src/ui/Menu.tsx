@@ -3,7 +3,6 @@ import type { LucideIcon } from "lucide-react";
 import { useId, useRef, type KeyboardEvent, type ReactNode, type ToggleEvent } from "react";
 import { buttonClass } from "./Button";
 
-const WIDTH = 224;
 const MARGIN = 8;
 
 const itemsOf = (menu: HTMLElement) => [...menu.querySelectorAll<HTMLElement>("[role=menuitem]:enabled")];
@@ -21,17 +20,19 @@ interface Props {
   label: string;
   face: ReactNode;
   className?: string;
+  /** In pixels. */
+  width?: number;
   children: ReactNode;
 }
 
-export function Menu({ label, face, className = buttonClass("quiet", "size-8"), children }: Props) {
+export function Menu({ label, face, className = buttonClass("quiet", "size-8"), width = 224, children }: Props) {
   const [id, button] = [useId(), useRef<HTMLButtonElement>(null)];
   const place = ({ currentTarget: { style } }: ToggleEvent<HTMLElement>) => {
     const box = button.current?.getBoundingClientRect();
     if (!box) return;
-    const left = box.left < innerWidth / 2 ? box.left : box.right - WIDTH;
+    const left = box.left < innerWidth * 0.7 ? box.left : box.right - width;
     const opensUp = box.top > innerHeight * 0.7;
-    style.left = `${Math.max(MARGIN, Math.min(left, innerWidth - WIDTH - MARGIN))}px`;
+    style.left = `${Math.max(MARGIN, Math.min(left, innerWidth - width - MARGIN))}px`;
     style.top = opensUp ? "auto" : `${box.bottom + 4}px`;
     style.bottom = opensUp ? `${innerHeight - box.top + 4}px` : "auto";
   };
@@ -51,9 +52,10 @@ export function Menu({ label, face, className = buttonClass("quiet", "size-8"), 
         id={id}
         popover="auto"
         role="menu"
+        aria-label={label}
         tabIndex={-1}
-        style={{ width: WIDTH }}
-        className="animate-rise rounded-xl border bg-raised p-1 text-ink shadow-float"
+        style={{ width }}
+        className="animate-rise rounded-xl border border-edge/70 bg-raised p-1 text-sm font-normal text-ink shadow-float"
         onBeforeToggle={place}
         onToggle={(event) => event.newState === "open" && itemsOf(event.currentTarget)[0]?.focus()}
         onKeyDown={moveFocus}
@@ -70,20 +72,33 @@ interface ItemProps {
   onClick: () => void;
   isDestructive?: boolean;
   disabled?: boolean;
+  /** What it is for, under its name. */
+  hint?: string;
   children: ReactNode;
 }
 
-export function MenuItem({ icon: Icon, isDestructive, children, ...rest }: ItemProps) {
+export function MenuItem({ icon: Icon, isDestructive, hint, children, ...rest }: ItemProps) {
+  const id = useId();
   const colour = isDestructive ? "text-bad" : "[&>svg]:text-faint";
   return (
     <button
       type="button"
       role="menuitem"
+      aria-describedby={hint && id}
       {...rest}
-      className={`flex h-8 w-full items-center gap-2.5 rounded-lg px-2.5 outline-none focus-visible:bg-wash enabled:hover:bg-wash disabled:opacity-45 ${colour}`}
+      className={`flex min-h-8 w-full items-center gap-2.5 rounded-lg px-2.5 text-left -outline-offset-2 focus-visible:bg-wash enabled:hover:bg-wash disabled:opacity-45 ${colour}`}
     >
       <Icon />
-      {children}
+      {hint ? (
+        <span className="py-1.5 font-medium">
+          {children}
+          <span id={id} aria-hidden className="block text-xs font-normal text-soft">
+            {hint}
+          </span>
+        </span>
+      ) : (
+        children
+      )}
     </button>
   );
 }

@@ -2,7 +2,7 @@
 import { Check } from "lucide-react";
 import { useState } from "react";
 import type { Progress } from "../api/types";
-import { capitalized, readableOutput } from "../format";
+import { plain, readableOutput } from "../format";
 import { Spinner } from "./Button";
 import { useStickToEnd } from "./useStickToEnd";
 
@@ -31,7 +31,7 @@ export function Steps({ steps }: { steps: string[] }) {
       {(steps.length > 0 ? steps : ["Starting"]).map((step, index, all) => (
         <li key={index} className="flex items-center gap-2.5 wrap-anywhere not-last:text-soft">
           {index === all.length - 1 ? <Spinner /> : <Check className="text-good" />}
-          {capitalized(step)}
+          {plain(step)}
         </li>
       ))}
     </ol>
@@ -41,7 +41,7 @@ export function Steps({ steps }: { steps: string[] }) {
 /** It shows the end, where a program says what went wrong. */
 export function Output({ text }: { text: string }) {
   return (
-    <div ref={useStickToEnd()} className="max-h-52 overflow-y-auto rounded-lg bg-wash">
+    <div ref={useStickToEnd()} tabIndex={0} className="max-h-52 overflow-y-auto rounded-lg bg-wash">
       <pre className="px-3 py-2 text-xs leading-5 whitespace-pre-wrap wrap-anywhere text-soft">
         {readableOutput(text).trim()}
       </pre>

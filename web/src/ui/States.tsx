@@ -6,11 +6,11 @@ import { Button, Spinner } from "./Button";
 
 export function Empty(props: { icon: LucideIcon; title: string; children?: ReactNode; action?: ReactNode }) {
   return (
-    <div className="m-auto flex max-w-md flex-col items-center px-6 py-10 text-center">
-      <div className="mb-4 grid size-11 place-items-center rounded-xl border bg-raised text-soft shadow-card">
+    <div className="m-auto flex max-w-md flex-col items-center px-6 py-10 text-center in-data-compact:py-4">
+      <div className="mb-4 grid size-11 place-items-center rounded-xl border bg-raised text-soft shadow-card in-data-compact:hidden">
         <props.icon className="size-5" />
       </div>
-      <h2 className="text-[15px] font-semibold">{props.title}</h2>
+      <h2 className="text-[15px] font-semibold in-data-compact:text-sm">{props.title}</h2>
       <p className="mt-1 leading-relaxed wrap-anywhere text-soft">{props.children}</p>
       {props.action && <div className="mt-5 flex flex-wrap justify-center gap-2">{props.action}</div>}
     </div>
@@ -70,7 +70,11 @@ export function Notice({
       className={`flex flex-wrap gap-x-2.5 gap-y-2 rounded-lg border px-3 py-2 text-left ${colours}`}
     >
       <Icon className={action ? "mt-1.5" : "mt-0.5"} />
-      <div className="max-h-48 min-w-40 flex-1 self-center overflow-auto whitespace-pre-wrap wrap-anywhere">
+      <div
+        // A long text scrolls, which the keyboard must be able to do too.
+        ref={(box) => void (box && box.scrollHeight > box.clientHeight && (box.tabIndex = 0))}
+        className="max-h-48 min-w-40 flex-1 self-center overflow-auto whitespace-pre-wrap wrap-anywhere"
+      >
         {children}
       </div>
       {action && <div className="flex flex-wrap items-center gap-1.5">{action}</div>}

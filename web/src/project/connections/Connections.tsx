@@ -1,10 +1,10 @@
-// The Connections tab: each host that the app may call, with its calls, its refusals and its keys.
+// Connections: each host that the app may call, with its calls and refusals, and the app's secrets.
 import { useMutation } from "@tanstack/react-query";
 import { Plug, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { useRunningTask } from "../../api/queries";
 import type { Connection } from "../../api/types";
-import { capitalized, count } from "../../format";
+import { count, plain } from "../../format";
 import { Badge, Field, Time } from "../../ui/Bits";
 import { Button, IconButton } from "../../ui/Button";
 import { Check } from "../../ui/Choices";
@@ -12,7 +12,8 @@ import { confirm } from "../../ui/Confirm";
 import { FormDialog } from "../../ui/Dialog";
 import { Page, Row, Rows, Section } from "../../ui/Section";
 import { Empty, Loaded, Notice } from "../../ui/States";
-import { useApp } from "../published/queries";
+import type { Whose } from "../data/queries";
+import { SecretFiles } from "../SecretFiles";
 import { Variables } from "../Variables";
 import { approve, takeAway, useConnections } from "./queries";
 import { Requests } from "./Requests";
@@ -58,7 +59,7 @@ function Host({ project, connection }: Props) {
       </div>
       {problem && (
         <Notice tone={refused_at >= called_at ? "warn" : "info"}>
-          A call failed <Time at={refused_at} />. {capitalized(problem)}.
+          A call failed <Time at={refused_at} />. {plain(problem)}.
         </Notice>
       )}
       <Check
@@ -107,8 +108,8 @@ function AddDialog({ project, onClose }: { project: string; onClose: () => void 
   );
 }
 
-export function Connections({ project }: { project: string }) {
-  const [list, wasPublished] = [useConnections(project), useApp(project).data?.was_published];
+export function Connections({ project, published }: Whose) {
+  const list = useConnections(project);
   const [isAdding, setAdding] = useState(false);
   const add = (
     <Button icon={Plus} onClick={() => setAdding(true)}>
@@ -122,12 +123,12 @@ export function Connections({ project }: { project: string }) {
   );
   return (
     <Page>
-      <Section title="Hosts" description="The app's server can reach these, and nothing else." action={add}>
+      <Section title="Hosts" description="The other services that the app may call. It can reach nothing else." action={add}>
         <Requests project={project} isWhole />
         <Loaded query={list}>
           {({ connections, problem }) => (
             <>
-              {problem && <Notice tone="bad">{capitalized(problem)}</Notice>}
+              {problem && <Notice tone="bad">{plain(problem)}</Notice>}
               <Rows empty={empty}>
                 {connections
                   .filter(({ state }) => state !== "requested")
@@ -141,8 +142,8 @@ export function Connections({ project }: { project: string }) {
           )}
         </Loaded>
       </Section>
-      <Variables project={project} published={false} title="Secrets of the preview" />
-      {wasPublished && <Variables project={project} published title="Secrets of the published app" />}
+      <Variables project={project} published={published} />
+      {!published && <SecretFiles project={project} />}
       {isAdding && <AddDialog project={project} onClose={() => setAdding(false)} />}
     </Page>
   );

@@ -8,6 +8,7 @@ import { count } from "../../format";
 import { links } from "../../route";
 import { Button } from "../../ui/Button";
 import { toast } from "../../ui/Toasts";
+import { useRights } from "../role";
 import { VariableDialog } from "../VariableDialog";
 import { approve, refreshAccess, reloadPreview, takeAway, useConnections } from "./queries";
 
@@ -45,7 +46,7 @@ function HostRequest({ project, connection: { host, reason, allowed } }: { proje
           This app wants to reach <code>{host}</code>.
         </>
       }
-      detail={allowed ? detail : "Whoever runs this Redstone must first add it to connections.allow."}
+      detail={allowed ? detail : "Whoever runs this Redstone must first permit it."}
     >
       <Button isSmall look="quiet" isBusy={decline.isPending} onClick={() => decline.mutate()}>
         {allowed ? "Don't allow" : "Dismiss"}
@@ -98,6 +99,7 @@ function KeyRequest({ project, request: { name, reason, host } }: { project: str
 /** The agent's come first, since it may be waiting. */
 export function Requests({ project, isWhole }: { project: string; isWhole?: boolean }) {
   const { connections = [], secret_requests: keys = [] } = useConnections(project).data ?? {};
+  const { isOwner } = useRights(project);
   const hosts = connections.filter(({ state }) => state === "requested");
   const all = [
     ...keys.map((request) => <KeyRequest key={`$${request.name}`} project={project} request={request} />),
@@ -106,7 +108,7 @@ export function Requests({ project, isWhole }: { project: string; isWhole?: bool
       .map((connection) => <HostRequest key={connection.host} project={project} connection={connection} />),
   ];
   const shown = isWhole ? all : all.slice(0, MOST_SHOWN);
-  if (all.length === 0) return undefined;
+  if (all.length === 0 || !isOwner) return undefined;
   return (
     <ul aria-label="Requests" aria-live="polite" className="flex shrink-0 flex-col gap-2">
       {shown}

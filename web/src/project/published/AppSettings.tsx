@@ -49,10 +49,10 @@ function SettingsForm({ project, app }: { project: string; app: App }) {
           className="field h-auto py-2 font-mono"
         />
       </Field>
-      <ErrorNotice error={save.error} />
       <Button type="submit" look="strong" isBusy={save.isPending} className="self-end">
         Save
       </Button>
+      <ErrorNotice error={save.error} />
     </form>
   );
 }
@@ -85,8 +85,13 @@ export function AppSettings({ project, app }: { project: string; app: App }) {
             </a>
           </Row>
           <Row title="Secrets" detail="Its own keys and passwords.">
-            <a href={links.project(project, "secrets", "published")} className={small}>
+            <a href={links.project(project, "connections", "published")} className={small}>
               Show its secrets
+            </a>
+          </Row>
+          <Row title="Logs" detail="What it prints as it runs.">
+            <a href={links.project(project, "logs", "published")} className={small}>
+              Show its logs
             </a>
           </Row>
           {isPublished(app) && (

@@ -5,7 +5,7 @@ import { useState } from "react";
 import { answer, api, at } from "../../api/client";
 import { POLL_MS, refresh } from "../../api/queries";
 import type { DnsRecord, Domain } from "../../api/types";
-import { capitalized } from "../../format";
+import { plain } from "../../format";
 import { Badge, CopyField, Field, Time } from "../../ui/Bits";
 import { Button, IconButton } from "../../ui/Button";
 import { confirm } from "../../ui/Confirm";
@@ -82,7 +82,7 @@ function Entry({
         <Badge tone={tone}>{words}</Badge>
         <IconButton label={`Remove ${host}`} icon={Trash2} isBusy={remove.isPending} onClick={() => remove.mutate()} />
       </div>
-      {advice && <Notice tone={tone === "bad" ? "bad" : "info"}>{capitalized(advice)}</Notice>}
+      {advice && <Notice tone={tone === "bad" ? "bad" : "info"}>{plain(advice)}</Notice>}
       <details open={!isActive}>
         <summary className="text-soft">Records to set where you bought the domain</summary>
         <div className="mt-2 flex flex-col gap-2">

@@ -25,7 +25,7 @@ const STATES = new Map<string, ["plain" | "good" | "warn" | "bad", string, strin
   ["starting", ["warn", "Starting", "Visitors wait until it answers."]],
   ["switching", ["warn", "Changing release", "Visitors wait until it answers."]],
   ["failed", ["bad", "Down", "Redstone keeps trying to start it."]],
-  ["suspended", ["bad", "Suspended", "Its owner's account is disabled."]],
+  ["suspended", ["bad", "Suspended", "An admin has stopped it."]],
   ["unpublished", ["plain", "Unpublished", "Nobody can open it. Its address, releases and data are kept."]],
 ]);
 

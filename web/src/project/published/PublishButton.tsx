@@ -7,12 +7,12 @@ import { hasCode } from "../../api/errors";
 import { SHOWN_IN_PLACE, useRunningTask } from "../../api/queries";
 import type { App, BodyOf, Published } from "../../api/types";
 import { useUnsavedFiles } from "../../drafts";
-import { capitalized, count, explain } from "../../format";
+import { count, explain, plain } from "../../format";
 import { links } from "../../route";
 import { createStore, useStore } from "../../store";
 import { Button, buttonClass, Spinner } from "../../ui/Button";
 import { Check } from "../../ui/Choices";
-import { Dialog } from "../../ui/Dialog";
+import { Below, Dialog } from "../../ui/Dialog";
 import { fieldsOf, type Fields } from "../../ui/forms";
 import { Output, Steps, useProgress } from "../../ui/Progress";
 import { Notice } from "../../ui/States";
@@ -113,8 +113,7 @@ function PublishForm({
       : { ...nameAndAccessIn(fields), copy_data: fields.isChecked("data"), copy_secrets: fields.isChecked("secrets") };
   return (
     <form className="flex flex-col gap-4" onSubmit={(event) => publish.mutate(bodyOf(fieldsOf(event)))}>
-      {publish.error && <Failure project={project} error={publish.error} output={progress.output} />}
-      <div className={publish.isPending ? "hidden" : "contents"}>
+      <fieldset disabled={publish.isPending} className="flex min-w-0 flex-col gap-4 disabled:opacity-60">
         {isLive ? (
           <Address url={app.url} />
         ) : (
@@ -132,11 +131,11 @@ function PublishForm({
               name="secrets"
               defaultChecked={tried?.copy_secrets}
               label="Copy the preview's secrets"
-              hint="Keys and passwords that the app needs. You can also set others under Secrets."
+              hint="Keys and passwords that the app needs. You can also set others under Connections."
             />
           </>
         )}
-        {isLive && app.has_changes && !publish.error && <Changes project={project} />}
+        {isLive && app.has_changes && <Changes project={project} />}
         {running && (
           <Notice tone="warn">
             A task is still changing the app. Wait for it, or you may publish half of its work.
@@ -147,8 +146,7 @@ function PublishForm({
             Your edits to {count(unsaved.length, "file")} are not saved, so they are left out.
           </Notice>
         )}
-      </div>
-      {publish.isPending && <Steps steps={progress.steps} />}
+      </fieldset>
       <div className="flex justify-end gap-2">
         {isLive && !publish.isPending ? (
           <a href={links.project(project, "published")} onClick={close} className={buttonClass("plain")}>
@@ -161,6 +159,12 @@ function PublishForm({
           {!isLive ? "Publish" : app.has_changes ? "Publish changes" : "Publish again"}
         </Button>
       </div>
+      {(publish.isPending || publish.error) && (
+        <Below key={publish.status}>
+          {publish.isPending && <Steps steps={progress.steps.slice(-1)} />}
+          {publish.error && <Failure project={project} error={publish.error} output={progress.output} />}
+        </Below>
+      )}
     </form>
   );
 }
@@ -198,22 +202,23 @@ export function PublishButton({ project }: { project: string }) {
   return (
     <>
       <Button
-        look={isCurrent ? "plain" : "strong"}
+        look={isCurrent ? "plain" : "primary"}
         aria-label={label}
         disabled={!app}
-        className="relative max-sm:px-2"
+        // One width for all its labels, so that its neighbour stays where it is.
+        className="w-21 px-0! sm:w-38 max-sm:[&>svg]:hidden"
         onClick={openPublishDialog}
       >
         {publish.isPending ? <Spinner /> : isCurrent ? <Tick className="text-good" /> : <Globe />}
         <span className="max-sm:hidden">{label}</span>
-        {hasChanges && <span className="absolute -top-1 -right-1 size-2.5 rounded-full bg-brand ring-2 ring-canvas" />}
+        <span className="sm:hidden">{label.split(" ")[0]}</span>
       </Button>
       {publish.data && (
         <Dialog title="Your app is live" onClose={done}>
           <Address url={publish.data.url} />
           {publish.data.notices.map((notice) => (
             <Notice key={notice} tone="info">
-              {capitalized(notice)}
+              {plain(notice)}
             </Notice>
           ))}
           <Button className="self-end" onClick={done}>
@@ -222,12 +227,7 @@ export function PublishButton({ project }: { project: string }) {
         </Dialog>
       )}
       {isShown && app && !publish.data && (
-        <Dialog
-          {...(publish.isPending
-            ? { title: "Publishing", description: "This can take a minute or two." }
-            : wordsFor(app))}
-          onClose={close}
-        >
+        <Dialog {...wordsFor(app)} onClose={close}>
           <PublishForm project={project} app={app} publish={publish} progress={progress} tried={tried} />
         </Dialog>
       )}

@@ -1,11 +1,10 @@
-// The tab of a project's published app.
+// The place of a project's published app.
 import { Globe } from "lucide-react";
 import { links } from "../../route";
 import { Button } from "../../ui/Button";
 import { Tabs } from "../../ui/Choices";
 import { BAR } from "../../ui/Split";
 import { Empty, Loaded } from "../../ui/States";
-import { Logs } from "../Logs";
 import { AppSettings } from "./AppSettings";
 import { Domains } from "./Domains";
 import { Overview } from "./Overview";
@@ -16,7 +15,6 @@ import { Releases } from "./Releases";
 const VIEWS = Object.entries({
   overview: "Overview",
   releases: "Releases",
-  logs: "Logs",
   domains: "Domains",
   settings: "Settings",
 });
@@ -44,7 +42,6 @@ export function Published({ project, item }: { project: string; item: string }) 
             </div>
             {view === "overview" && <Overview project={project} app={app} />}
             {view === "releases" && <Releases project={project} app={app} item={chosen} />}
-            {view === "logs" && <Logs project={project} published />}
             {view === "domains" && <Domains project={project} />}
             {view === "settings" && <AppSettings project={project} app={app} />}
           </>

@@ -1,23 +1,17 @@
-// The Secrets tab, and in it a project's secret files, which can be set and removed but never read back.
+// A project's secret files, which can be set and removed but never read back.
 import { FileKey, KeyRound, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, at } from "../api/client";
 import { refresh, refreshFiles, useFiles } from "../api/queries";
-import { links } from "../route";
 import { Field } from "../ui/Bits";
 import { Button, IconButton } from "../ui/Button";
-import { Switch } from "../ui/Choices";
 import { confirm } from "../ui/Confirm";
 import { FormDialog } from "../ui/Dialog";
 import type { Fields } from "../ui/forms";
-import { Page, Row, Rows, Section } from "../ui/Section";
-import { BAR } from "../ui/Split";
+import { Row, Rows, Section } from "../ui/Section";
 import { Empty, Loaded } from "../ui/States";
 import { addFile, isSecret, writeFile } from "./content";
-import type { Whose } from "./data/queries";
-import { useApp } from "./published/queries";
 import { SECRET_MEANS, setSecret, useSecretSwitch } from "./secretFiles";
-import { Variables } from "./Variables";
 
 const REPLACING =
   "All that it holds is lost for good, since a secret file has no earlier versions. Put in every line that the app needs, not only the new ones.";
@@ -66,6 +60,8 @@ function SecretDialog({ project, path, onClose }: { project: string; path?: stri
   );
 }
 
+const MOST_LISTED = 1000;
+
 function MakeSecretDialog({ project, onClose }: { project: string; onClose: () => void }) {
   const sources = useFiles(project).data?.filter((file) => !file.secret) ?? [];
   return (
@@ -76,12 +72,12 @@ function MakeSecretDialog({ project, onClose }: { project: string; onClose: () =
       onSubmit={({ text }) => setSecret(project, text("path"), true)}
       onClose={onClose}
     >
-      <Field label="File">
+      <Field label="File" hint={sources.length > MOST_LISTED && "Any other can be made secret from its menu under Code."}>
         <select name="path" required defaultValue="" className="field font-mono">
           <option value="" disabled>
             Choose a file
           </option>
-          {sources.map(({ path }) => (
+          {sources.slice(0, MOST_LISTED).map(({ path }) => (
             <option key={path} value={path}>
               {path}
             </option>
@@ -92,7 +88,7 @@ function MakeSecretDialog({ project, onClose }: { project: string; onClose: () =
   );
 }
 
-function SecretFiles({ project }: { project: string }) {
+export function SecretFiles({ project }: { project: string }) {
   const [files, secretSwitch] = [useFiles(project), useSecretSwitch(project)];
   const [isChoosing, setChoosing] = useState(false);
   const [editing, setEditing] = useState<{ path?: string }>();
@@ -160,27 +156,6 @@ function SecretFiles({ project }: { project: string }) {
           onClose={() => setRemoving("")}
         />
       )}
-    </>
-  );
-}
-
-export function Secrets({ project, published }: Whose) {
-  const hasTwo = useApp(project).data?.was_published || published;
-  const sides = [
-    { label: "For the preview", href: links.project(project, "secrets"), isCurrent: !published },
-    { label: "For the published app", href: links.project(project, "secrets", "published"), isCurrent: published },
-  ];
-  return (
-    <>
-      {hasTwo && (
-        <div className={`${BAR} px-4`}>
-          <Switch label="Whose secrets" pages={sides} />
-        </div>
-      )}
-      <Page>
-        <Variables key={String(published)} project={project} published={published} />
-        {!published && <SecretFiles project={project} />}
-      </Page>
     </>
   );
 }
