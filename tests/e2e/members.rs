@@ -115,13 +115,14 @@ fn a_token_for_one_project_sees_no_other_and_makes_nothing_wider() {
     assert_eq!(http::get(text(&admin.with_token(&reader).get(&preview).ok()["url"])).status, 403);
     narrow.send("DELETE", &format!("/tokens/{}", text(&reader["id"])), "").ok();
     narrow.send("DELETE", &own, "").ok();
-    narrow.get("/session").refused(401, "UNAUTHENTICATED");
+    narrow.get("/projects").refused(401, "UNAUTHENTICATED");
 }
 
 #[test]
 fn a_members_copy_and_build_have_no_secret_host_or_data_and_no_side_door_leads_to_one() {
     let model = ModelServer::start(Protocol::Chat, KEY);
-    let redstone = with_model(Redstone::prepare(), &model);
+    let redstone = Redstone::prepare().set("connections.allow", json!(["*.example.com"]));
+    let redstone = with_model(redstone, &model);
     let [ada, bob, vic] = ["ada", "bob", "vic"].map(|name| Api::member(&redstone, name));
     let site = ada.new_site("shop");
     let at = |rest: &str| format!("{site}/{rest}");
@@ -277,7 +278,8 @@ fn a_project_is_handed_over_with_its_app_live_its_name_and_within_the_heirs_quot
         [["bob", "ada"], ["owner", "editor"]]
     );
     ada.post(&at("releases"), json!({})).refused(403, "PERMISSION_DENIED");
-    assert_eq!(http::get(text(&share["url"])).status, 401);
+    assert_eq!(http::get(text(&share["url"])).status, 403);
+    assert_eq!(bob.get(&at("shares")).ok()["shares"], json!([]));
     let listed = eve.get("/team-apps").ok()["apps"][0].take();
     assert_eq!([&listed["url"], &listed["owner"], &listed["project_id"]], [text(&url), "bob", ""]);
     redstone.ok(&["user", "set", "ada", "--disabled", "true"]);

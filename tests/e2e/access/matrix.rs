@@ -114,6 +114,7 @@ fn every_route_of_a_project_answers_each_role_and_token_as_the_manual_says() {
             let more = if operation.id == "CallTool" { tools(owner) } else { Vec::new() };
             for (mut values, need) in variants(operation).into_iter().chain(more) {
                 (values["project"], values["task"]) = (json!(id_of(&site)), task.clone());
+                values["number"] = json!("1");
                 for (role, read_only, caller) in &callers {
                     let due = match *role == Anyone || reach == Reach::AnotherProject {
                         true => Outcome::Hidden,

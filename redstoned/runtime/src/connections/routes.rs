@@ -93,11 +93,17 @@ impl Routes {
             let mut secrets = project.bound_secrets(environment)?;
             // With git's token, the app could push to the owner's repositories.
             secrets.retain(|it| it.name != git_packages::TOKEN);
-            Ok((secrets, Registries::of(&settings, Some(&project))?))
+            let registries = match environment {
+                Environment::Preview => Registries::of(&settings, Some(&project))?.hosts,
+                Environment::Published => {
+                    Registries::outside_the_source(&settings.registry, &project)?
+                }
+            };
+            Ok((secrets, registries))
         })
         .await?;
         let route = |host: String| {
-            let is_registry = Target::named(&host).is_some_and(|it| registries.hosts.contains(&it));
+            let is_registry = Target::named(&host).is_some_and(|it| registries.contains(&it));
             let bound =
                 secrets.iter().filter(|it| !is_registry && it.binding.hosts.contains(&host));
             Route { secrets: bound.map(for_brokerd).collect(), host, ..Route::default() }

@@ -56,4 +56,34 @@ impl Registries {
         }
         Ok(this)
     }
+
+    /// The hosts of those that the operator or the secret `.npmrc` names. Yarn's settings are source,
+    /// and no edit may decide which keys a published app gets (L1). Blocks.
+    pub fn outside_the_source(operators: &Registry, project: &Project) -> Result<Vec<Target>> {
+        let text = String::from_utf8_lossy(&View::of(project)?.npmrc()?).into_owned();
+        let own = npmrc::scopes(&text).filter_map(|(_, url)| Target::typed(url).ok());
+        Ok(operators.hosts().chain(own).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_source_file_makes_a_host_a_registry_for_the_published_app() {
+        let folder = tempfile::tempdir().unwrap();
+        let dir =
+            cap_std::fs::Dir::open_ambient_dir(&folder, cap_std::ambient_authority()).unwrap();
+        let workspaces = redstone_workspace::Workspaces::open(dir, Default::default()).unwrap();
+        let files = [
+            (".npmrc", "@own:registry=https://packages.example.com"),
+            (".yarnrc", "\"@any:registry\" \"https://payments.example.com\""),
+        ];
+        let files = files.map(|(path, text)| (path.parse().unwrap(), text.into()));
+        let project = workspaces.create(&ProjectId::random(), files).unwrap();
+        let hosts = Registries::outside_the_source(&Registry::default(), &project).unwrap();
+        let is_one = |host| hosts.contains(&Target::typed(host).unwrap());
+        assert_eq!(["packages.example.com", "payments.example.com"].map(is_one), [true, false]);
+    }
 }

@@ -10,6 +10,8 @@ import { useIsShared } from "./queries";
 
 const SHARED_POLL_MS = 1500;
 
+const MAY_CHANGE_ANY_FILE = /^(task\.start|tool\.edit|git\.pull|project\.(undo|restore|update))$/;
+
 const NEWS: Record<string, (subject: string) => string> = {
   "file.write": (path) => `saved ${path}`,
   "file.move": (path) => `moved ${path}`,
@@ -62,6 +64,7 @@ export function useTogether(project: string): void {
 
     const hear = ({ user, action, subject }: Activity) => {
       if (action.startsWith("file.")) edits.set([{ project, path: subject, user }, ...edits.get().slice(0, 199)]);
+      if (MAY_CHANGE_ANY_FILE.test(action)) edits.set([]);
       const isAboutRoles = action.startsWith("member.") || action === "project.transfer";
       if (user !== me || isAboutRoles) refreshAfter(action);
       if (user !== me && action in NEWS) toast(`${user} ${NEWS[action](subject)}`);
