@@ -188,7 +188,7 @@ fn a_near_miss_fails_a_check_and_stops_a_start_if_the_setting_is_critical() {
 #[test]
 fn any_other_unknown_name_only_warns_and_other_programs_variables_pass() {
     let text =
-        "[sandbox]\ncolour = 1\n[registry]\nflavour = 1\n[oidc]\nissuer = 'a'\n[ui]\ntheme = 1";
+        "[sandbox]\ncolour = 1\n[registry]\nflavour = 1\n[ldap]\nserver = 'a'\n[ui]\ntheme = 1";
     let parsed = read_for(Purpose::Check, text, &[("REDSTONE_API_URL", "a")]).unwrap();
     assert_eq!(parsed.warnings.len(), 5, "{:?}", parsed.warnings);
     let others =
@@ -200,7 +200,7 @@ fn any_other_unknown_name_only_warns_and_other_programs_variables_pass() {
 #[test]
 fn a_mistyped_value_of_a_critical_setting_is_an_error() {
     for setting in SETTINGS.iter().filter(|setting| setting.critical) {
-        assert!(complaint(&format!("{} = true", setting.name()), &[]).contains(&setting.name()));
+        assert!(complaint(&format!("{} = 1.5", setting.name()), &[]).contains(&setting.name()));
     }
     assert!(read("api.listen = 'loopback'", &[]).is_err());
 }
@@ -251,7 +251,7 @@ proptest! {
             name
         };
         let (name, variable) = (slip(setting.name()), slip(setting.variable()));
-        let value = setting.default_value().unwrap().to_string();
+        let value = setting.default_value().map_or("[]".into(), |value| value.to_string());
         if !all_settings().any(|real| real.name() == name) {
             let text = format!("{name} = {value}");
             prop_assert!(read(&text, &[]).is_err(), "{}", text);

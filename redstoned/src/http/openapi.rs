@@ -90,7 +90,8 @@ impl Schema {
                 .push(json!({"name": name, "in": "path", "required": true, "schema": schema}));
         }
         // A task's id is enough, and an upload's body and headers say the rest.
-        for implied in ["project", "data", "more", "if_hash", "if_absent"] {
+        let project = route.path.contains("{task}").then_some("project");
+        for implied in project.into_iter().chain(["data", "more", "if_hash", "if_absent"]) {
             fields.shift_remove(implied);
         }
         if [Method::POST, Method::PATCH].contains(&route.method) && !rpc.uploads {
@@ -140,9 +141,9 @@ impl Schema {
             _ if !rpc.streams => json!({"application/json": answer}),
             _ => match self.messages[&rpc.answer]["properties"].get("result") {
                 Some(result) => {
-                    json!({"application/json": {"schema": result}, "text/event-stream": answer})
+                    json!({"application/json": {"schema": result}, "text/event-stream": events(&rpc.answer)})
                 }
-                None => json!({"text/event-stream": answer}),
+                None => json!({"text/event-stream": events(&rpc.answer)}),
             },
         }
     }
@@ -165,8 +166,7 @@ impl Schema {
             let path = format!("{}{}", routes::PREFIX, route.path.replace('*', ""));
             paths[path][route.method.as_str().to_lowercase()] = self.operation(route);
         }
-        let failure = json!({"error": reference("schemas", "Failure")});
-        let error = json!({"type": "object", "properties": failure, "required": ["error"]});
+        let error = failure();
         let mut schemas = BTreeMap::new();
         self.gather(&json!([paths, error]), &mut schemas);
         // A request may leave out any field.
@@ -184,7 +184,7 @@ impl Schema {
                 "title": "Redstone",
                 "version": "1",
                 "description": "`project` takes a project's id or its name. The schema of a \
-                    `text/event-stream` is that of each event's data.",
+                    `text/event-stream` is that of each event.",
             },
             "security": [{"token": []}, {"session": []}],
             "paths": paths,
@@ -274,6 +274,21 @@ fn describe(value: &mut Value, description: &str) {
 
 fn reference(part: &str, name: &str) -> Value {
     json!({"$ref": format!("#/components/{part}/{name}")})
+}
+
+/// The data of each event is `message` as JSON, or in a last one of the type `error` a failure.
+fn events(message: &str) -> Value {
+    let text = json!({"type": "string"});
+    let content = json!({"anyOf": [reference("schemas", message), failure()]});
+    let data =
+        json!({"type": "string", "contentMediaType": "application/json", "contentSchema": content});
+    let fields = json!({"data": data, "event": text, "id": text});
+    json!({"schema": {"type": "object", "properties": fields, "required": ["data"]}})
+}
+
+fn failure() -> Value {
+    let fields = json!({"error": reference("schemas", "Failure")});
+    json!({"type": "object", "properties": fields, "required": ["error"]})
 }
 
 fn bytes(media: &str) -> Value {
