@@ -157,7 +157,10 @@ fn routes(document: &Value, facts: &mut Facts) {
                 input.describe(&format!("{route} takes {media} body"), &body["schema"], facts);
             }
             for (media, body) in fields(&operation["responses"]["200"]["content"]) {
-                output.describe(&format!("{route} gives {media} body"), &body["schema"], facts);
+                // An event's message, which earlier documents gave as the stream's own schema.
+                let message = body.pointer("/schema/properties/data/contentSchema");
+                let schema = message.unwrap_or(&body["schema"]);
+                output.describe(&format!("{route} gives {media} body"), schema, facts);
             }
             facts.insert(route);
         }
