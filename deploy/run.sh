@@ -39,10 +39,18 @@ build() {
     cargo build --release --locked >&2 || die "the build failed"
 }
 
+# Of all that set-up says, the terminal gets a pull's progress and the warnings.
+show_news() {
+    local line
+    while IFS= read -r line; do
+        case $line in Downloaded* | warning:*) say "$line" ;; *) printf '%s\n' "$line" >&2 ;; esac
+    done
+}
+
 # Set-up finds the engine as the service will, and exits with 3 if that one does not answer.
 set_up() {
     local status=0
-    setup=$(redstone --json setup) || status=$?
+    setup=$(redstone --json setup 2> >(show_news)) || status=$?
     if ((status == 3)) && ! has dockerd; then
         # Under systemd, the package starts an engine, which may then answer.
         need_engine_programs

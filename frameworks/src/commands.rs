@@ -35,6 +35,8 @@ pub enum Step {
 }
 
 const NODE_VERSION: Argv = &["node", "--print", "`node ${process.versions.node}`"];
+const BUILD_TOOLS: Argv =
+    &["sh", "-ec", "for tool in g++ make python3 git; do $tool --version >/dev/null; done"];
 const NPM_FETCH: Argv = &["npm", "install", "--ignore-scripts", "--include=dev"];
 const NPM_SCRIPTS: Argv = &["npm", "rebuild", "--foreground-scripts"];
 const YARN_FETCH: Argv = &[
@@ -144,6 +146,7 @@ pub fn steps(
         Operation::Test => check(script("test")),
         Operation::Probe => vec![Step::Try(NODE_VERSION.to_vec()), Step::Probe],
         Operation::ProbeMemory => vec![Step::FillMemory],
+        Operation::ProbeToolchain => vec![run(NODE_VERSION), run(BUILD_TOOLS)],
         Operation::Migrate => vec![Step::Migrate],
         Operation::Database => vec![Step::Database],
         Operation::DataTool => vec![Step::DataTool],

@@ -224,6 +224,9 @@ pub const PROBE: Kind = Kind {
 pub const MEMORY_PROBE: Kind =
     Kind { operations: &[Operation::ProbeMemory], doors: &[Door::Files], ..PROBE };
 
+pub const TOOLCHAIN_PROBE: Kind =
+    Kind { operations: &[Operation::ProbeToolchain], image: ImageRole::Toolchain, ..MEMORY_PROBE };
+
 const PRIVATE: Mounts = Mounts {
     project: ProjectMount::Tmpfs,
     project_eighths: 7,

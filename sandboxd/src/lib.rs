@@ -38,6 +38,7 @@ pub fn main() -> ExitCode {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["image", rest @ ..] => docker::image::main(rest),
         _ => {
+            host_memory::open();
             let uids = Uids::of_host();
             daemon::run(Daemon::Sandboxd, move |context| serve(context, uids))
         }

@@ -116,6 +116,7 @@ impl TryFrom<SandboxConfig> for SandboxSpec {
             )?,
             Requested::Probe(_) => new(&kinds::PROBE, Operation::Probe),
             Requested::MemoryProbe(_) => new(&kinds::MEMORY_PROBE, Operation::ProbeMemory),
+            Requested::ToolchainProbe(_) => new(&kinds::TOOLCHAIN_PROBE, Operation::ProbeToolchain),
         };
         let is_listed = spec.kind.operations.contains(&spec.operation)
             && steps(spec.framework, spec.manager, spec.operation).is_some();

@@ -19,7 +19,7 @@ use crate::missed_edits::MissedEdits;
 use crate::plan::Plan;
 use crate::revision::Revision;
 use crate::start_script::StartScript;
-use crate::{app_data, bridge, environment, layer, scripts, unwatched};
+use crate::{app_data, bridge, environment, layer, node_version, scripts, unwatched};
 
 /// How long an app has to end after SIGTERM. sandboxd waits twice as long for the shim.
 const GRACE: Duration = Duration::from_secs(5);
@@ -97,7 +97,11 @@ async fn serve(
     loop {
         let keeps_paths = !kept.borrow().places().is_empty();
         tokio::select! {
-            status = server.wait() => return status.map(as_a_crash),
+            status = server.wait() => {
+                drop(server);
+                node_version::report(plan, &app).await;
+                return status.map(as_a_crash);
+            }
             status = &mut ended => return server.terminate(GRACE).await.map(|()| status),
             _ = saves.tick(), if keeps_paths => kept.borrow_mut().save_replacements(),
             Some((batch, _done)) = edits.recv() => {

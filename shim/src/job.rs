@@ -16,7 +16,8 @@ use crate::plan::Plan;
 use crate::source::{Batch, Source};
 use crate::writes::Writes;
 use crate::{
-    app_data, artefacts, bridge, environment, layer, packages, prisma, probe, proxy, scripts,
+    app_data, artefacts, bridge, environment, layer, node_version, packages, prisma, probe, proxy,
+    scripts,
 };
 
 type FilesDoor = BufReader<UnixStream>;
@@ -48,13 +49,17 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
             Step::Run(_) if !commit.scripts.is_empty() => {
                 for (argv, folder) in scripts::one_by_one(plan, &commit) {
                     if let failed @ 1.. = execute(plan, &argv, &folder, &mut door).await? {
+                        node_version::report(plan, &folder).await;
                         return Ok(failed);
                     }
                 }
             }
             Step::Run(argv) => match execute(plan, argv, folder, &mut door).await? {
                 0 => {}
-                failed => return Ok(failed),
+                failed => {
+                    node_version::report(plan, &app).await;
+                    return Ok(failed);
+                }
             },
             Step::Try(argv) => drop(execute(plan, argv, &app, &mut door).await),
             Step::HandOverLockfile => {

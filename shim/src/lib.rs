@@ -24,6 +24,7 @@ mod layer;
 mod limits;
 mod managers;
 mod missed_edits;
+mod node_version;
 mod packages;
 mod plan;
 mod prisma;

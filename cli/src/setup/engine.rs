@@ -1,17 +1,29 @@
 //! Works on the engine's images through `sandboxd image`, as no other program speaks to the engine.
 
-use std::io::{BufRead, BufReader, BufWriter};
-use std::process::{Command, Stdio};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::process::{ChildStdin, Command, Stdio};
 
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 use redstone_common::{Code, Error, Result};
 
+use super::docker_config::DockerConfig;
+use super::reference;
 use super::rootfs::Rootfs;
 use crate::output::{Exit, Output};
 
+/// sandboxd's exit status if a pull found no registry, or no such image in it.
+const NO_SOURCE: i32 = 4;
+/// One of so many lines of progress goes to a log too.
+const LOGGED: usize = 5;
+
+type Pipe = BufWriter<ChildStdin>;
+type Input<'a> = &'a dyn Fn(&mut Pipe) -> io::Result<()>;
+
 pub struct Engine<'a> {
     pub socket: &'a str,
+    /// How long a pull may make no progress.
+    pub pull_s: u32,
     pub out: &'a Output,
     /// Shows a line of the engine's progress.
     pub report: fn(&Output, &str),
@@ -20,18 +32,23 @@ pub struct Engine<'a> {
 impl Engine<'_> {
     /// The pin of the image that a pin or a tag names, if the engine has it.
     pub fn find(&self, image: &str) -> Result<Option<String>> {
-        match self.call("check", &[image], None) {
-            Err(error) if error.code == Code::InvalidConfig => Ok(None),
-            other => other.map(Some),
-        }
+        Ok(Some(self.call("check", &[image], None)?).filter(|pin| !pin.is_empty()))
     }
 
-    pub fn pull(&self, reference: &str) -> Result<String> {
-        self.call("pull", &[reference], None)
+    /// With the user's `docker login`. Fails with `NotFound` if no registry answers or it lacks the image.
+    pub fn pull(&self, name: &str) -> Result<String> {
+        let login = DockerConfig::of_user().and_then(|it| it.login(reference::registry(name)));
+        let login = login.unwrap_or_else(|cause| {
+            self.out.warn(format!("pulling without a login, since none can be read: {cause}"));
+            None
+        });
+        let send =
+            |pipe: &mut Pipe| pipe.write_all(login.as_deref().unwrap_or_default().as_bytes());
+        self.call("pull", &[&reference::with_tag(name), &self.pull_s.to_string()], Some(&send))
     }
 
     pub fn import(&self, tag: &str, root: &Rootfs) -> Result<String> {
-        self.call("import", &[tag], Some(root))
+        self.call("import", &[tag], Some(&|pipe| root.write_tar(pipe)))
     }
 
     /// Runs a shell script in `base`, and makes an image of the files as it leaves them.
@@ -48,7 +65,7 @@ impl Engine<'_> {
         self.call("remove", &[image], None).map(drop)
     }
 
-    fn call(&self, action: &str, arguments: &[&str], input: Option<&Rootfs>) -> Result<String> {
+    fn call(&self, action: &str, arguments: &[&str], input: Option<Input>) -> Result<String> {
         let program = redstone_supervisor::program("sandboxd")?;
         let failed = |cause| Error::io(&format!("run {}", program.display()), cause);
         let mut command = Command::new(&program);
@@ -60,20 +77,20 @@ impl Engine<'_> {
         let sent = std::thread::scope(|scope| {
             scope.spawn(|| {
                 let lines = stderr.into_iter().flat_map(|pipe| BufReader::new(pipe).lines());
-                for line in lines.map_while(std::io::Result::ok) {
-                    // Any other line is an error, which the caller may well expect.
-                    if line.starts_with("Downloaded ") {
-                        (self.report)(self.out, &line);
+                for (number, line) in lines.map_while(io::Result::ok).enumerate() {
+                    match line.starts_with("Downloaded ") {
+                        true if number % LOGGED == 0 => self.out.step(line),
+                        true => (self.report)(self.out, &line),
+                        // An error, which the caller may well expect.
+                        false => last_words = line,
                     }
-                    last_words = line;
                 }
             });
             let buffered = stdin.map(|pipe| BufWriter::with_capacity(1 << 16, pipe));
-            let sent =
-                input.zip(buffered).map(|(root, mut pipe)| (root.write_tar(&mut pipe), pipe));
+            let sent = input.zip(buffered).map(|(send, mut pipe)| (send(&mut pipe), pipe));
             match sent {
                 // Closing the pipe instead would have the engine import half an image.
-                Some((Err(cause), _pipe)) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+                Some((Err(cause), _pipe)) if cause.kind() != io::ErrorKind::BrokenPipe => {
                     child.kill().and(Err(cause))
                 }
                 _ => Ok(()),
@@ -88,6 +105,7 @@ impl Engine<'_> {
                 last_words = self.silence();
                 Code::Unavailable
             }
+            Some(NO_SOURCE) => Code::NotFound,
             _ => Code::Internal,
         };
         Err(Error::new(code, last_words))

@@ -15,16 +15,21 @@ pub const LIBRARIES: &str = "libanl.so.1 libatomic.so.1 libcrypt.so.1 libdl.so.2
     libm.so.6 libmvec.so.1 libnss_dns.so.2 libnss_files.so.2 libpthread.so.0 libresolv.so.2 \
     librt.so.1 libstdc++.so.6 libutil.so.1 libz.so.1 libzstd.so.1 libcrypto.so.3 libssl.so.3";
 const OPENSSL: &str = "libssl.so.3";
+/// That of the default image.
+const TESTED_MAJOR: u32 = 24;
 
 /// Debian's Node keeps parts of itself here, and Debian's npm all of its dependencies.
 const DEBIAN_MODULES: &str = "/usr/share/nodejs";
 
 pub fn files(out: &Output) -> Result<HostFiles> {
     let node = HostNode::find()?;
-    let (version, too_old_for) = (&node.version, outgrown_by(&node.version).join(", "));
-    if !too_old_for.is_empty() {
-        let advice = "put Node 24 first on PATH and run `redstone image update`";
-        out.warn(format!("Node {version} is too old for the newest {too_old_for}; {advice}"));
+    let version = &node.version;
+    let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    if major.is_some_and(|major| major < TESTED_MAJOR) {
+        out.warn(format!(
+            "Node {version} may be too old for an app's packages, and a failure then names them; put \
+             Node {TESTED_MAJOR} first on PATH and run `redstone image update`"
+        ));
     }
     let libraries = Libraries { also: LIBRARIES, prefix: node.prefix(), ..Libraries::default() };
     let programs = vec![node.program.clone()];
@@ -95,30 +100,5 @@ impl HostNode {
             root.add(format!("/usr/local/bin/{name}"), Entry::Link(script));
         }
         Ok(())
-    }
-}
-
-/// The frameworks whose current releases do not run on this version of Node.
-fn outgrown_by(version: &str) -> Vec<&'static str> {
-    let mut numbers = version.split('.').map(|number| number.parse::<u32>().unwrap_or(0));
-    let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-    let modern = version >= (22, 12);
-    let vite = modern || ((20, 19)..(21, 0)).contains(&version);
-    [("Vite", vite), ("SvelteKit", vite), ("Next", version >= (20, 9)), ("Astro", modern)]
-        .into_iter()
-        .filter_map(|(framework, runs)| (!runs).then_some(framework))
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_old_node_names_the_frameworks_that_it_cannot_run() {
-        assert_eq!(outgrown_by("18.19.1"), ["Vite", "SvelteKit", "Next", "Astro"]);
-        assert_eq!(outgrown_by("20.20.2"), ["Astro"]);
-        assert_eq!(outgrown_by("22.11.0"), ["Vite", "SvelteKit", "Astro"]);
-        assert!(outgrown_by("24.0.0").is_empty());
     }
 }

@@ -41,12 +41,21 @@ pub fn obtain(
             let has_no_choice = source == "registry" || wanted.was_pulled;
             match engine.pull(wanted.reference) {
                 Ok(digest) => Some(digest),
-                Err(error) if has_no_choice || error.code == Code::Unavailable => {
-                    return Err(error);
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                Err(error) if has_no_choice => {
+                    return Err(Error::new(Code::InvalidConfig, error.message));
                 }
-                Err(error) => {
-                    engine.out.note(format!("{error}; using this host's {} instead", recipe.title));
+                Err(error) if error.code == Code::NotFound => {
+                    engine.out.warn(format!("{error}; using this host's {} instead", recipe.title));
                     None
+                }
+                // A registry that refuses today would not tomorrow, and the pin would last.
+                Err(error) => {
+                    let way_out = format!(
+                        "To use this host's {} instead, set sandbox.image_source = \"host\"",
+                        recipe.title
+                    );
+                    return Err(Error::new(Code::InvalidConfig, format!("{error}. {way_out}")));
                 }
             }
         }

@@ -5,6 +5,7 @@
 
 mod config_file;
 mod debian_packages;
+mod docker_config;
 mod engine;
 mod host_browser;
 mod host_files;
@@ -16,11 +17,12 @@ mod mirror;
 mod npm_settings;
 mod on_demand;
 mod programs;
+mod reference;
 mod roles;
 mod rootfs;
 mod tools;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use redstone_common::config::{self, Config};
@@ -31,6 +33,7 @@ use url::Url;
 
 use crate::output::{Exit, Output};
 use config_file::ConfigFile;
+use docker_config::{Context, DockerConfig};
 use engine::Engine;
 use image::Wanted;
 use npm_settings::NpmSettings;
@@ -134,7 +137,36 @@ impl<'a> Setup<'a> {
     fn open(home: &'a Home, out: &'a Output) -> Result<Self> {
         home.create()?;
         let config = config::load(home)?.config;
-        Ok(Self { home, out, config, file: ConfigFile::open(home.config_path())? })
+        let mut setup = Self { home, out, config, file: ConfigFile::open(home.config_path())? };
+        setup.adopt_docker_context()?;
+        Ok(setup)
+    }
+
+    /// Only for a new home: its image and packages then stay in that engine, whatever `docker` uses later.
+    fn adopt_docker_context(&mut self) -> Result<()> {
+        let settings = &self.config.sandbox;
+        let is_chosen = std::env::var_os("DOCKER_HOST").is_some_and(|host| !host.is_empty())
+            || self.file.text("sandbox", "docker_socket").is_some()
+            || settings.docker_socket != Config::default().sandbox.docker_socket;
+        if is_chosen || !settings.image.is_empty() || !self.uses_engine() {
+            return Ok(());
+        }
+        let context = DockerConfig::of_user().ok().and_then(|docker| docker.context());
+        let Some(Context { name, host }) = context else { return Ok(()) };
+        let socket = host.strip_prefix("unix://").filter(|socket| Path::new(socket).exists());
+        let Some(socket) = socket else {
+            self.out.warn(format!(
+                "the Docker context \"{name}\" has no socket on this host, so Redstone uses {}; \
+                 for another engine, set sandbox.docker_socket",
+                settings.docker_socket
+            ));
+            return Ok(());
+        };
+        self.out.note(format!(
+            "Set sandbox.docker_socket to {socket}, as the Docker context \"{name}\" has it."
+        ));
+        self.file.set(&["sandbox", "docker_socket"], socket)?;
+        self.save()
     }
 
     fn save(&mut self) -> Result<()> {
@@ -148,8 +180,8 @@ impl<'a> Setup<'a> {
     }
 
     fn engine(&self) -> Engine<'_> {
-        let socket = &self.config.sandbox.docker_socket;
-        Engine { socket, out: self.out, report: |out, line| out.tick(line) }
+        let (socket, pull_s) = (&self.config.sandbox.docker_socket, self.config.timeout.pull_s);
+        Engine { socket, pull_s, out: self.out, report: |out, line| out.tick(line) }
     }
 
     fn tools(&self) -> PathBuf {

@@ -1,5 +1,6 @@
 //! Explains a failure in a sentence. Output is the project's own word, so it only ever adds a notice.
 
+use redstone_common::{Code, Error};
 use redstone_proto::egressd::Report;
 use redstone_proto::sandboxd::Exit;
 
@@ -12,7 +13,19 @@ pub const MEMORY: &str = "the sandbox reached its memory limit (sandbox.memory_m
 const LIMITS: &[(&[&str], &str)] = &[
     (&["ENOSPC", "No space left on device", "(sandbox.storage_mb)"], STORAGE),
     (&["(sandbox.pids)", "spawn EAGAIN"], PIDS),
-    (&["JavaScript heap out of memory"], MEMORY),
+    (&["JavaScript heap out of memory", "(sandbox.memory_mb)"], MEMORY),
+];
+
+/// What the `node` image can lack.
+const IMAGE: &[(&[&str], &str)] = &[
+    (
+        &[", and the sandbox's image has "],
+        "a package, named in the output, needs a newer Node than this server has; use an older version of it, or have the operator run `redstone image update`",
+    ),
+    (
+        &["libssl.so", "failed to detect the libssl"],
+        "a package needs OpenSSL, which Node's slim images lack; have the operator take `-slim` off sandbox.image_name, and run `redstone image update`",
+    ),
 ];
 
 const INSTALLS: &[(&[&str], &str)] = &[
@@ -55,16 +68,47 @@ pub fn limit_reached(exit: &Exit) -> Option<&'static str> {
     causes.into_iter().find_map(|(holds, cause)| holds.then_some(cause))
 }
 
+/// What is behind a preview's failure, as the API names it. Only the first line is Redstone's own.
+pub fn cause(error: &Error) -> &'static str {
+    let headline = error.message.lines().next().unwrap_or_default();
+    let settings = [
+        ("sandbox.memory_mb", "memory"),
+        ("data.size_mb", "data"),
+        ("data.disk_reserve_mb", "disk"),
+        ("sandbox.storage_mb", "limit"),
+        ("sandbox.pids", "limit"),
+    ];
+    let named = settings.into_iter().find(|(setting, _)| headline.contains(setting));
+    named.map(|(_, cause)| cause).unwrap_or(match error.code {
+        Code::DiskFull => "disk",
+        Code::LimitExceeded | Code::QuotaExceeded | Code::RateLimited => "limit",
+        Code::InstallFailed | Code::InvalidManifest => "packages",
+        Code::PreviewFailed if headline.starts_with("the migrations (") => "migration",
+        Code::PreviewFailed | Code::BuildFailed => "app",
+        Code::InvalidArgument | Code::UnsupportedOperation => "app",
+        _ => "server",
+    })
+}
+
 /// The limit that `output` says was reached.
 pub fn limit_named(output: &str) -> Option<&'static str> {
-    let mut seen =
-        LIMITS.iter().filter(|(signs, _)| signs.iter().any(|sign| output.contains(sign)));
+    named_in(LIMITS, output)
+}
+
+/// What `output` says that the image lacks.
+pub fn lack_named(output: &str) -> Option<&'static str> {
+    named_in(IMAGE, output)
+}
+
+fn named_in(table: &[(&[&str], &'static str)], output: &str) -> Option<&'static str> {
+    let mut seen = table.iter().filter(|(signs, _)| signs.iter().any(|sign| output.contains(sign)));
     seen.next().map(|(_, notice)| *notice)
 }
 
 /// The first of an install's notices that explains its failure.
 pub fn install_fault(outcome: &Outcome) -> Option<&str> {
-    let is_known = |notice: &str| LIMITS.iter().chain(INSTALLS).any(|(_, known)| *known == notice);
+    let is_known =
+        |notice: &str| LIMITS.iter().chain(INSTALLS).chain(IMAGE).any(|(_, it)| *it == notice);
     let mut notices = outcome.notices.iter().map(String::as_str);
     notices.find(|notice| {
         is_known(notice)
@@ -82,13 +126,10 @@ pub fn explain(job: Job, exit: &Exit, outcome: &Outcome) -> Vec<String> {
         .then(|| format!("the {name} was stopped at its time limit (timeout.{name}_s)"));
     let memory = exit.out_of_memory.then_some(MEMORY);
     let known = LIMITS.iter().chain(if job == Job::Install { INSTALLS } else { CHECKS });
-    let seen = known.filter(|(signs, _)| signs.iter().any(|sign| outcome.mentions(sign)));
-    let mut notices: Vec<_> = timed_out
-        .into_iter()
-        .chain(memory.into_iter().chain(seen.map(|(_, notice)| *notice)).map(String::from))
-        .collect();
-    notices.dedup();
-    notices
+    let seen =
+        known.chain(IMAGE).filter(|(signs, _)| signs.iter().any(|sign| outcome.mentions(sign)));
+    let seen = seen.map(|(_, notice)| *notice).filter(|notice| Some(*notice) != memory);
+    timed_out.into_iter().chain(memory.into_iter().chain(seen).map(String::from)).collect()
 }
 
 pub fn denials(report: &Report) -> impl Iterator<Item = String> {
@@ -136,6 +177,28 @@ pub fn wrote_into_packages(output: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_limit_is_not_put_down_to_the_app() {
+        let of = |code, message: &str| cause(&Error::new(code, message));
+        let ended = |exit| {
+            of(
+                Code::PreviewFailed,
+                &format!("it was ended, since {}", limit_reached(&exit).unwrap()),
+            )
+        };
+        assert_eq!(ended(Exit { out_of_memory: true, ..Exit::default() }), "memory");
+        assert_eq!(ended(Exit { volume_full: true, ..Exit::default() }), "data");
+        assert_eq!(ended(Exit { disk_full: true, ..Exit::default() }), "disk");
+        assert_eq!(
+            of(Code::InstallFailed, &format!("the install failed, since {STORAGE}")),
+            "limit"
+        );
+        assert_eq!(of(Code::InstallFailed, "the install failed:\nE404"), "packages");
+        assert_eq!(of(Code::PreviewFailed, "the migrations (\"db\") failed"), "migration");
+        assert_eq!(of(Code::PreviewFailed, "it exited with status 1:\ndata.size_mb"), "app");
+        assert_eq!(of(Code::Unavailable, "sandboxd does not answer"), "server");
+    }
 
     #[test]
     fn a_peer_conflict_is_told_in_one_sentence() {

@@ -62,6 +62,7 @@ pub fn cause(output: &str) -> Option<String> {
         .or_else(|| lines().find_map(missing_piece))
         .or_else(known)
         .or_else(|| errors().find_map(missing_variable))
+        .or_else(|| diagnosis::lack_named(output).map(String::from))
         .or_else(|| {
             let is_whole = |line: &&str| line.len() <= MAX_LINE && !line.contains(char::is_control);
             Some(format!("it stopped at \"{}\"", errors().find(is_whole)?))
@@ -172,6 +173,11 @@ mod tests {
             (
                 "OpenAIError: The `OPENAI_API_KEY` variable is missing",
                 "it needs the variable OPENAI_API_KEY;",
+            ),
+            ("Error: libssl.so.3: cannot open shared object file", "a package needs OpenSSL,"),
+            (
+                "redstone: the sandbox reached its memory limit (sandbox.memory_mb)",
+                diagnosis::MEMORY,
             ),
             ("Error: listen EADDRINUSE: address already in use", "two of its servers"),
             (

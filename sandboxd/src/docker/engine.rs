@@ -7,14 +7,17 @@ use bollard::models::SystemInfo;
 use bollard::{API_DEFAULT_VERSION, Docker};
 use redstone_common::{Code, Error, Result};
 
+use super::unfit;
+
 /// Within the deadline that callers give sandboxd, so that the error names the engine.
 pub const CALL_SECONDS: u64 = 25;
 
-pub async fn connect(socket: &Path, timeout_s: u64) -> Result<Docker> {
+/// The inner error says why this engine will not do.
+pub async fn connect(socket: &Path, timeout_s: u64) -> Result<Result<Docker, String>, DockerError> {
     let docker =
-        Docker::connect_with_unix(&socket.to_string_lossy(), timeout_s, API_DEFAULT_VERSION);
-    let negotiated = async { docker?.negotiate_version().await };
-    negotiated.await.map_err(|cause| failure("ask its version", cause))
+        Docker::connect_with_unix(&socket.to_string_lossy(), timeout_s, API_DEFAULT_VERSION)?;
+    let docker = docker.negotiate_version().await?;
+    Ok(unfit::by_version(&docker.version().await?).map_or(Ok(docker), Err))
 }
 
 pub fn status(error: &DockerError) -> Option<u16> {
@@ -39,6 +42,21 @@ pub fn failure(action: &str, cause: DockerError) -> Error {
     };
     tracing::warn!(%cause, "the engine failed to {action}");
     Error::new(code, format!("cannot {action}: {what}"))
+}
+
+/// For set-up, which may show the engine's own words. Only silence is `Unavailable`, since the answer
+/// to that is to start an engine.
+pub fn told_to_operator(action: &str, cause: DockerError) -> Error {
+    let words = match cause {
+        DockerError::DockerResponseServerError { message, .. } => message,
+        DockerError::DockerStreamError { error } => error,
+        DockerError::JsonDataError { .. }
+        | DockerError::JsonSerdeError { .. }
+        | DockerError::APIVersionParseError { .. } => "its answer is not a Docker engine's".into(),
+        silence => return failure(action, silence),
+    };
+    let words = Vec::from_iter(words.split_whitespace()).join(" ");
+    Error::new(Code::InvalidConfig, format!("the engine cannot {action}: {words}"))
 }
 
 /// What the engine would accept in a container's config and then not enforce.

@@ -3,15 +3,19 @@
 pub mod chores;
 pub mod data;
 mod data_spec;
+mod ending;
 mod engine;
 pub mod image;
 mod mounts;
+mod pull;
 mod spec;
+mod unfit;
 mod users;
 mod vetting;
 
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -47,6 +51,7 @@ pub struct DockerProvider {
     host_uids: Uids,
     /// The uids that the engine can give, if it enforced every limit when it was last vetted.
     vetted: Mutex<Option<Uids>>,
+    has_cgroup_v2: AtomicBool,
     /// Sandboxes that were killed for writing too much, until they are destroyed.
     stopped: Mutex<HashMap<SandboxId, Excess>>,
     chores: Mutex<HashSet<SandboxId>>,
@@ -54,12 +59,24 @@ pub struct DockerProvider {
 
 impl DockerProvider {
     pub fn new(settings: Arc<SandboxdSettings>, host_uids: Uids) -> Self {
-        let (vetted, stopped, chores) = Default::default();
-        Self { settings, docker: OnceCell::new(), host_uids, vetted, stopped, chores }
+        let (vetted, has_cgroup_v2, stopped, chores) = Default::default();
+        Self {
+            settings,
+            docker: OnceCell::new(),
+            host_uids,
+            vetted,
+            has_cgroup_v2,
+            stopped,
+            chores,
+        }
     }
 
     async fn docker(&self) -> Result<&Docker> {
-        let connect = || engine::connect(&self.settings.docker_socket, engine::CALL_SECONDS);
+        let connect = || async {
+            let found = engine::connect(&self.settings.docker_socket, engine::CALL_SECONDS).await;
+            let found = found.map_err(|cause| failure("ask its version", cause))?;
+            found.map_err(|unfit| Error::new(Code::Unavailable, unfit))
+        };
         self.docker.get_or_try_init(connect).await
     }
 
@@ -218,9 +235,12 @@ impl SandboxProvider for DockerProvider {
         let (docker, name) = (self.docker().await?, self.name(id));
         // The wait only says when to look. The verdict is the state that the engine has recorded.
         let _ = docker.wait_container(&name, None).next().await;
-        let found = docker.inspect_container(&name, None).await;
-        let state =
-            found.map_err(|cause| failure("inspect a sandbox", cause))?.state.unwrap_or_default();
+        let inspect = || async {
+            let found = docker.inspect_container(&name, None).await;
+            let found = found.map_err(|cause| failure("inspect a sandbox", cause));
+            found.map(|found| found.state.unwrap_or_default())
+        };
+        let state = ending::settled(inspect, self.has_cgroup_v2.load(Ordering::Relaxed)).await?;
         let excess = lock(&self.stopped).get(id).copied();
         match (state.running, state.exit_code) {
             (Some(false), Some(code)) => Ok(Exit {

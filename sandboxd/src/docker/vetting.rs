@@ -1,11 +1,13 @@
 //! Finds out whether the engine and its images are fit to run sandboxes.
 
-use bollard::models::ImageConfig;
+use std::sync::atomic::Ordering;
+
+use bollard::models::{ImageConfig, SystemInfoCgroupVersionEnum};
 use redstone_common::images::ImageRole;
 use redstone_common::{Code, Error, Result, lock};
 
 use super::engine::{self, failure, status};
-use super::{DockerProvider, Uids};
+use super::{DockerProvider, Uids, unfit};
 
 impl DockerProvider {
     /// As of the last vetting, if the engine passed that.
@@ -42,6 +44,11 @@ impl DockerProvider {
         let refusal = |message: String| Err(Error::new(Code::Unavailable, message));
         let (docker, sandbox) = (self.docker().await?, &self.settings.sandbox);
         let info = docker.info().await.map_err(|cause| failure("describe the engine", cause))?;
+        if let Some(why) = unfit::by_info(&info) {
+            return refusal(why);
+        }
+        let is_v2 = info.cgroup_version == Some(SystemInfoCgroupVersionEnum::_2);
+        self.has_cgroup_v2.store(is_v2, Ordering::Relaxed);
         let has_swap = nix::sys::sysinfo::sysinfo().map_or(true, |host| host.swap_total() > 0);
         let missing = engine::unenforced(&info, has_swap).join(", ");
         if !missing.is_empty() {

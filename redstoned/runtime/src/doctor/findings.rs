@@ -41,6 +41,22 @@ pub fn browser(started: Result<()>) -> Finding {
     Finding { name: "browser".into(), ok, detail, control: "B1".into(), advice }
 }
 
+pub fn toolchain(probe: Result<Outcome>) -> Finding {
+    let (ok, detail) = match probe {
+        Ok(probe) => match fact(&probe, "node").filter(|_| probe.exit_code == Some(0)) {
+            Some(version) => (true, format!("g++, make, Python and git run, with Node {version}")),
+            None => (false, silence(&probe)),
+        },
+        Err(error) if error.code == Code::NotFound => {
+            (true, "its image will be fetched when a compiler or git is first needed".into())
+        }
+        Err(error) => (false, error.message),
+    };
+    let advice = "check sandbox.toolchain_image_name, and run `redstone image update toolchain`";
+    let advice = if ok { "" } else { advice }.into();
+    Finding { name: "toolchain".into(), ok, detail, control: "S13".into(), advice }
+}
+
 /// The last value that a probe printed under `name`.
 fn fact<'a>(probe: &'a Outcome, name: &str) -> Option<&'a str> {
     probe.stdout.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))

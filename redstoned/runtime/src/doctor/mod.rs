@@ -23,6 +23,7 @@ pub async fn probe_sandboxes(services: &Services) -> Result<Vec<Finding>> {
     let mut findings = findings::judge(&around, &memory);
     findings.push(findings::data_cap(&services.volumes.usage(&VolumeId::random()).await?));
     findings.push(findings::browser(Browser::probe(services).await));
+    findings.push(findings::toolchain(probe(services, Kind::ToolchainProbe(Probe {})).await));
     Ok(findings)
 }
 

@@ -39,6 +39,8 @@ pub struct PreviewStatus {
     pub url: String,
     /// Why it failed, with the end of its log.
     pub error: Option<String>,
+    /// What is behind `error`, in a word. Empty if there is none.
+    pub cause: &'static str,
 }
 
 pub struct Instances {
@@ -66,7 +68,7 @@ impl Instances {
     pub fn status(&self, project: &ProjectId) -> PreviewStatus {
         let Some(handle) = self.roster.get(project) else {
             let state = InstanceState::Stopped;
-            return PreviewStatus { id: None, state, url: String::new(), error: None };
+            return PreviewStatus { id: None, state, url: String::new(), error: None, cause: "" };
         };
         let status = handle.status.borrow();
         PreviewStatus {
@@ -74,6 +76,7 @@ impl Instances {
             state: status.state,
             url: self.services.settings.origins.preview_url(&handle.id),
             error: status.error.as_ref().map(|error| error.message.clone()),
+            cause: status.error.as_ref().map_or("", crate::diagnosis::cause),
         }
     }
 
@@ -127,12 +130,22 @@ impl Instances {
         Ok(shell::spawn(&self.data, &self.roster, project, id, source, log, adoptee))
     }
 
+    pub fn project_of(&self, id: &PreviewId) -> Option<ProjectId> {
+        self.roster.matching(|handle| handle.id == *id).pop().map(|handle| handle.project.clone())
+    }
+
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
         let handle = self.roster.matching(|handle| handle.id == *id).pop();
         let handle =
             handle.ok_or_else(|| Error::new(Code::NotFound, "there is no such preview"))?;
         handle.send(Message::Request(Request::Wake));
         Ok(())
+    }
+
+    pub fn retire(&self, project: &ProjectId) {
+        if let Some(handle) = self.roster.get(project) {
+            handle.send(Message::Request(Request::Retire));
+        }
     }
 
     pub async fn publish_secret_marks(&self, project: &ProjectId) -> Result<()> {
@@ -205,8 +218,17 @@ impl Instances {
     /// Spares go first. The last preview stays, since its next visitor would only wake it.
     async fn watch_memory(&self) {
         let reserve = u64::from(self.services.settings.preview.memory_reserve_mb) << 20;
+        let mut has_warned = false;
         loop {
-            if let Ok(available) = self.services.sandboxes.available_memory().await {
+            let available = self.services.sandboxes.available_memory().await;
+            // `redstone status` shows a sandboxd that is away.
+            if let Err(error) = &available
+                && error.code != Code::Unavailable
+                && !std::mem::replace(&mut has_warned, true)
+            {
+                tracing::warn!("previews will not sleep when memory is short: {error}");
+            }
+            if let Ok(available) = available {
                 self.pool.set_memory_to_spare(available.saturating_sub(reserve));
                 if available < reserve && !self.pool.is_empty() {
                     self.pool.discard(|_| true);

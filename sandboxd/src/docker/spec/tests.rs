@@ -41,8 +41,8 @@ fn id(prefix: &str) -> impl Strategy<Value = String> + use<> {
 prop_compose! {
     fn config()(
         sandbox_id in id("sb"),
-        kind in 0..14usize,
-        operation in -1..20,
+        kind in 0..15usize,
+        operation in -1..21,
         project_id in id("pr"),
         framework in prop::sample::select(FRAMEWORKS.iter().map(|row| row.id).chain(["sh"]).collect::<Vec<_>>()),
         package_manager in prop_oneof![9 => 1..5, 1 => -1..6],
@@ -70,6 +70,7 @@ prop_compose! {
             Kind::Check(check),
             Kind::Probe(Probe {}),
             Kind::MemoryProbe(Probe {}),
+            Kind::ToolchainProbe(Probe {}),
         ];
         SandboxConfig { sandbox_id, kind: kinds.get(kind).cloned() }
     }
