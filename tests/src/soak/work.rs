@@ -18,7 +18,7 @@ use crate::{
 /// `None` is a failure with a fitting code. The number is one that no other attempt has.
 pub type Job = (&'static str, fn(&Work, u32) -> Option<()>);
 
-pub const JOBS: [Job; 10] = [
+pub const JOBS: [Job; 11] = [
     ("install", Work::install),
     ("build", Work::build),
     ("task, with its page check", Work::task),
@@ -29,6 +29,7 @@ pub const JOBS: [Job; 10] = [
     ("write, snapshot and copy data", Work::data),
     ("publish and roll back", Work::publishing),
     ("call an API with a bound key", Work::calling),
+    ("add and remove a member", Work::membership),
 ];
 
 const BUILDABLE: [(&str, &str); 2] =
@@ -56,6 +57,8 @@ pub struct Work {
     _model: ModelServer,
     /// Of the preview that stays up throughout.
     url: String,
+    /// The token of a user who owns no project.
+    guest: String,
     attempts: AtomicU32,
     /// For each job, how often it was done and how often it was cut short.
     tally: Mutex<BTreeMap<&'static str, [u32; 2]>>,
@@ -92,7 +95,7 @@ impl Work {
             redstone.import(name, &BUILDABLE);
         }
         redstone.import("task", &SERVED);
-        for name in ["brief", "live", "ledger"] {
+        for name in ["brief", "live", "ledger", "shared"] {
             redstone.import(name, &PAGE);
         }
         redstone.import("diary", &diary::FILES);
@@ -102,6 +105,7 @@ impl Work {
             .succeeded();
         let url = redstone.preview("live");
         LedgerApp::import(&redstone, "published", &[]);
+        let guest = redstone.ok(&["user", "add", "guest"])["token"].as_str().unwrap().to_owned();
         let (attempts, tally, written, lines, published_lines) = Default::default();
         Self {
             redstone,
@@ -110,6 +114,7 @@ impl Work {
             api,
             _model: model,
             url,
+            guest,
             attempts,
             tally,
             written,
@@ -276,6 +281,26 @@ impl Work {
         let stopped = self.call(&["stop", "caller"]);
         assert_eq!(answer?["echo"].as_str()?.trim(), "*".repeat(API_KEY.len()));
         stopped.map(drop)
+    }
+
+    /// A member's edit reaches the owner, and an acknowledged removal holds whatever dies after it.
+    fn membership(&self, n: u32) -> Option<()> {
+        let id = self.call(&["show", "shared"])?["id"].as_str().unwrap().to_owned();
+        let edit = |text: &str| {
+            let mut command = self.redstone.command();
+            command.env("REDSTONE_TOKEN", &self.guest).args(["--json", "put", &id, "note.txt"]);
+            Running::with_input(&mut command, text.as_bytes()).finish()
+        };
+        self.call(&["member", "add", "shared", "guest", "--role=editor"])?;
+        judged(edit(&n.to_string()))?;
+        self.call(&["member", "rm", "shared", "guest"])?;
+        let refused = edit("too late");
+        if refused.json()["error"]["code"] != "NOT_FOUND" {
+            assert!(judged(refused).is_none(), "a former member could still edit");
+            return None;
+        }
+        assert_eq!(self.call(&["cat", "shared", "note.txt"])?["content"], n.to_string());
+        Some(())
     }
 
     /// Returns the published app's address at its custom domain.
