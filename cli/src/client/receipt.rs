@@ -32,6 +32,9 @@ fn quotation(text: &str) -> String {
 pub fn receipt(task: &v1::Task) -> String {
     let (status, effort) = (task.status.replace('_', " "), effort(task).unwrap_or_default());
     let mut text = format!("Task {}: {status}{effort}\n", task.id);
+    if !task.user.is_empty() {
+        text += &format!("Asked by: {}\n", task.user);
+    }
     text += &quotation(&task.summary);
     if !task.provider_explanation.is_empty() {
         text += &format!("The provider says:\n{}", quotation(&task.provider_explanation));
@@ -72,7 +75,9 @@ pub fn receipt(task: &v1::Task) -> String {
         text +=
             &format!("Last state that passed: redstone restore {project} {}\n", task.last_passed);
     }
-    if !task.changes.is_empty() {
+    if task.undone {
+        text += "This task has been undone.\n";
+    } else if !task.changes.is_empty() {
         text += &format!("State before this task: redstone restore {project} {}\n", task.snapshot);
     }
     text

@@ -24,8 +24,13 @@ pub enum Command {
     #[command(subcommand)]
     Packages(Packages),
     /// Start a project's live preview, and print its URL once the app answers
-    Preview { project: String },
-    /// Stop a project's preview
+    Preview {
+        project: String,
+        /// Start the app afresh in a new sandbox, at the same address
+        #[arg(long)]
+        restart: bool,
+    },
+    /// Stop a project's preview; its next start has a new address
     Stop { project: String },
     /// Print the output of a project's dev server, or of its published app
     Logs {
@@ -76,8 +81,12 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             };
             verdict(answer(runtime.change_packages(request)).await?, "install", out).await
         }
-        Command::Preview { project } => {
-            let mut events = answer(runtime.start_preview(v1::ProjectRequest { project })).await?;
+        Command::Preview { project, restart } => {
+            let request = v1::ProjectRequest { project };
+            let mut events = match restart {
+                true => answer(runtime.restart_preview(request)).await?,
+                false => answer(runtime.start_preview(request)).await?,
+            };
             let mut watcher = Watcher::new(out, false);
             loop {
                 match next(&mut events).await?.ok_or_else(cut_short)?.event {

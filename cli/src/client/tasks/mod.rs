@@ -29,20 +29,19 @@ pub enum Command {
         /// Show the model a PNG, JPEG, GIF or WebP of up to 3.5 MiB; may be given up to 8 times
         #[arg(long = "image", value_name = "FILE")]
         images: Vec<PathBuf>,
-        /// If the project is busy, wait for it instead of failing
-        #[arg(long)]
-        queue: bool,
         /// Make the model forget the project's earlier prompts
         #[arg(long)]
         new_conversation: bool,
-        /// Return at once, and leave the task running
-        #[arg(long)]
-        detach: bool,
-        /// Have the task wait for your answer when the agent asks a question, or for a host or a secret
-        #[arg(long)]
-        interactive: bool,
         #[command(flatten)]
-        model: OwnModel,
+        manner: Manner,
+    },
+    /// Send an earlier task's request again, as it was, and show it live
+    Retry {
+        project: String,
+        /// [default: the latest]
+        task: Option<String>,
+        #[command(flatten)]
+        manner: Manner,
     },
     /// List a project's tasks, newest first
     Tasks { project: String },
@@ -69,6 +68,22 @@ pub enum Command {
     },
     /// Show what your tasks have cost this month, and the budgets
     Spending,
+}
+
+// How a task is run, whatever it is asked.
+#[derive(clap::Args)]
+pub struct Manner {
+    /// If the project is busy, wait for it instead of failing
+    #[arg(long)]
+    queue: bool,
+    /// Return at once, and leave the task running
+    #[arg(long)]
+    detach: bool,
+    /// Have the task wait for your answer when the agent asks a question, or for a host or a secret
+    #[arg(long)]
+    interactive: bool,
+    #[command(flatten)]
+    model: OwnModel,
 }
 
 /// No flag takes the key itself, since other users can read a command line.
@@ -114,56 +129,27 @@ impl OwnModel {
 pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
     let mut tasks = api.tasks();
     match command {
-        Command::Ask {
-            project,
-            mut prompt,
-            mode,
-            images,
-            queue,
-            new_conversation,
-            detach,
-            interactive,
-            model,
-        } => {
+        Command::Ask { project, mut prompt, mode, images, new_conversation, manner } => {
             if prompt == "-" {
                 prompt = io::read_to_string(io::stdin().take(1 << 20))
                     .map_err(|cause| Error::invalid(format!("cannot read the prompt: {cause}")))?;
             }
-            let model = model.choice()?;
             let request = v1::StartTaskRequest {
                 project,
                 prompt,
-                model,
                 new_conversation,
-                interactive,
                 mode,
                 images: read_images(&images)?,
-                queue,
                 ..Default::default()
             };
-            let ctrl_c = interrupted();
-            let task = answer(tasks.start_task(request)).await?;
-            if detach {
-                let verb = if task.status == "queued" { "Queued" } else { "Started" };
-                return Ok(out.result(&task, format!("{verb} task {}", task.id)));
-            }
-            let cancel = async {
-                ctrl_c.await;
-                out.step("Cancelling");
-                tokio::select! {
-                    cancelled = answer(tasks.cancel_task(named(&task))) => cancelled?,
-                    again = interrupted() => return Err(again),
-                };
-                std::future::pending().await
-            };
-            let ended = tokio::select! {
-                ended = follow(&task, interactive, api, out) => ended?,
-                failed = cancel => return failed,
-            };
-            if ended.status == "interrupted" {
-                return Err(Error::new(Code::Unavailable, ended.summary));
-            }
-            Ok(conclude(&ended, out))
+            start(request, manner, api, out).await
+        }
+        Command::Retry { project, task, manner } => {
+            let request = v1::TaskRequest { project, task: task.unwrap_or_default() };
+            let v1::Task { project_id, id, .. } = answer(tasks.get_task(request)).await?;
+            let request =
+                v1::StartTaskRequest { project: project_id, retry: id, ..Default::default() };
+            start(request, manner, api, out).await
         }
         Command::Tasks { project } => {
             let all = all_pages(async |page_size, page_token| {
@@ -173,10 +159,12 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
                 Ok((page.tasks, page.next_page_token))
             });
             let all = all.await?;
-            let heading = ["ID", "STARTED", "STATUS", "PROMPT"];
+            let heading = ["ID", "STARTED", "BY", "STATUS", "PROMPT"];
             let rows = all.iter().map(|task| {
                 let prompt = task.prompt.chars().take(60).collect();
-                [task.id.clone(), time(&task.created_at), task.status.clone(), prompt]
+                let status =
+                    format!("{}{}", task.status, if task.undone { ", undone" } else { "" });
+                [task.id.clone(), time(&task.created_at), task.user.clone(), status, prompt]
             });
             Ok(out
                 .result(&all, list(heading, rows, "No tasks yet. Start one with `redstone ask`.")))
@@ -222,6 +210,40 @@ pub async fn run(command: Command, api: &Api, out: &Output) -> Result<Exit> {
             Ok(out.result(&spending, text))
         }
     }
+}
+
+/// Starts a task and, unless it is to be left running, follows it to its end.
+async fn start(
+    request: v1::StartTaskRequest,
+    Manner { queue, detach, interactive, model }: Manner,
+    api: &Api,
+    out: &Output,
+) -> Result<Exit> {
+    let request = v1::StartTaskRequest { model: model.choice()?, queue, interactive, ..request };
+    let mut tasks = api.tasks();
+    let ctrl_c = interrupted();
+    let task = answer(tasks.start_task(request)).await?;
+    if detach {
+        let verb = if task.status == "queued" { "Queued" } else { "Started" };
+        return Ok(out.result(&task, format!("{verb} task {}", task.id)));
+    }
+    let cancel = async {
+        ctrl_c.await;
+        out.step("Cancelling");
+        tokio::select! {
+            cancelled = answer(tasks.cancel_task(named(&task))) => cancelled?,
+            again = interrupted() => return Err(again),
+        };
+        std::future::pending().await
+    };
+    let ended = tokio::select! {
+        ended = follow(&task, interactive, api, out) => ended?,
+        failed = cancel => return failed,
+    };
+    if ended.status == "interrupted" {
+        return Err(Error::new(Code::Unavailable, ended.summary));
+    }
+    Ok(conclude(&ended, out))
 }
 
 /// Reads no more than a task could take. The service judges the rest.
