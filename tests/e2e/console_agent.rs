@@ -17,7 +17,7 @@ const GUEST_BOOK: &str = "<!doctype html><title>Guests</title><h1>Guest book</h1
     {textContent: field.value}));</script>";
 
 /// Pastes or drops a picture of 4,000 by 3,000 pixels into the prompt's box.
-fn give_picture(page: &Page, event: &str, name: &str, media_type: &str) {
+pub fn give_picture(page: &Page, event: &str, name: &str, media_type: &str) {
     page.eval(&format!(
         "(async () => {{
             const canvas = new OffscreenCanvas(4000, 3000);
@@ -32,11 +32,11 @@ fn give_picture(page: &Page, event: &str, name: &str, media_type: &str) {
     page.wait_for(&button(&format!("Remove {name}")));
 }
 
-fn property(page: &Page, selector: &str, name: &str) -> Value {
+pub fn property(page: &Page, selector: &str, name: &str) -> Value {
     page.eval(&format!("document.querySelector({selector:?}).{name}"))
 }
 
-fn reload(page: &Page) {
+pub fn reload(page: &Page) {
     let address = page.eval("location.href");
     page.goto("about:blank");
     page.goto(address.as_str().unwrap());
@@ -120,9 +120,10 @@ fn approves_answers_and_queues(model: &ModelServer, page: &Page) {
     page.wait_for(&format!("{QUEUE} >> text=Queued · Ask"));
 
     may_go_on.open();
-    page.wait_for_text("Waiting for your answer");
+    page.wait_for_text("Waiting for an answer");
     reload(page);
     assert_eq!(page.text("article form output"), MARKUP);
+    page.assert_accessible();
     page.click(&button("Oldest first"));
     page.wait_for_text("What is it called?");
     page.fill("[name=answer]", "The visitors' book");
@@ -142,13 +143,14 @@ fn reads_the_receipt(page: &Page) {
         page.wait_for(&format!("{built} >> text={words}"));
     }
     page.click(&format!("{built} summary"));
-    assert!(page.text(&format!("{built} details ol")).contains("Sign"));
+    page.wait_for(&format!("{built} >> {}", link("index.html")));
     page.press(&button("Screenshot of the app as this task left it"), "Enter");
     page.wait_until("document.querySelector('dialog img')?.naturalWidth > 300");
     page.press("dialog button", "Escape");
     page.click(&format!("{built} >> {}", link("Review")));
     page.wait_for("dt:text-is('Model') + dd:text-is('scripted')");
     page.wait_for("dt:text-is('Cost') + dd");
+    assert!(page.text("details ol").contains("Sign"));
     assert_eq!(page.eval("document.querySelectorAll('img[src=x]').length"), 0);
 }
 
@@ -162,8 +164,9 @@ fn sees_why_a_task_failed(model: &ModelServer, page: &Page) {
 
     model.script([write("footer.txt", "Bye").reporting_input_tokens(1_500_000)]);
     page.click(&button("Try again"));
-    page.wait_for("role=alert >> text=/budget.*its edits are kept/s");
-    page.wait_for_text("scripted · cost 3.00");
+    page.wait_for("role=alert >> text=/budget.*so far is kept/s");
+    page.wait_for(&button("Continue"));
+    page.wait_for_text("· cost 3.00");
     page.click(&button("Account"));
     page.wait_for("role=menu >> text=/^3\\.\\d\\d of 20\\.00$/");
     model.assert_finished();

@@ -1,60 +1,44 @@
 // The first screen: what to build, and what has been built.
 import { useMutation } from "@tanstack/react-query";
 import { CalendarCheck, ChartColumn, Kanban, Settings, Store } from "lucide-react";
-import { useState } from "react";
 import { TopBar } from "../account/TopBar";
-import { answer, api } from "../api/client";
-import { useStarters } from "../api/queries";
-import { promptKey, setDraft } from "../drafts";
+import { refresh, SHOWN_IN_PLACE, useStarters } from "../api/queries";
+import { getDraft, promptKey, setDraft, useDrafts } from "../drafts";
 import { Composer } from "../prompt/Composer";
-import { putBack, send, takeOut, type Message } from "../prompt/message";
+import { moveDraft, takeOut, type Message } from "../prompt/message";
 import { ModelLink, Obstacle } from "../prompt/ModelStatus";
-import { modeNamed, setMode } from "../prompt/modes";
 import { go, links } from "../route";
 import { useTitle } from "../ui/Bits";
 import { Button, buttonClass } from "../ui/Button";
-import { nameFor, withFreeName } from "./naming";
+import { ErrorNotice } from "../ui/States";
+import { startProject } from "./firstTask";
+import { IDEAS, withIdea } from "./ideas";
 import { DEFAULT_STARTER, StarterOptions } from "./NewProject";
 import { ProjectList } from "./ProjectList";
 
 const DRAFT = promptKey("new");
+const STARTER = "starter";
 
-const IDEAS = [
-  [CalendarCheck, "Habit tracker", "A habit tracker with a weekly grid, streaks and a progress ring."],
-  [
-    Kanban,
-    "Kanban board",
-    "A kanban board with three columns, cards that I can drag between them, labels and due dates.",
-  ],
-  [
-    ChartColumn,
-    "Sales dashboard",
-    "A sales dashboard with key figures, a monthly revenue chart and a sortable table of sample orders.",
-  ],
-  [Store, "Landing page", "A landing page for a neighbourhood bakery, with a menu, opening hours and a contact form."],
-] as const;
+const ICONS = [CalendarCheck, Kanban, ChartColumn, Store];
 
 export function Home() {
   useTitle("");
-  const [starter, setStarter] = useState(DEFAULT_STARTER);
+  const starter = useDrafts()[STARTER]?.text ?? DEFAULT_STARTER;
   const starters = useStarters();
   const build = useMutation({
     mutationFn: async (message: Message) => {
-      const { id } = await withFreeName(nameFor(message.prompt), (name) =>
-        answer(api.POST("/projects", { body: { name, starter } })),
-      );
-      try {
-        await send(id, message);
-        setMode(promptKey(id), modeNamed(message.mode));
-      } catch (error) {
-        putBack(promptKey(id), message);
-        throw error;
-      } finally {
-        takeOut(DRAFT, message);
-        go(links.project(id));
-      }
+      const id = await startProject(message, starter);
+      takeOut(DRAFT, message);
+      moveDraft(DRAFT, promptKey(id), message.mode);
+      return id;
     },
+    onSettled: () => void refresh("projects"),
+    meta: SHOWN_IN_PLACE,
   });
+  const offer = (idea: string) => {
+    setDraft(DRAFT, { text: withIdea(getDraft(DRAFT)?.text ?? "", idea) });
+    document.getElementById(DRAFT)?.focus();
+  };
   return (
     <div className="glow flex-1 overflow-y-auto bg-local">
       <TopBar
@@ -70,7 +54,7 @@ export function Home() {
             What do you want to build?
           </h1>
           <p className="mt-3 mb-8 text-center text-base text-balance text-soft">
-            Describe an app. Redstone writes it, checks it and runs it in a sandbox.
+            Describe an app in your own words. Redstone builds it while you watch.
           </p>
           <div className="mb-3 empty:hidden">
             <Obstacle />
@@ -82,13 +66,13 @@ export function Home() {
             placeholder="A recipe book with search, tags and a shopping list…"
             modes={["build", "plan"]}
             isBusy={build.isPending}
-            onSend={build.mutate}
+            onSend={(message) => build.mutate(message, { onSuccess: (id) => go(links.project(id)) })}
             tools={
               <>
                 <select
                   aria-label="Starter"
                   value={starter}
-                  onChange={(event) => setStarter(event.target.value)}
+                  onChange={(event) => setDraft(STARTER, { text: event.target.value })}
                   className="h-8 min-w-0 truncate rounded-lg bg-raised pr-7 pl-2.5 text-xs font-medium text-soft field-sizing-content hover:text-ink"
                 >
                   <StarterOptions starters={starters.data} />
@@ -97,13 +81,16 @@ export function Home() {
               </>
             }
           />
+          <div className="mt-3 empty:hidden">
+            <ErrorNotice error={build.error} />
+          </div>
           <div className="mt-5 flex flex-wrap justify-center gap-2">
-            {IDEAS.map(([icon, label, text]) => (
+            {Object.entries(IDEAS).map(([label, idea], index) => (
               <Button
                 key={label}
-                icon={icon}
+                icon={ICONS[index]}
                 className="rounded-full! font-normal! text-soft"
-                onClick={() => setDraft(DRAFT, { text })}
+                onClick={() => offer(idea)}
               >
                 {label}
               </Button>

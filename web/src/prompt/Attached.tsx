@@ -1,5 +1,6 @@
-// What goes with a prompt's words: images, and the element that was pointed at.
-import { MousePointerClick, X } from "lucide-react";
+// What goes with a prompt's words: images, the element that was pointed at, and the app's errors.
+import { Bug, MousePointerClick, X } from "lucide-react";
+import { count } from "../format";
 import { Enlargeable } from "../ui/Enlargeable";
 
 function Remove({ label, className, onClick }: { label: string; className: string; onClick: () => void }) {
@@ -51,6 +52,16 @@ export function ElementChip({ element: { source = "", description = "" }, onRemo
         </code>
       )}
       {onRemove && <Remove label="Remove the element" className="-mr-1.5 rounded-md" onClick={onRemove} />}
+    </div>
+  );
+}
+
+export function ErrorsChip({ errors, onRemove }: { errors: string[]; onRemove?: () => void }) {
+  if (errors.length === 0) return null;
+  return (
+    <div className="flex h-7 items-center gap-1.5 rounded-lg bg-wash px-2 text-xs font-medium text-soft">
+      <Bug className="size-3.5" /> {count(errors.length, "error")} from the app
+      {onRemove && <Remove label="Remove the errors" className="-mr-1.5 rounded-md" onClick={onRemove} />}
     </div>
   );
 }

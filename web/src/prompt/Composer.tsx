@@ -5,8 +5,9 @@ import { setDraft, useDrafts } from "../drafts";
 import { useModelName } from "../model";
 import { IconButton } from "../ui/Button";
 import { ErrorNotice } from "../ui/States";
-import { Thumbnail } from "./Attached";
+import { ElementChip, ErrorsChip, Thumbnail } from "./Attached";
 import { setAttachments, useAttach, useAttachments } from "./attachments";
+import { changeExtras, useExtras } from "./extras";
 import { addressOf, IMAGE_LIMITS, MOST_IMAGES } from "./images";
 import type { Message } from "./message";
 import { ModeSwitch, useMode, type Mode } from "./modes";
@@ -19,8 +20,6 @@ interface Props {
   isLarge?: boolean;
   isBusy: boolean;
   onSend: (message: Message) => void;
-  /** Above the text. */
-  chip?: ReactNode;
   tools?: ReactNode;
   /** Beside the send button. */
   stop?: ReactNode;
@@ -50,10 +49,10 @@ function useIncomingFiles(take: (files: File[]) => void) {
   return { isOver, handlers: { onDragOver, onDragLeave: () => setOver(false), onDrop, onPaste } };
 }
 
-export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy, onSend, chip, tools, stop }: Props) {
+export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy, onSend, tools, stop }: Props) {
   const text = useDrafts()[draftKey]?.text ?? "";
   const [images, mode, model] = [useAttachments(draftKey), useMode(draftKey), useModelName()];
-  const attach = useAttach(draftKey);
+  const [attach, extras] = [useAttach(draftKey), useExtras(draftKey)];
   const { isOver, handlers } = useIncomingFiles(attach.mutate);
   const field = useRef<HTMLTextAreaElement>(null);
   const chooser = useRef<HTMLInputElement>(null);
@@ -63,7 +62,7 @@ export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy,
   const send = () => {
     if (!canSend) return;
     attach.reset();
-    onSend({ prompt: text.trim(), mode, images });
+    onSend({ prompt: text.trim(), mode, images, ...extras });
   };
   // A phone's keyboard has no Shift+Enter.
   const isTouch = matchMedia("(pointer: coarse)").matches;
@@ -71,6 +70,10 @@ export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy,
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing || isTouch) return;
     event.preventDefault();
     send();
+  };
+  const drop = (name: keyof typeof extras) => {
+    changeExtras(draftKey, { [name]: undefined });
+    field.current?.focus();
   };
   const remove = (index: number) => {
     attach.reset();
@@ -80,10 +83,11 @@ export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy,
   return (
     <div
       {...handlers}
-      className={`relative rounded-2xl border border-edge/80 bg-raised transition has-[textarea:focus]:border-faint/70 ${isLarge ? "shadow-float" : "shadow-card"}`}
+      className={`relative rounded-2xl border border-edge/80 bg-raised transition has-[textarea:focus]:border-faint ${isLarge ? "shadow-float" : "shadow-card"}`}
     >
       <div className="flex flex-col items-start gap-2.5 px-3 pt-3 empty:hidden">
-        {chip}
+        {extras.element && <ElementChip element={extras.element} onRemove={() => drop("element")} />}
+        <ErrorsChip errors={extras.browser_errors ?? []} onRemove={() => drop("browser_errors")} />
         {images.length > 0 && (
           <div className="flex flex-wrap items-end gap-2.5">
             {images.map((image, index) => (
@@ -106,7 +110,7 @@ export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy,
         value={text}
         onChange={(event) => setDraft(draftKey, { text: event.target.value })}
         onKeyDown={sendOnEnter}
-        className={`block max-h-60 w-full resize-none field-sizing-content outline-none max-sm:text-base ${isLarge ? "min-h-24 px-4.5 pt-4 text-base" : "min-h-14 px-3.5 pt-3"}`}
+        className={`block max-h-60 w-full resize-none field-sizing-content outline-none max-sm:text-base ${isLarge ? "min-h-28 px-4.5 pt-4 text-base" : "min-h-14 px-3.5 pt-3"}`}
       />
       <div className="flex items-center gap-1 p-2">
         <IconButton
@@ -138,8 +142,12 @@ export function Composer({ draftKey, label, placeholder, modes, isLarge, isBusy,
           icon={ArrowUp}
           look="primary"
           isBusy={isBusy}
-          disabled={!canSend}
-          onClick={send}
+          disabled={!canSend && !isBusy}
+          onClick={() => {
+            send();
+            // The button is about to be disabled, and would take the focus with it.
+            if (!isTouch) field.current?.focus();
+          }}
           className="disabled:bg-ink/10 disabled:text-faint disabled:opacity-100 disabled:shadow-none [&>svg]:stroke-[2.5]"
         />
       </div>

@@ -1,18 +1,28 @@
-// The images of prompts that are not sent yet. They are too large for the tab's storage, so a reload forgets them.
+// The images of prompts that are not sent yet.
 import { useMutation } from "@tanstack/react-query";
 import { SHOWN_IN_PLACE } from "../api/queries";
 import { explain } from "../format";
 import { createStore, useStore } from "../store";
 import { attachmentFrom, MOST_IMAGES, type Attachment } from "./images";
+import { keepImages, keptImages, type Unsent } from "./keptImages";
 
-const attachments = createStore<Record<string, Attachment[] | undefined>>({});
+const BEFORE_LOADING: Unsent = {};
+const attachments = createStore(BEFORE_LOADING);
+
+// They may have been forgotten meanwhile, because the tab has another user now.
+void keptImages().then((kept) => attachments.get() === BEFORE_LOADING && attachments.set(kept));
+
+function store(images: Unsent): Promise<void> {
+  attachments.set(images);
+  return keepImages(images);
+}
 
 export const getAttachments = (draftKey: string): Attachment[] => attachments.get()[draftKey] ?? [];
 export const useAttachments = (draftKey: string): Attachment[] => useStore(attachments)[draftKey] ?? [];
-export const forgetAttachments = (): void => attachments.set({});
+export const forgetAttachments = (): Promise<void> => store({});
 
 export function setAttachments(draftKey: string, images: Attachment[]): void {
-  attachments.set({ ...attachments.get(), [draftKey]: images });
+  void store({ ...attachments.get(), [draftKey]: images });
 }
 
 /** Attaches every file that it can, and then fails with a line for each of the others. */

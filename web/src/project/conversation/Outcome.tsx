@@ -1,179 +1,154 @@
-// How a task ended, in short, with the way back.
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { Pencil, RotateCw, Undo2 } from "lucide-react";
-import { refresh } from "../../api/queries";
+// How a task ended, said once, in one card.
+import { useQuery } from "@tanstack/react-query";
+import { ChevronRight, CircleAlert, CircleCheck, CircleStop, Info, TriangleAlert, Undo2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { PREFIX } from "../../api/client";
 import type { Task } from "../../api/types";
-import { amount, count, explain } from "../../format";
+import { count, plain } from "../../format";
 import { links } from "../../route";
-import { Badge } from "../../ui/Bits";
-import { Button, buttonClass } from "../../ui/Button";
-import { Notice } from "../../ui/States";
-import { dataSnapshotsOf } from "../data/queries";
-import { useRestoreData } from "../data/useRestoreData";
+import { buttonClass } from "../../ui/Button";
+import { Enlargeable } from "../../ui/Enlargeable";
+import { Output } from "../../ui/Progress";
 import { ChangeKind } from "../history/DiffView";
-import { diffOf, receiptOf } from "../history/queries";
-import { Cautions, Checks } from "../history/Receipt";
-import { Trial } from "../history/Trial";
-import { useRestore } from "../history/useRestore";
-import { sendAgain, takeBack } from "./takeBack";
+import { receiptOf } from "../history/queries";
+import { cautionsOf, Checks } from "../history/Receipt";
+import { useTrouble } from "../preview/trouble";
+import { endingOf, type Ending } from "./ending";
+import { Undo, UndoData, WaysOn } from "./Ways";
 
-const LISTED = 4;
+const LISTED = 12;
 
-const ENDINGS: Record<string, string | undefined> = {
-  cancelled: "This task was stopped.",
-  timed_out: "This task ran out of time.",
-  interrupted: "A restart interrupted this task.",
-};
-
-/** Failures that another key or model would mend. */
-const OF_THE_SET_UP = new Set(["AI_AUTH_FAILED", "AI_QUOTA_EXCEEDED", "AI_MODEL_NOT_FOUND", "AI_INVALID_CONFIG"]);
-
-interface Props {
-  project: string;
-  task: Task;
-  isLast: boolean;
+export interface Offers {
+  canRetry: boolean;
   canUndo: boolean;
+  canUndoData: boolean;
+  /** No later task has changed the app, so this one's checks would be taken to speak for it. */
+  isPresent: boolean;
 }
 
-function Undo({ project, task }: Props) {
-  const restore = useRestore(project);
-  const since = useQuery(diffOf(project, task.snapshot));
-  if (since.data?.changes.length === 0) return <Badge>Undone</Badge>;
+function Fold({ title, children }: { title: string; children: ReactNode }) {
   return (
-    <Button
-      isSmall
-      icon={Undo2}
-      isBusy={restore.isPending}
-      title="Put every file back as it was before this task"
-      onClick={() => restore.mutate({ snapshot: task.snapshot, task: task.id })}
-    >
-      Undo
-    </Button>
+    <details className="group min-w-0 flex-1">
+      <summary className="flex h-7 w-fit list-none items-center gap-1 rounded-md text-xs text-soft hover:text-ink">
+        {title} <ChevronRight className="size-3.5 transition group-open:rotate-90" />
+      </summary>
+      {children}
+    </details>
   );
 }
 
-/** Offered from when the task's edits are undone until some snapshot of the data is restored. */
-function UndoData({ project, task }: Props) {
-  const data = { project, published: false };
-  const isUndone = useQuery(diffOf(project, task.snapshot)).data?.changes.length === 0;
-  const snapshots = useQuery({ ...dataSnapshotsOf(data), enabled: isUndone }).data;
-  const restore = useRestoreData(data);
-  const snapshot = snapshots?.find((each) => each.task === task.id || each.reason === "before_restore");
-  if (!isUndone || snapshot?.task !== task.id) return null;
-  const button = (
-    <Button isSmall isBusy={restore.isPending} onClick={() => restore.mutate(snapshot)}>
-      Undo data too…
-    </Button>
-  );
-  return (
-    <Notice tone="info" action={button}>
-      The code is back as it was. The app's data is not.
-    </Notice>
-  );
+function Cautions({ task }: { task: Task }) {
+  return cautionsOf(task).map((caution) => (
+    <p key={caution} className="flex gap-2 text-xs leading-5 wrap-anywhere text-soft">
+      <Info className="mt-0.75 size-3.5 text-warn" /> {caution}
+    </p>
+  ));
 }
 
 /** The list of tasks leaves these words out. The server gives them only to whoever set the key (K6). */
-function ProviderExplanation({ project, task }: Props) {
-  const words = useQuery(receiptOf(project, task.id)).data?.provider_explanation;
+function ProviderExplanation({ task }: { task: Task }) {
+  const words = useQuery(receiptOf(task.project_id, task.id)).data?.provider_explanation;
   if (!words) return null;
   return (
-    <figure className="mt-2 text-xs">
+    <figure className="text-xs">
       <figcaption className="font-medium">The provider says:</figcaption>
-      <blockquote className="mt-1 border-l-2 border-bad/30 pl-2.5 text-soft">{words}</blockquote>
+      <blockquote className="mt-1 border-l-2 pl-2.5 wrap-anywhere text-soft">{words}</blockquote>
     </figure>
   );
 }
 
-function Unfinished(props: Props) {
-  const { project, task, isLast } = props;
-  const restore = useRestore(project);
-  const code = task.error?.code ?? "";
-  const isRefused = code === "AI_REFUSED";
-  const again = useMutation({
-    mutationFn: isRefused ? takeBack : sendAgain,
-    onSettled: () => refresh("project", project, "tasks"),
-  });
-  const ways = (isLast || task.never_started) && (
+function Why({ task, ending: { reason, output }, isLive }: { task: Task; ending: Ending; isLive: boolean }) {
+  let edits = task.changes.length > 0 ? "What it changed so far is kept." : "Nothing was changed.";
+  if (task.undone) edits = "";
+  return (
     <>
-      <Button isSmall icon={isRefused ? Pencil : RotateCw} isBusy={again.isPending} onClick={() => again.mutate(task)}>
-        {isRefused ? "Rephrase" : "Try again"}
-      </Button>
-      {OF_THE_SET_UP.has(code) && (
-        <a href={links.settings("model")} className={buttonClass("plain", "h-7 px-2.5 text-xs")}>
-          Model settings
-        </a>
-      )}
-      {task.last_passed && task.changes.length > 0 && (
-        <Button
-          isSmall
-          isBusy={restore.isPending}
-          onClick={() => restore.mutate({ snapshot: task.last_passed, task: task.id })}
-        >
-          Last working state
-        </Button>
+      <p className="leading-relaxed wrap-anywhere text-soft empty:hidden">
+        {[reason && plain(reason).replace(/\.?$/, "."), edits].filter(Boolean).join(" ")}
+      </p>
+      {isLive && task.error?.code.startsWith("AI_") && <ProviderExplanation task={task} />}
+      {output && (
+        <Fold title="Technical details">
+          <Output text={output} />
+        </Fold>
       )}
     </>
-  );
-  const why = ENDINGS[task.status] ?? explain(task.error ?? { message: "This task failed." });
-  return (
-    <Notice tone={task.status === "cancelled" ? "info" : "bad"} action={ways}>
-      {why}
-      {task.changes.length > 0 && !why.includes("edits are kept") && "\nIts edits are kept."}
-      {task.never_started && "\nIt was still queued, so it did nothing."}
-      {code.startsWith("AI_") && <ProviderExplanation {...props} />}
-    </Notice>
   );
 }
 
-export function Outcome(props: Props) {
-  const { project, task, canUndo } = props;
-  const receipt = links.project(project, "history", task.id);
+function Changes({ task: { id, project_id: project, changes } }: { task: Task }) {
   return (
-    <>
-      {task.status !== "completed" && <Unfinished {...props} />}
-      <Cautions task={task} />
-      <Trial task={task} />
-      {task.changes.length > 0 && (
-        <div className="card">
-          <div className="flex items-center gap-1 py-2 pr-2 pl-3">
-            <h3 className="flex-1 font-medium">{count(task.changes.length, "file")} changed</h3>
-            <a href={receipt} className={buttonClass("quiet", "h-7 px-2.5 text-xs")}>
+    <Fold title={`${count(changes.length, "file")} changed`}>
+      <ul className="pb-1">
+        {changes.slice(0, LISTED).map(({ path, kind }) => (
+          <li key={path} className="flex items-center gap-2">
+            <ChangeKind kind={kind} />
+            <a
+              href={kind === "deleted" ? links.project(project, "history", id) : links.project(project, "code", path)}
+              className="truncate font-mono text-xs leading-6 text-soft hover:text-ink hover:underline"
+            >
+              {path}
+            </a>
+          </li>
+        ))}
+        {changes.length > LISTED && <li className="py-1 pl-6 text-xs text-faint">and {changes.length - LISTED} more</li>}
+      </ul>
+    </Fold>
+  );
+}
+
+function verdictOn(task: Task, ending: Ending | undefined, isBroken: boolean) {
+  if (task.undone) return ["Undone", Undo2, "text-faint"] as const;
+  if (task.status === "cancelled") return [ending?.title, CircleStop, "text-faint"] as const;
+  if (ending) return [ending.title, CircleAlert, "text-bad"] as const;
+  if (isBroken) return ["The app has a problem", TriangleAlert, "text-warn"] as const;
+  return ["Done", CircleCheck, "text-good"] as const;
+}
+
+export function Outcome({ task, canRetry, canUndo, canUndoData, isPresent }: Offers & { task: Task }) {
+  const trouble = useTrouble(task.project_id);
+  const isBroken = isPresent && (trouble === "errors" || trouble === "crash");
+  const ending = task.status === "completed" ? undefined : endingOf(task);
+  const hasChanges = task.changes.length > 0;
+  if (!ending && !hasChanges) return <Cautions task={task} />;
+  const [title, Icon, colour] = verdictOn(task, ending, isBroken);
+  // What passed then says nothing for the app as it is now.
+  let instead = isBroken && !ending ? "The preview says what is wrong." : undefined;
+  if (task.undone) instead = "Its changes are no longer in the app.";
+  return (
+    <div role={ending && canRetry ? "alert" : undefined} className="card flex flex-col gap-2 px-3 py-2.5">
+      <div className="flex min-h-7 items-center gap-2">
+        <Icon className={colour} />
+        <h3 className="flex-1 font-medium">{title}</h3>
+        {hasChanges && (
+          <div className="-mr-1 flex gap-1">
+            {canUndo && <Undo task={task} />}
+            <a href={links.project(task.project_id, "history", task.id)} className={buttonClass("quiet", "h-7 px-2.5 text-xs")}>
               Review
             </a>
-            {canUndo && task.snapshot && <Undo {...props} />}
           </div>
-          <ul className="border-t px-3 py-1.5">
-            {task.changes.slice(0, LISTED).map(({ path, kind }) => (
-              <li key={path} className="flex h-6 items-center gap-2">
-                <ChangeKind kind={kind} />
-                <a
-                  href={kind === "deleted" ? receipt : links.project(project, "code", path)}
-                  className="truncate font-mono text-xs text-soft hover:text-ink hover:underline"
-                >
-                  {path}
-                </a>
-              </li>
-            ))}
-            {task.changes.length > LISTED && (
-              <li className="py-1 pl-6 text-xs text-faint">and {task.changes.length - LISTED} more</li>
-            )}
-          </ul>
-          <div className="flex flex-wrap gap-1.5 px-3 pb-2.5 empty:hidden">
-            <Checks task={task} />
+        )}
+      </div>
+      {ending && <Why task={task} ending={ending} isLive={canRetry} />}
+      {hasChanges && (
+        <div className="flex items-start gap-3">
+          <div className="-mb-1 flex min-w-0 flex-1 flex-col gap-1">
+            <div className="flex flex-wrap gap-1.5 text-xs leading-5.5 text-soft empty:hidden">
+              {instead ?? <Checks task={{ ...task, checks: task.checks.filter(({ status }) => status !== "unavailable") }} />}
+            </div>
+            <Changes task={task} />
           </div>
+          {task.has_screenshot && (
+            <Enlargeable
+              src={`${PREFIX}/tasks/${task.id}/screenshot`}
+              alt="Screenshot of the app as this task left it"
+              className="h-14 w-22 shrink-0 rounded-lg border *:object-cover *:object-top"
+            />
+          )}
         </div>
       )}
-      {canUndo && task.snapshot && task.changes.length > 0 && <UndoData {...props} />}
-      {task.model && !task.never_started && (
-        <a
-          href={receipt}
-          title="Open the receipt"
-          className="max-w-full self-start truncate rounded-sm text-xs text-faint hover:text-ink"
-        >
-          {task.model}
-          {task.priced && ` · cost ${task.usage?.estimated ? "about " : ""}${amount(task.cost)}`}
-        </a>
-      )}
-    </>
+      {!task.undone && <Cautions task={task} />}
+      {ending && canRetry && <WaysOn task={task} ending={ending} />}
+      {canUndoData && <UndoData task={task} />}
+    </div>
   );
 }

@@ -10,10 +10,10 @@ import { useStartTask } from "../useStartTask";
 /** The model has the plan in its conversation. Quoted in the prompt, its words would speak with the user's voice. */
 const APPROVAL = "Go ahead with the plan.";
 
-export function Plan({ project, task, canApprove }: { project: string; task: Task; canApprove: boolean }) {
-  const start = useStartTask(project);
+export function Plan({ task, canApprove }: { task: Task; canApprove: boolean }) {
+  const start = useStartTask(task.project_id);
   const approve = () => {
-    setMode(promptKey(project), "build");
+    setMode(promptKey(task.project_id), "build");
     start.mutate({ prompt: APPROVAL, mode: "build" });
   };
   return (

@@ -1,17 +1,14 @@
 // A project's box for the next message, with what sets the scene for it.
 import { useMutation } from "@tanstack/react-query";
 import { Eraser, Square } from "lucide-react";
-import { useEffect, useState } from "react";
 import { api, at } from "../../api/client";
 import { refresh, useRunningTask } from "../../api/queries";
 import { promptKey } from "../../drafts";
-import { ElementChip } from "../../prompt/Attached";
 import { Composer } from "../../prompt/Composer";
-import { takeOut, type Message } from "../../prompt/message";
+import { changeExtras, useExtras } from "../../prompt/extras";
 import { ModelLink } from "../../prompt/ModelStatus";
 import { useMode, type Mode } from "../../prompt/modes";
 import { Button } from "../../ui/Button";
-import { setPointed, usePointed } from "../preview/pointed";
 import { useStartTask } from "../useStartTask";
 import { Instructions } from "./Instructions";
 
@@ -41,24 +38,11 @@ function Stop({ project, task }: { project: string; task: string }) {
 
 export function PromptBox({ project, hasTasks }: { project: string; hasTasks: boolean }) {
   const draftKey = promptKey(project);
-  const [running, start] = [useRunningTask(project), useStartTask(project)];
-  const [element, mode] = [usePointed(project), useMode(draftKey)];
-  const [startsAfresh, setStartsAfresh] = useState(false);
-  useEffect(() => {
-    if (element) document.getElementById(draftKey)?.focus();
-  }, [element, draftKey]);
-  const dropElement = () => setPointed(project, undefined);
-  const send = (message: Message) => {
-    const onSuccess = () => {
-      takeOut(draftKey, message);
-      dropElement();
-      setStartsAfresh(false);
-    };
-    start.mutate({ ...message, element, new_conversation: startsAfresh }, { onSuccess });
-  };
-  let placeholder = running ? "Queue a message for when this task ends…" : PLACEHOLDERS[mode];
-  if (running?.question) placeholder = "Answer the question above. A message here is queued…";
-  if (startsAfresh) placeholder = "The model will not see your earlier prompts…";
+  const [running, start] = [useRunningTask(project), useStartTask(project, draftKey)];
+  const [mode, startsAfresh] = [useMode(draftKey), useExtras(draftKey).new_conversation ?? false];
+  let placeholder = running ? "Write the next change. It waits for this one…" : PLACEHOLDERS[mode];
+  if (running?.question) placeholder = "Answer the question above. A message here waits…";
+  if (startsAfresh) placeholder = "The agent will forget the earlier messages…";
   return (
     <div className="flex flex-col gap-1">
       <Composer
@@ -67,8 +51,7 @@ export function PromptBox({ project, hasTasks }: { project: string; hasTasks: bo
         placeholder={placeholder}
         modes={["build", "plan", "ask"]}
         isBusy={start.isPending}
-        onSend={send}
-        chip={element && <ElementChip element={element} onRemove={dropElement} />}
+        onSend={start.mutate}
         stop={running && <Stop project={project} task={running.id} />}
       />
       <div className="flex items-center">
@@ -80,9 +63,9 @@ export function PromptBox({ project, hasTasks }: { project: string; hasTasks: bo
             isSmall
             look="quiet"
             icon={Eraser}
-            title="Start a new conversation: the model will not see your earlier prompts"
+            title="With the next message, the agent forgets the earlier ones. The app stays as it is"
             aria-pressed={startsAfresh}
-            onClick={() => setStartsAfresh(!startsAfresh)}
+            onClick={() => changeExtras(draftKey, { new_conversation: !startsAfresh })}
           >
             Start afresh
           </Button>

@@ -8,7 +8,13 @@ import { setDraft, useDrafts } from "../../drafts";
 import { Button, buttonClass } from "../../ui/Button";
 import { fieldsOf } from "../../ui/forms";
 
-export function OpenQuestion({ task, question: { number, text, options } }: { task: Task; question: Question }) {
+interface Props {
+  task: Task;
+  question: Question;
+  canAnswer: boolean;
+}
+
+export function OpenQuestion({ task, question: { number, text, options }, canAnswer }: Props) {
   const draftKey = `answer:${task.id}:${number}`;
   const typed = useDrafts()[draftKey]?.text ?? "";
   const reply = useMutation({
@@ -17,6 +23,7 @@ export function OpenQuestion({ task, question: { number, text, options } }: { ta
     onSuccess: () => setDraft(draftKey, undefined),
     onSettled: () => refresh("project", task.project_id, "tasks"),
   });
+  if (!canAnswer) return <p className="card p-3 leading-relaxed whitespace-pre-wrap wrap-anywhere">{text}</p>;
   return (
     <form
       aria-label="The agent's question"
@@ -61,7 +68,7 @@ export function Answers({ task }: { task: Task }) {
     <dl key={index} className="rounded-lg bg-wash px-3 py-2 leading-relaxed whitespace-pre-wrap wrap-anywhere">
       <dt className="text-soft">{question?.text}</dt>
       <dd className="flex gap-1.5 font-medium">
-        <CornerDownRight aria-label="You answered" className="mt-1 size-3.5 text-faint" /> {answer}
+        <CornerDownRight aria-label="Answer" className="mt-1 size-3.5 text-faint" /> {answer}
       </dd>
     </dl>
   ));

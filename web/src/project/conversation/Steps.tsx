@@ -2,7 +2,6 @@
 import {
   AppWindow,
   Camera,
-  Check,
   Database,
   Download,
   Eye,
@@ -32,7 +31,8 @@ import {
 } from "lucide-react";
 import { useEffect, useState } from "react";
 import type { Task } from "../../api/types";
-import { duration } from "../../format";
+import { duration, plain } from "../../format";
+import { links } from "../../route";
 import { Spinner } from "../../ui/Button";
 import { Markdown } from "../../ui/Markdown";
 import type { Action, Line, Wait } from "./timeline";
@@ -49,11 +49,11 @@ const TOOLS = new Map<string, [LucideIcon, string]>([
   ["rename_file", [FilePen, "Rename"]],
   ["add_packages", [Package, "Install"]],
   ["remove_packages", [Package, "Uninstall"]],
-  ["request_connection", [Plug, "Ask you for"]],
-  ["request_secret", [KeyRound, "Ask you for"]],
-  ["run_typecheck", [ListChecks, "Check types"]],
-  ["run_lint", [ScanSearch, "Lint"]],
-  ["run_build", [Hammer, "Build"]],
+  ["request_connection", [Plug, "Ask for access to"]],
+  ["request_secret", [KeyRound, "Ask for the secret"]],
+  ["run_typecheck", [ListChecks, "Check the code"]],
+  ["run_lint", [ScanSearch, "Check the code's style"]],
+  ["run_build", [Hammer, "Build the app"]],
   ["run_tests", [FlaskConical, "Run tests"]],
   ["check_preview", [AppWindow, "Check the preview"]],
   ["run_page_check", [MonitorCheck, "Check that the page works"]],
@@ -62,13 +62,13 @@ const TOOLS = new Map<string, [LucideIcon, string]>([
   ["take_screenshot", [Camera, "Take a screenshot"]],
   ["send_request", [Send, "Call the app's server"]],
   ["read_logs", [SquareTerminal, "Read the server's log"]],
-  ["query_database", [Database, "Query a copy of the data"]],
+  ["query_database", [Database, "Look at a copy of the data"]],
   ["add_database", [Database, "Add a database"]],
-  ["ask_user", [MessageCircleQuestion, "Ask you a question"]],
+  ["ask_user", [MessageCircleQuestion, "Ask a question"]],
   ["save_notes", [NotebookPen, "Make notes"]],
 ]);
 
-const Thinking = () => <p className="flex h-6.5 animate-pulse items-center text-faint">Thinking…</p>;
+const Thinking = () => <p className="flex h-6.5 items-center text-faint">Thinking…</p>;
 
 function Remark({ icon: Icon, isWarning, text }: { icon: LucideIcon; isWarning: boolean; text: string }) {
   return (
@@ -108,7 +108,6 @@ function ActionLine({ action: { tool, target, state, ms } }: { action: Action })
       </code>
       {ms >= 1000 && <span className="shrink-0 text-xs text-faint tabular-nums">{duration(ms)}</span>}
       {state === "running" && <Spinner />}
-      {state === "done" && <Check aria-label="done" className="text-good" />}
       {state === "failed" && <X aria-label="failed" className="text-bad" />}
     </div>
   );
@@ -124,13 +123,14 @@ function LineView({ line, isNow }: { line: Line; isNow: boolean }) {
     );
   }
   if (line.kind === "wait") return <WaitLine wait={line} isNow={isNow} />;
-  return <Remark icon={line.kind === "note" ? Info : Download} isWarning={line.kind === "note"} text={line.text} />;
+  return <Remark icon={line.kind === "note" ? Info : Download} isWarning={line.kind === "note"} text={plain(line.text)} />;
 }
 
-export function Steps({ project, task }: { project: string; task: Task }) {
-  const lines = useTimeline(project, task.id);
-  // The last words are the summary, which the turn shows anyway.
-  const summary = task.summary ? lines.findLast((line) => line.kind === "text") : undefined;
+export function Steps({ task }: { task: Task }) {
+  const lines = useTimeline(task.project_id, task.id);
+  // The turn shows the last words, as its summary, and the warnings.
+  const summary = task.status === "completed" && task.summary && lines.findLast((line) => line.kind === "text");
+  const isSaidBelow = (line: Line) => line === summary || (line.kind === "note" && task.warnings.includes(line.text));
   const current = task.status === "running" ? lines.at(-1) : undefined;
   const isOccupied =
     !!task.question ||
@@ -138,8 +138,16 @@ export function Steps({ project, task }: { project: string; task: Task }) {
     lines.some((line) => line.kind === "action" && line.state === "running");
   return (
     <div className="ml-[7.5px] border-l pl-4 empty:hidden">
-      {lines.map((line, index) => line !== summary && <LineView key={index} line={line} isNow={line === current} />)}
+      {lines.map((line, index) => !isSaidBelow(line) && <LineView key={index} line={line} isNow={line === current} />)}
       {task.status === "running" && !isOccupied && <Thinking />}
+      {task.status !== "running" && (
+        <a
+          href={links.project(task.project_id, "history", task.id)}
+          className="block w-fit max-w-full truncate rounded-sm text-xs leading-6.5 text-faint underline underline-offset-2 hover:text-ink"
+        >
+          {["Full report", task.model].filter(Boolean).join(" · ")}
+        </a>
+      )}
     </div>
   );
 }

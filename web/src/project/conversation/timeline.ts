@@ -1,6 +1,5 @@
 // Turns a task's events into the lines that the conversation shows.
 import type { TaskEvent, WaitEvent } from "../../api/types";
-import { capitalized } from "../../format";
 
 export interface Action {
   kind: "action";
@@ -30,7 +29,7 @@ function note(event: TaskEvent): string | undefined {
   if (event.repair_started) return "A check failed, so the agent is repairing it";
   if (event.call_refused === "READ_ONLY_MODE")
     return "The agent was kept from making a change, as this mode allows none";
-  if (event.call_refused) return `A tool call was refused (${event.call_refused})`;
+  if (event.call_refused) return "The agent tried a step that is not possible";
   if (event.context_compacted) return "Shortened the conversation to fit the model";
   return event.warning;
 }
@@ -59,7 +58,7 @@ export function advance(lines: Line[], event: TaskEvent): Line[] {
   if (waiting) return [...lines, { kind: "wait", ...waiting }];
   if (progress) {
     const before = last?.kind === "progress" ? lines.slice(0, -1) : lines;
-    return [...before, { kind: "progress", text: capitalized(progress) }];
+    return [...before, { kind: "progress", text: progress }];
   }
   if (event.finished) return end("failed", 0);
   const said = note(event);

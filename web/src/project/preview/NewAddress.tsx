@@ -3,7 +3,11 @@ import { useMutation } from "@tanstack/react-query";
 import { api, at } from "../../api/client";
 import { refresh, SHOWN_IN_PLACE } from "../../api/queries";
 import { Button } from "../../ui/Button";
+import { confirm } from "../../ui/Confirm";
 import { ErrorNotice, Notice } from "../../ui/States";
+import { LOST_WITH_THE_ADDRESS } from "./RunMenu";
+
+const QUESTION = { title: "Give the preview a new address?", description: LOST_WITH_THE_ADDRESS, verb: "Change the address" };
 
 export function NewAddress({ project, hasAddress }: { project: string; hasAddress: boolean }) {
   const renew = useMutation({
@@ -27,9 +31,9 @@ export function NewAddress({ project, hasAddress }: { project: string; hasAddres
           className="mt-2.5 mb-1"
           disabled={!hasAddress}
           isBusy={renew.isPending}
-          onClick={() => renew.mutate()}
+          onClick={async () => (await confirm(QUESTION)) && renew.mutate()}
         >
-          Restart at a new address
+          Restart at a new address…
         </Button>
       </Notice>
       <ErrorNotice error={renew.error} />

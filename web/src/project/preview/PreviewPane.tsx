@@ -1,33 +1,24 @@
 // The running app in a frame, under a browser's controls.
 import { useMutation } from "@tanstack/react-query";
-import {
-  CircleAlert,
-  ExternalLink,
-  ListChecks,
-  Monitor,
-  MousePointerClick,
-  Play,
-  Power,
-  RotateCw,
-  Smartphone,
-  Tablet,
-  X,
-} from "lucide-react";
-import { useState } from "react";
+import { ExternalLink, Monitor, MousePointerClick, RotateCw, Smartphone, Tablet, X } from "lucide-react";
+import { memo, useMemo, useState } from "react";
 import { useFiles, useRunningTask } from "../../api/queries";
-import { capitalized, readableOutput } from "../../format";
-import { Mark } from "../../ui/Bits";
 import { Button, IconButton } from "../../ui/Button";
 import { fieldsOf } from "../../ui/forms";
 import { BAR } from "../../ui/Split";
-import { Empty, Loaded, Notice } from "../../ui/States";
+import { Loaded, Notice } from "../../ui/States";
 import { DataNotices } from "../data/DataNotices";
-import { RequestedReport, showReport } from "../Report";
-import { ErrorTray, FixButton } from "./ErrorTray";
+import { RequestedReport, useIsReportShown } from "../Report";
+import { useRights } from "../role";
+import { ErrorTray } from "./ErrorTray";
 import { pathOn } from "./messages";
+import { Placeholder } from "./Placeholder";
+import { remedyFor } from "./remedies";
+import { RunMenu } from "./RunMenu";
+import { useShowTrouble } from "./trouble";
 import { useFrame } from "./useFrame";
 import { usePointing } from "./usePointing";
-import { addressOf, isMigrationFailure, isUp, usePreview } from "./usePreview";
+import { addressOf, isUp, usePreview } from "./usePreview";
 
 /**
  * Nothing here lets the app navigate the console, or open a window that could.
@@ -46,70 +37,20 @@ const DEVICES = [
 function useVersion(project: string): string | undefined {
   const [files, running] = [useFiles(project).data, useRunningTask(project)];
   const [version, setVersion] = useState<string>();
-  const now = files?.map((file) => file.path + file.hash).join();
+  const now = useMemo(() => files?.map((file) => file.path + file.hash).join(), [files]);
   if (now !== version && (!running || version === undefined)) setVersion(now);
   return version;
 }
 
-/** A failure's first line. A remedy that is a command is left to the buttons. */
-const sentence = (line: string) => `${capitalized(line.replace(/; [^;]*`redstone [^`]*`:?$/, "").replace(/[:.]$/, ""))}.`;
-
-function Placeholder({ project, preview }: { project: string; preview: ReturnType<typeof usePreview> }) {
-  const { failure, step, start, status, isStarting } = preview;
-  if (isStarting || isUp(status.data)) {
-    return (
-      <output className="m-auto flex flex-col items-center p-6 text-center">
-        <Mark className="mb-4 size-10 animate-pulse" />
-        <span className="text-[15px] font-semibold">Starting the preview</span>
-        <span className="mt-1 text-soft">{step ? `${capitalized(step)}…` : "This takes longest the first time."}</span>
-      </output>
-    );
-  }
-  const again = (
-    <Button icon={failure ? RotateCw : Play} onClick={() => start.mutate()}>
-      {failure ? "Try again" : "Start the preview"}
-    </Button>
-  );
-  if (!failure) {
-    return (
-      <Empty icon={Power} title="The preview is stopped" action={again}>
-        Start it to see the app as it changes.
-      </Empty>
-    );
-  }
-  const text = readableOutput(failure);
-  const [reason, ...output] = text.split("\n");
-  return (
-    <div className="m-auto flex max-h-full w-full max-w-2xl flex-col items-center gap-4 p-6">
-      <h2 className="flex items-center gap-2 text-[15px] font-semibold">
-        <CircleAlert className="text-bad" />{" "}
-        {isMigrationFailure(text) ? "A change to the database failed" : "The app did not start"}
-      </h2>
-      <p role="alert" className="text-center leading-relaxed wrap-anywhere">
-        {sentence(reason)}
-      </p>
-      {output.join("").trim() && (
-        <pre className="card max-w-full overflow-auto p-4 text-xs leading-5 whitespace-pre-wrap wrap-anywhere text-soft">
-          {output.join("\n")}
-        </pre>
-      )}
-      <div className="flex flex-wrap justify-center gap-2">
-        {again}
-        <Button icon={ListChecks} onClick={() => showReport(project)}>
-          Check its set-up
-        </Button>
-        <FixButton project={project} prompt="The app does not start. Fix it." errors={[text.toWellFormed()]} />
-      </div>
-    </div>
-  );
-}
-
-export function PreviewPane({ project, isShown }: { project: string; isShown: boolean }) {
+export const PreviewPane = memo(function PreviewPane({ project, isShown }: { project: string; isShown: boolean }) {
+  const [{ canEdit }, isReportShown] = [useRights(project), useIsReportShown(project)];
   const version = useVersion(project);
   const preview = usePreview(project, version);
-  const origin = (isUp(preview.status.data) && preview.status.data?.origin) || "";
+  const origin = (isUp(preview.status.data) && !preview.isRestarting && preview.status.data?.origin) || "";
   const { element, page, path, errors, caveat, load, dismissErrors } = useFrame(project, origin, version);
   const pointing = usePointing(project, origin, element, isShown);
+  const failed = preview.failure && (remedyFor(preview.failure.cause).prompt ? "crash" : "obstacle");
+  useShowTrouble(project, failed ?? (page && errors.length > 0 ? "errors" : undefined));
   const [width, setWidth] = useState<number>();
   const [typed, setTyped] = useState<string>();
   const [dismissed, setDismissed] = useState<string>();
@@ -130,9 +71,7 @@ export function PreviewPane({ project, isShown }: { project: string; isShown: bo
             <span
               className={`size-1.5 shrink-0 rounded-full ${origin ? "bg-good" : preview.isStarting ? "animate-pulse bg-warn" : "bg-edge"}`}
             />
-            <span className="-mr-2.5 font-mono text-xs text-faint max-sm:hidden">
-              {origin.replace(/^\w+:\/\/(\w{8})\w+\./, "$1…")}
-            </span>
+            <span className="text-xs text-soft max-sm:hidden">Page</span>
             <input
               name="path"
               aria-label="Address"
@@ -147,14 +86,16 @@ export function PreviewPane({ project, isShown }: { project: string; isShown: bo
             />
           </label>
         </form>
-        <IconButton
-          label="Point at an element"
-          icon={MousePointerClick}
-          aria-pressed={pointing.isOn}
-          disabled={!page || !pointing.isPossible}
-          isBusy={pointing.isLocating}
-          onClick={pointing.toggle}
-        />
+        {canEdit && (
+          <IconButton
+            label="Point at an element"
+            icon={MousePointerClick}
+            aria-pressed={pointing.isOn}
+            disabled={!page || !pointing.isPossible}
+            isBusy={pointing.isLocating}
+            onClick={pointing.toggle}
+          />
+        )}
         {DEVICES.map(([label, icon, pixels]) => (
           <IconButton
             key={label}
@@ -167,32 +108,14 @@ export function PreviewPane({ project, isShown }: { project: string; isShown: bo
         ))}
         <span className="mx-1 h-4 border-l max-md:hidden" />
         <IconButton label="Open in a new tab" icon={ExternalLink} disabled={!origin} onClick={() => newTab.mutate()} />
-        <IconButton
-          label="Stop the preview"
-          icon={Power}
-          disabled={!origin}
-          isBusy={preview.stop.isPending}
-          onClick={() => preview.stop.mutate()}
-        />
+        {canEdit && (
+          <RunMenu
+            canAct={origin !== "" && !preview.stop.isPending}
+            onRestart={() => preview.start.mutate("restart")}
+            onStop={() => preview.stop.mutate()}
+          />
+        )}
       </div>
-      {isShown && <DataNotices project={project} published={false} />}
-      {page && caveat && caveat !== dismissed && (
-        <div className="border-b p-1.5">
-          <Notice
-            tone="info"
-            action={
-              <>
-                <Button isSmall onClick={() => newTab.mutate()}>
-                  Open in a new tab
-                </Button>
-                <IconButton label="Dismiss" icon={X} onClick={() => setDismissed(caveat)} />
-              </>
-            }
-          >
-            {caveat}
-          </Notice>
-        </div>
-      )}
       <div className={`dots relative flex min-h-0 flex-1 ${page && width ? "md:p-4" : ""}`}>
         {pointing.isOn && (
           <output className="pointer-events-none absolute inset-x-3 bottom-3 mx-auto w-fit rounded-full bg-ink px-3.5 py-1.5 text-xs font-medium text-canvas shadow-float">
@@ -214,8 +137,27 @@ export function PreviewPane({ project, isShown }: { project: string; isShown: bo
           <Loaded query={preview.status}>{() => <Placeholder project={project} preview={preview} />}</Loaded>
         )}
       </div>
+      {/* Under the app, so that their coming moves nothing in it. */}
+      {isShown && !isReportShown && <DataNotices project={project} published={false} />}
+      {page && caveat && caveat !== dismissed && (
+        <div className="border-t p-1.5">
+          <Notice
+            tone="info"
+            action={
+              <>
+                <Button isSmall onClick={() => newTab.mutate()}>
+                  Open in a new tab
+                </Button>
+                <IconButton label="Dismiss" icon={X} onClick={() => setDismissed(caveat)} />
+              </>
+            }
+          >
+            {caveat}
+          </Notice>
+        </div>
+      )}
       {page && <ErrorTray project={project} errors={errors} onDismiss={dismissErrors} />}
-      <RequestedReport project={project} onChanged={() => preview.failure && preview.start.mutate()} />
+      <RequestedReport project={project} onChanged={() => preview.failure && preview.start.mutate("start")} />
     </>
   );
-}
+});

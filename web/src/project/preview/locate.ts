@@ -1,7 +1,7 @@
 // Finds an element's line in the project's source. What the page says of it is only a hint: it may
 // be forged, older than the last edit, or without a line.
+import type { Pointed } from "../../prompt/extras";
 import type { Picked, Place } from "./messages";
-import type { Pointed } from "./pointed";
 
 export interface Sources {
   paths: string[];

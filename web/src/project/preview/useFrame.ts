@@ -4,9 +4,10 @@ import { useEffect, useRef, useState } from "react";
 import { useStore } from "../../store";
 import { previewDataChanges } from "../data/queries";
 import { pathOn, reportIn } from "./messages";
-import { addressOf } from "./usePreview";
+import { addressOf, isPassing } from "./usePreview";
 
 const MAX_ERRORS = 10;
+const RETRY_MS = 1500;
 
 const CAVEATS = {
   "sign-in": "A sign-in may not stick here, because browsers restrict the cookies of a page in a frame.",
@@ -20,9 +21,15 @@ export function useFrame(project: string, origin: string, version: string | unde
   const [path, setPath] = useState("/");
   const [errors, setErrors] = useState<string[]>([]);
   const [caveat, setCaveat] = useState<keyof typeof CAVEATS>();
+  // Its ticket is spent, so an app that comes back at the same address needs a new page.
+  if (origin === "" && page) setPage(undefined);
+  const isMounted = useRef(true);
+  useEffect(() => () => void (isMounted.current = false), []);
 
   const { mutate: load } = useMutation({
     mutationFn: (wanted: string) => addressOf(project, wanted),
+    retry: (_, error) => isMounted.current && isPassing(error),
+    retryDelay: RETRY_MS,
     onSuccess: (src, wanted) => {
       setPage((before) => ({ src, loads: (before?.loads ?? 0) + 1 }));
       setPath(wanted);

@@ -4,12 +4,13 @@ import { useEffect, useEffectEvent, useState, type RefObject } from "react";
 import { flushSync } from "react-dom";
 import { answer, api } from "../../api/client";
 import { useFiles } from "../../api/queries";
+import { promptKey } from "../../drafts";
+import { changeExtras } from "../../prompt/extras";
 import { go, links } from "../../route";
 import { readFile } from "../content";
 import { MAX_EDITABLE_BYTES, textIn } from "../files/text";
 import { locate } from "./locate";
 import { pickIn, reportIn, type Picked } from "./messages";
-import { setPointed } from "./pointed";
 
 export function usePointing(
   project: string,
@@ -37,9 +38,10 @@ export function usePointing(
       });
     },
     onSuccess: (element) => {
-      setPointed(project, element);
+      changeExtras(promptKey(project), { element });
       // A phone shows the prompt's box only in place of the preview.
       if (isShown) go(links.project(project));
+      requestAnimationFrame(() => document.getElementById(promptKey(project))?.focus());
     },
   });
 

@@ -2,12 +2,19 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
 import { answer, api, AS_EVENTS, at, follow } from "../../api/client";
+import { ApiError, hasCode } from "../../api/errors";
 import { POLL_MS, refresh, SHOWN_IN_PLACE } from "../../api/queries";
 import type { Preview, PreviewEvent } from "../../api/types";
+import { explain } from "../../format";
+import { toast } from "../../ui/Toasts";
+import { causeOfRefusal } from "./remedies";
 
 const ROUTE = "/projects/{project}/preview";
 
 export const isUp = (preview?: Preview): boolean => ["running", "frozen", "asleep"].includes(preview?.state ?? "");
+
+/** The connection or the session is gone, and will be back. */
+export const isPassing = (error: unknown): boolean => hasCode(error, "UNAVAILABLE") || hasCode(error, "UNAUTHENTICATED");
 
 /** A private preview's ticket works once, so each load needs an address of its own. */
 export async function addressOf(project: string, path: string): Promise<string> {
@@ -24,37 +31,60 @@ export const usePreviewStatus = (project: string) =>
     gcTime: 0,
   });
 
+export interface Failure {
+  cause: string;
+  message: string;
+}
+
+/** A failed preview knows its cause better than the call that started it. */
+function failureOf(preview: Preview | undefined, error: Error | null): Failure | undefined {
+  if (isUp(preview)) return undefined;
+  const code = error instanceof ApiError ? error.code : "";
+  if (preview?.state === "failed") return { cause: preview.cause, message: preview.failure };
+  // Somebody stopped it as it started.
+  if (!error || code === "CANCELLED") return undefined;
+  return { cause: causeOfRefusal(code, error.message), message: error.message };
+}
+
 /** Starts the preview when the screen opens, and again after `version` changes if it has failed. */
 export function usePreview(project: string, version: string | undefined) {
   const [step, setStep] = useState("");
   const status = usePreviewStatus(project);
   const onSettled = () => refresh("project", project, "preview");
   const start = useMutation({
-    mutationFn: () =>
-      follow(
-        api.POST(ROUTE, { ...at({ project }), ...AS_EVENTS }),
-        ({ progress }: PreviewEvent) => progress?.step && setStep(progress.step),
-      ),
+    mutationFn: (how: "start" | "restart") => {
+      const options = { ...at({ project }), ...AS_EVENTS };
+      const events = how === "start" ? api.POST(ROUTE, options) : api.POST(`${ROUTE}/restart`, options);
+      return follow(events, ({ progress }: PreviewEvent) => progress?.step && setStep(progress.step));
+    },
     onMutate: () => setStep(""),
+    // The app may run on as it was, and then nothing in its place would tell.
+    onError: (error, how) => {
+      if (how === "restart" && !hasCode(error, "PREVIEW_FAILED")) toast(explain(error), { isError: true });
+    },
     onSettled,
     meta: SHOWN_IN_PLACE,
   });
   const stop = useMutation({ mutationFn: () => api.DELETE(ROUTE, at({ project })), onMutate: start.reset, onSettled });
 
   const state = status.data?.state;
-  const failure = isUp(status.data)
-    ? undefined
-    : (start.error?.message ?? (state === "failed" ? status.data?.failure : undefined));
+  const failure = failureOf(status.data, start.error);
   const tried = useRef<string>(undefined);
-  const { mutate, isPending } = start;
+  const [{ mutate, reset, isPending }, hasFailed] = [start, failure !== undefined];
   useEffect(() => {
     if (!state || version === undefined || isPending || tried.current === version) return;
     const isFirst = tried.current === undefined;
     tried.current = version;
-    if (failure !== undefined || (isFirst && (state === "stopped" || state === "starting"))) mutate();
-  }, [state, version, failure, isPending, mutate]);
+    if (hasFailed || (isFirst && (state === "stopped" || state === "starting"))) mutate("start");
+  }, [state, version, hasFailed, isPending, mutate]);
 
-  return { status, step, failure, start, stop, isStarting: isPending || state === "starting" };
+  // A start that never arrived is made again once the server answers, and one that did is forgotten.
+  const isBack = isPassing(start.error) && status.dataUpdatedAt > start.submittedAt + POLL_MS;
+  useEffect(() => {
+    if (isBack && state === "stopped") mutate("start");
+    else if (isBack) reset();
+  }, [isBack, state, mutate, reset]);
+
+  const isRestarting = isPending && start.variables === "restart";
+  return { status, step, failure, start, stop, isRestarting, isStarting: isPending || state === "starting" };
 }
-
-export const isMigrationFailure = (failure: string): boolean => /^.*\bthe migrations \(/.test(failure);
