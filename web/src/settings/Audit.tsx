@@ -45,7 +45,7 @@ function Entries({ entries, projects }: { entries: AuditEntry[]; projects: Map<s
                 <td className="font-medium">{entry.user || "A visitor"}</td>
                 <td title={entry.action}>
                   {actionInWords(entry.action)}
-                  <div className="text-xs text-soft">{detailsInWords(entry.details)}</div>
+                  <div className="text-xs whitespace-pre-line text-soft">{detailsInWords(entry.details)}</div>
                 </td>
                 <td title={entry.target} className="text-soft max-lg:basis-full">
                   {targetInWords(entry, projects)}

@@ -7,8 +7,10 @@ const MIB = 2 ** 20;
 const number = (value: number) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 
 /** In the units of the quota. */
-const storage = (mebibytes: number) =>
-  mebibytes < 1024 ? `${number(mebibytes)} MiB` : `${number(mebibytes / 1024)} GiB`;
+function storage(mebibytes: number): string {
+  if (mebibytes < 1) return `${Math.ceil(mebibytes * 1024)} KiB`;
+  return mebibytes < 1024 ? `${number(mebibytes)} MiB` : `${number(mebibytes / 1024)} GiB`;
+}
 
 export const QUOTAS = [
   { name: "projects", label: "Projects", unit: "", show: number, used: (usage: UserUsage) => usage.projects },
@@ -24,9 +26,13 @@ export const QUOTAS = [
 
 export type Quota = (typeof QUOTAS)[number];
 
-/** Nothing if there is no limit. */
 const limitOf = (user: User, { name }: Quota) =>
-  user.quota_modes?.[name] === "none" ? 0 : user.quotas?.[name] || undefined;
+  user.quota_modes?.[name] === "none" ? 0 : user.quotas?.[name] || Infinity;
+
+const WORDS = new Map([
+  [0, ", none allowed"],
+  [Infinity, ", no limit"],
+]);
 
 function Meter(props: { label: string; used?: number; most?: number; show: (value: number) => string }) {
   const { label, used, most, show } = props;
@@ -36,8 +42,8 @@ function Meter(props: { label: string; used?: number; most?: number; show: (valu
       <dt className="text-faint">{label}</dt>
       <dd className="tabular-nums">
         <span className="font-medium">{used === undefined ? "…" : show(used)}</span>
-        {most !== undefined && <span className="text-soft">{most === 0 ? ", none allowed" : ` of ${show(most)}`}</span>}
-        <div aria-hidden className={`mt-1 h-1 overflow-hidden rounded-full ${most ? "bg-ink/10" : ""}`}>
+        {most !== undefined && <span className="text-soft">{WORDS.get(most) ?? ` of ${show(most)}`}</span>}
+        <div aria-hidden className={`mt-1 h-1 overflow-hidden rounded-full ${most && most < Infinity ? "bg-ink/10" : ""}`}>
           <div className={`h-full ${share < 0.9 ? "bg-ink" : "bg-bad"}`} style={{ width: `${share * 100}%` }} />
         </div>
       </dd>

@@ -34,7 +34,7 @@ export function Users({ user: self }: { user: User }) {
   return (
     <Section
       title="Users"
-      description="Everyone who has an account, and what they use of their quotas. Their projects stay private."
+      description="Everyone who has an account, and what they use of their quotas."
       action={add}
     >
       <Loaded query={users}>

@@ -119,8 +119,12 @@ export function actionInWords(action: string): string {
   return ACTIONS[group]?.[1][verb] ?? action;
 }
 
+/** One line for each thing that changed. */
 export const detailsInWords = (details: string): string =>
-  capitalized(details.replace("storage_mb", "storage in MiB").replace("previews", "live previews"));
+  details
+    .split(", ")
+    .map((part) => capitalized(part.replace(/^storage_mb/, "storage (MiB)").replace(/^previews/, "live previews")))
+    .join("\n");
 
 /** Enough of an id to tell apart two things that have no name here. */
 const mark = (id: string) => `#${id.slice(-4)}`;
@@ -131,6 +135,7 @@ export function targetInWords(entry: AuditEntry, projects: Map<string, string>):
   if (target_kind === "project") {
     return projects.get(target) ?? `${target_owner ? `${target_owner}'s` : "Deleted"} project ${mark(target)}`;
   }
+  if (target_kind === "user" && target === entry.user) return "Their own account";
   if (target_kind !== "token") return target || "The server";
   return target_owner ? `${target_owner}'s token “${target_name}”` : `Former token ${mark(target)}`;
 }

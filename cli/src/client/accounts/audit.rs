@@ -123,10 +123,6 @@ fn target(entry: &v1::AuditEntry, projects: &HashMap<String, String>) -> String 
 }
 
 fn via(entry: &v1::AuditEntry) -> String {
-    [&entry.via_kind, &entry.via_name, &entry.via]
-        .map(String::as_str)
-        .join(" ")
-        .replace("  ", " ")
-        .trim()
-        .into()
+    let parts = [entry.via_kind.as_str(), &entry.via_name, &entry.via];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }

@@ -46,7 +46,7 @@ export function PreviewLinks({ project }: { project: string }) {
   return (
     <Section
       title="Preview links"
-      description="Anyone who has a link can use the preview, without an account. They see neither the code nor the chat."
+      description="Anyone who has a link can use the preview, without an account. They cannot edit the project or read its chat."
     >
       <form
         className="flex flex-wrap items-center gap-2"
