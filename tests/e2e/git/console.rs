@@ -5,7 +5,7 @@ use redstone_tests::git_server::GitServer;
 use redstone_tests::{Browser, Redstone};
 
 use super::subjects;
-use crate::console::{button, menu_item, open_place, set_up};
+use crate::console::{button, choose_password, menu_item, open_place, set_up};
 use crate::console_data::in_dialog;
 
 #[test]
@@ -48,4 +48,14 @@ fn a_person_imports_pulls_settles_a_conflict_and_pushes() {
     page.click(&in_dialog("Push"));
     page.wait_for_text("Nothing to push");
     assert_eq!(subjects(&repository, "main"), ["Begin", "Greet <b>them</b>", "Edit about.html"]);
+
+    let invited = redstone.ok(&["user", "add", "bo"]);
+    let editor = browser.another_profile().open(invited["invite_url"].as_str().unwrap());
+    choose_password(&editor);
+    redstone.ok(&["member", "add", "site", "bo", "--role", "editor"]);
+    editor.goto(page.eval("location.href").as_str().unwrap());
+    editor.wait_for(&button("Pull"));
+    for owners in ["Push…", "Change…", "Disconnect", "a token"] {
+        assert!(page.text("main").contains(owners) && !editor.text("main").contains(owners));
+    }
 }

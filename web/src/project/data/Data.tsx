@@ -2,7 +2,7 @@
 import { Globe } from "lucide-react";
 import { Fragment, useEffect, useRef } from "react";
 import { useRunningTask } from "../../api/queries";
-import type { Project } from "../../api/types";
+import type { ProjectDetails } from "../../api/types";
 import { size } from "../../format";
 import { Switch, Tabs } from "../../ui/Choices";
 import { Output } from "../../ui/Progress";
@@ -63,7 +63,7 @@ function useNewTables(project: string) {
 }
 
 /** `item` is `[published/]VIEW[/WHAT IT SHOWS]`. */
-export function Data({ project, item }: { project: Project; item: string }) {
+export function Data({ project, item }: { project: ProjectDetails; item: string }) {
   const [, prefix, named, shown = ""] = /^(published(?:\/|$))?([^/]*)(?:\/(.*))?$/s.exec(item) ?? [];
   const { isOwner } = useRights(project.id);
   const whose = { project: project.id, published: isOwner && prefix !== undefined };

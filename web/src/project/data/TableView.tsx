@@ -65,6 +65,8 @@ export function TableView({ whose, file, table, title }: { whose: Whose; file: s
       const options = sending(whose, { ...place, ...which, offset, page_size: PAGE_SIZE });
       return answer(api.POST("/projects/{project}/databases/rows", { ...options, signal }));
     },
+    // A new filter is tried before it is shown, and a large table should not be searched twice for that.
+    staleTime: 1000,
   });
   const offset = offsets.at(-1) ?? 0;
   const page = useQuery({ ...pageOf(wanted, offset), placeholderData: keepPreviousData });

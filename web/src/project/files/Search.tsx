@@ -79,10 +79,12 @@ export function Search({ project, paths, typed }: { project: string; paths: stri
   useWhenFilesChange(project, () => words && found.refetch());
   return (
     <div className="min-h-0 flex-1 overflow-y-auto px-1.5 pb-6">
-      <h3 className={HEADING}>
-        {named.length > MAX_NAMES ? `The first ${MAX_NAMES} of ` : ""}
-        {named.length > 0 ? `${count(named.length, "file")} with that name` : "No file has that name"}
-      </h3>
+      {named.length > 0 && (
+        <h3 className={HEADING}>
+          {named.length > MAX_NAMES ? `The first ${MAX_NAMES} of ` : ""}
+          {count(named.length, "file")} with that name
+        </h3>
+      )}
       {named.slice(0, MAX_NAMES).map((path) => (
         <a key={path} href={links.project(project, "code", path)} className={`${ROW} wrap-anywhere`}>
           <FileIcon path={path} /> {path}
@@ -90,7 +92,7 @@ export function Search({ project, paths, typed }: { project: string; paths: stri
       ))}
       <Loaded query={found}>
         {({ hits, truncated }) => (
-          <div className={found.isPlaceholderData ? "grayscale" : ""}>
+          <div aria-busy={found.isPlaceholderData} className="aria-busy:opacity-60">
             <h3 aria-live="polite" className={HEADING}>
               {truncated ? "The first " : ""}
               {hits.length > 0 ? `${count(hits.length, "line")} with that text` : "No file has that text"}

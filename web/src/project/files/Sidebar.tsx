@@ -1,11 +1,12 @@
 // The list beside the editor: the search, the tree, and where new files go.
-import { Ellipsis, FilePlus, FolderPlus, FolderUp, Pencil, Plus, Trash2, Upload } from "lucide-react";
+import { CornerLeftUp, Ellipsis, FilePlus, FolderPlus, FolderUp, Pencil, Plus, Trash2, Upload } from "lucide-react";
 import { useRef } from "react";
 import { useRemembered } from "../../remembered";
 import { Button, buttonClass, Spinner } from "../../ui/Button";
 import { Menu, MenuItem, MenuRule } from "../../ui/Menu";
 import { picked, type Chosen } from "./chosenFiles";
 import type { Intent } from "./PathDialogs";
+import { folderOf } from "./paths";
 import { Search } from "./Search";
 import { Tree } from "./Tree";
 import { placeOf, useUpload } from "./uploads";
@@ -84,8 +85,8 @@ function Destination({ project, folder, over, onChooseFolder }: Props) {
         </Button>
       )}
       {!isSending && folder && over === undefined && (
-        <Button isSmall look="quiet" title="Put new files in the top folder" onClick={() => onChooseFolder("")}>
-          Top folder
+        <Button isSmall icon={CornerLeftUp} title="Put new files one folder up" onClick={() => onChooseFolder(folderOf(folder))}>
+          Up
         </Button>
       )}
     </div>

@@ -1,5 +1,5 @@
 // Paths as folders that open and close. Only the rows in sight are drawn. It is one stop for Tab, and the arrow keys move in it.
-import { Braces, ChevronRight, File, FileCode, FileImage, FileText, Palette } from "lucide-react";
+import { Braces, File, FileCode, FileImage, FileText, Folder, FolderOpen, Palette } from "lucide-react";
 import { useEffectEvent, useLayoutEffect, useMemo, useRef, useState, type KeyboardEvent, type ReactNode } from "react";
 import { flushSync } from "react-dom";
 import { fileKey, useDrafts } from "../../drafts";
@@ -26,6 +26,7 @@ export function FileIcon({ path }: { path: string }) {
 /** A project with no more files than this shows them all at first. */
 const SMALL = 40;
 const SPARE_ROWS = 10;
+const FOLDER = "size-3.5 fill-current/15";
 const ROW = "flex h-full min-w-0 flex-1 items-center gap-1.5 rounded-md pr-2 text-left -outline-offset-2";
 
 interface Props {
@@ -153,7 +154,7 @@ export function Tree(props: Props) {
                 onChooseFolder(path);
               }}
             >
-              <ChevronRight className={`size-3.5 text-faint transition ${open.has(path) ? "rotate-90" : ""}`} />
+              {open.has(path) ? <FolderOpen className={FOLDER} /> : <Folder className={FOLDER} />}
               <span className="truncate">{name}</span>
             </button>
             <div className={index === active ? "flex" : "invisible flex group-hover:visible has-[:popover-open]:visible"}>

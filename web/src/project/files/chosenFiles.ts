@@ -5,8 +5,8 @@ export interface Chosen {
   file: File;
 }
 
-/** Each is a call of its own. */
-export const MAX_FILES = 2000;
+/** The server keeps this many earlier versions, so an upload replaces no more files than can be brought back. */
+export const MAX_FILES = 1000;
 
 /** What tools and desktops leave in a folder. */
 const CLUTTER = /(^|\/)(node_modules|\.git|\.DS_Store|Thumbs\.db|desktop\.ini)(\/|$)/;

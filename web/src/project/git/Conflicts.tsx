@@ -30,7 +30,7 @@ function Conflict({ project, conflict: { path, mine, theirs } }: { project: stri
   return (
     <article aria-label={path} className="card overflow-hidden">
       <div className="flex flex-wrap items-center gap-1.5 border-b px-3 py-2">
-        <h3 className="min-w-40 flex-1 font-mono font-medium wrap-anywhere">{path}</h3>
+        <h3 className="min-w-40 flex-1 max-sm:basis-full font-mono font-medium wrap-anywhere">{path}</h3>
         {canEdit && mine?.exists && (
           <a href={links.project(project, "code", path)} className={buttonClass("quiet", "h-7 px-2.5 text-xs")}>
             Edit mine

@@ -91,7 +91,7 @@ export function History({ project, item }: { project: string; item: string }) {
       <Button
         isSmall
         icon={Undo2}
-        disabled={!!running || !snapshots.data?.length}
+        disabled={!!running || !snapshots.data?.some(({ reason }) => reason.startsWith("before_"))}
         isBusy={restore.isPending}
         title="Go back to before the last task, pull, restore or undo"
         onClick={() => restore.mutate({})}
