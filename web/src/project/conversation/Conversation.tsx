@@ -85,7 +85,12 @@ export const Conversation = memo(function Conversation({ project }: { project: P
       <div ref={stickToEnd} className="relative min-h-0 flex-1 overflow-y-auto mask-y-from-[calc(100%-0.75rem)]">
         <div ref={list} className="flex min-h-full flex-col gap-7 px-4 py-3 max-md:justify-end">
           {pages.hasEarlier && (
-            <Button isSmall className="self-center" isBusy={pages.isMoving} onClick={() => turnPage(0, pages.showEarlier)}>
+            <Button
+              isSmall
+              className="self-center"
+              isBusy={pages.isMoving}
+              onClick={() => turnPage(0, pages.showEarlier)}
+            >
               Show earlier tasks
             </Button>
           )}
@@ -115,7 +120,12 @@ export const Conversation = memo(function Conversation({ project }: { project: P
             }
           </Loaded>
           {!isAtLatest && (
-            <Button isSmall className="self-center" isBusy={pages.isMoving} onClick={() => turnPage(-1, pages.showLater)}>
+            <Button
+              isSmall
+              className="self-center"
+              isBusy={pages.isMoving}
+              onClick={() => turnPage(-1, pages.showLater)}
+            >
               Show later tasks
             </Button>
           )}
@@ -125,7 +135,12 @@ export const Conversation = memo(function Conversation({ project }: { project: P
       </div>
       <div className="relative flex flex-col gap-2 px-3 pb-1.5">
         {!isAtLatest && (
-          <Button isSmall icon={ArrowDown} className="absolute right-4 bottom-full mb-3 rounded-full!" onClick={toLatest}>
+          <Button
+            isSmall
+            icon={ArrowDown}
+            className="absolute right-4 bottom-full mb-3 rounded-full!"
+            onClick={toLatest}
+          >
             Latest
           </Button>
         )}

@@ -51,8 +51,8 @@ export function ForTheOwner({ project, owner }: { project: string; owner: string
 export function ViewOnly({ owner }: { owner: string }) {
   return (
     <p className="mb-1.5 flex gap-2.5 rounded-xl bg-wash px-3.5 py-3 wrap-anywhere text-soft">
-      <Eye className="mt-0.5" /> You can view this project, but not change it. To ask for changes here, have {owner} make
-      you an editor.
+      <Eye className="mt-0.5" /> You can view this project, but not change it. To ask for changes here, have {owner}{" "}
+      make you an editor.
     </p>
   );
 }

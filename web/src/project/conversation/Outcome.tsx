@@ -90,7 +90,9 @@ function Changes({ task: { id, project_id: project, changes } }: { task: Task })
             </a>
           </li>
         ))}
-        {changes.length > LISTED && <li className="py-1 pl-6 text-xs text-faint">and {changes.length - LISTED} more</li>}
+        {changes.length > LISTED && (
+          <li className="py-1 pl-6 text-xs text-faint">and {changes.length - LISTED} more</li>
+        )}
       </ul>
     </Fold>
   );
@@ -122,7 +124,10 @@ export function Outcome({ task, canRetry, canUndo, canUndoData, isPresent }: Off
         {hasChanges && (
           <div className="-mr-1 flex gap-1">
             {canUndo && <Undo task={task} />}
-            <a href={links.project(task.project_id, "history", task.id)} className={buttonClass("quiet", "h-7 px-2.5 text-xs")}>
+            <a
+              href={links.project(task.project_id, "history", task.id)}
+              className={buttonClass("quiet", "h-7 px-2.5 text-xs")}
+            >
               Review
             </a>
           </div>
@@ -133,7 +138,9 @@ export function Outcome({ task, canRetry, canUndo, canUndoData, isPresent }: Off
         <div className="flex items-start gap-3">
           <div className="-mb-1 flex min-w-0 flex-1 flex-col gap-1">
             <div className="flex flex-wrap gap-1.5 text-xs leading-5.5 text-soft empty:hidden">
-              {instead ?? <Checks task={{ ...task, checks: task.checks.filter(({ status }) => status !== "unavailable") }} />}
+              {instead ?? (
+                <Checks task={{ ...task, checks: task.checks.filter(({ status }) => status !== "unavailable") }} />
+              )}
             </div>
             <Changes task={task} />
           </div>

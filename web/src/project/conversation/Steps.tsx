@@ -123,7 +123,9 @@ function LineView({ line, isNow }: { line: Line; isNow: boolean }) {
     );
   }
   if (line.kind === "wait") return <WaitLine wait={line} isNow={isNow} />;
-  return <Remark icon={line.kind === "note" ? Info : Download} isWarning={line.kind === "note"} text={plain(line.text)} />;
+  return (
+    <Remark icon={line.kind === "note" ? Info : Download} isWarning={line.kind === "note"} text={plain(line.text)} />
+  );
 }
 
 export function Steps({ task }: { task: Task }) {

@@ -44,7 +44,8 @@ export function UndoData({ task }: { task: Task }) {
   );
 }
 
-const goOn = ({ project_id, mode }: Task) => send(project_id, { prompt: "Continue where you left off.", mode: modeNamed(mode) });
+const goOn = ({ project_id, mode }: Task) =>
+  send(project_id, { prompt: "Continue where you left off.", mode: modeNamed(mode) });
 
 const WAYS = {
   retry: ["Try again", RotateCw, sendAgain],

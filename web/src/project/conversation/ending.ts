@@ -40,7 +40,10 @@ export function endingOf({ status, error }: Pick<Task, "status" | "error">): End
   const { code = "", message = "" } = error ?? {};
   const [first, ...rest] = message.split("\n");
   const known = KNOWN[status] ?? KNOWN[code];
-  const [title, way] = known ?? ["This task could not be finished", first.endsWith("ask to continue") ? "continue" : "retry"];
+  const [title, way] = known ?? [
+    "This task could not be finished",
+    first.endsWith("ask to continue") ? "continue" : "retry",
+  ];
   const reason = known && code !== "AI_REFUSED" ? "" : first.replace(NEEDLESS, "").replace(/; $/, "");
   return { title, reason, output: rest.join("\n").trim(), way, isOfTheModel: OF_THE_SET_UP.has(code) };
 }

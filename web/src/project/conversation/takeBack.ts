@@ -8,7 +8,8 @@ import { toast } from "../../ui/Toasts";
 export async function takeBack(task: Task): Promise<void> {
   const [message, draftKey] = [await messageOf(task), promptKey(task.project_id)];
   putBack(draftKey, message);
-  if (message.images?.length !== task.image_count) toast("The text is back, but not all of its images. Attach them again.");
+  if (message.images?.length !== task.image_count)
+    toast("The text is back, but not all of its images. Attach them again.");
   document.getElementById(draftKey)?.focus();
 }
 

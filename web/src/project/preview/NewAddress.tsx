@@ -7,7 +7,11 @@ import { confirm } from "../../ui/Confirm";
 import { ErrorNotice, Notice } from "../../ui/States";
 import { LOST_WITH_THE_ADDRESS } from "./RunMenu";
 
-const QUESTION = { title: "Give the preview a new address?", description: LOST_WITH_THE_ADDRESS, verb: "Change the address" };
+const QUESTION = {
+  title: "Give the preview a new address?",
+  description: LOST_WITH_THE_ADDRESS,
+  verb: "Change the address",
+};
 
 export function NewAddress({ project, hasAddress }: { project: string; hasAddress: boolean }) {
   const renew = useMutation({

@@ -73,7 +73,9 @@ export function Placeholder({ project, preview }: { project: string; preview: Re
     return (
       <output className="m-auto flex flex-col items-center p-6 text-center">
         <Mark className="mb-4 size-10 animate-pulse" />
-        <span className="text-[15px] font-semibold">{isRestarting ? "Restarting the app" : "Starting the preview"}</span>
+        <span className="text-[15px] font-semibold">
+          {isRestarting ? "Restarting the app" : "Starting the preview"}
+        </span>
         <span className="mt-1 text-soft">{step ? `${plain(step)}…` : "This takes longest the first time."}</span>
       </output>
     );

@@ -17,7 +17,12 @@ export const mayStop = (name = "the preview"): Promise<boolean> =>
 export function RunMenu({ canAct, onRestart, onStop }: { canAct: boolean; onRestart: () => void; onStop: () => void }) {
   return (
     <Menu label="Restart or stop" face={<EllipsisVertical />} width={280}>
-      <MenuItem icon={RefreshCcwDot} disabled={!canAct} hint="Keeps its address and all that it saved" onClick={onRestart}>
+      <MenuItem
+        icon={RefreshCcwDot}
+        disabled={!canAct}
+        hint="Keeps its address and all that it saved"
+        onClick={onRestart}
+      >
         Restart the app
       </MenuItem>
       <MenuItem

@@ -14,7 +14,8 @@ const ROUTE = "/projects/{project}/preview";
 export const isUp = (preview?: Preview): boolean => ["running", "frozen", "asleep"].includes(preview?.state ?? "");
 
 /** The connection or the session is gone, and will be back. */
-export const isPassing = (error: unknown): boolean => hasCode(error, "UNAVAILABLE") || hasCode(error, "UNAUTHENTICATED");
+export const isPassing = (error: unknown): boolean =>
+  hasCode(error, "UNAVAILABLE") || hasCode(error, "UNAUTHENTICATED");
 
 /** A private preview's ticket works once, so each load needs an address of its own. */
 export async function addressOf(project: string, path: string): Promise<string> {
