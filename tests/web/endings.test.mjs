@@ -19,9 +19,18 @@ test("an_ending_is_said_once_with_the_way_on_that_fits", () => {
   assert.deepEqual(said(failed("LIMIT_EXCEEDED", budget)).slice(1), ["the task reached its budget of 2", "continue"]);
   const month = "your tasks reached this month's budget; the edits are kept, so continue next month";
   assert.equal(failed("LIMIT_EXCEEDED", month).reason, "your tasks reached this month's budget; continue next month");
-  assert.equal(failed("AI_AUTH_FAILED", "the key is refused (HTTP 401); check it").reason, "the key is refused; check it");
-  assert.equal(failed("AGENT_CHECKS_FAILED", "the build still fails\na.js (1.2)\nline two").output, "a.js (1.2)\nline two");
-  assert.deepEqual([failed("AI_REFUSED", "declined").way, failed("AI_AUTH_FAILED", "no").isOfTheModel], ["rephrase", true]);
+  assert.equal(
+    failed("AI_AUTH_FAILED", "the key is refused (HTTP 401); check it").reason,
+    "the key is refused; check it",
+  );
+  assert.equal(
+    failed("AGENT_CHECKS_FAILED", "the build still fails\na.js (1.2)\nline two").output,
+    "a.js (1.2)\nline two",
+  );
+  assert.deepEqual(
+    [failed("AI_REFUSED", "declined").way, failed("AI_AUTH_FAILED", "no").isOfTheModel],
+    ["rephrase", true],
+  );
 });
 
 test("the_agent_is_offered_only_for_a_fault_of_the_projects_code", () => {
@@ -29,6 +38,19 @@ test("the_agent_is_offered_only_for_a_fault_of_the_projects_code", () => {
   const codes = Array.from(source.matchAll(/ = "([A-Z_]+)", /g), ([, code]) => code);
   const mended = codes.filter((code) => remedyFor(causeOfRefusal(code, "")).prompt);
   assert.deepEqual(mended, ["INVALID_MANIFEST", "INSTALL_FAILED", "PREVIEW_FAILED"]);
-  const causes = ["app", "packages", "migration", "memory", "data", "disk", "limit", "server", "one of a later release"];
-  assert.deepEqual(causes.filter((cause) => remedyFor(cause).prompt), ["app", "packages", "migration"]);
+  const causes = [
+    "app",
+    "packages",
+    "migration",
+    "memory",
+    "data",
+    "disk",
+    "limit",
+    "server",
+    "one of a later release",
+  ];
+  assert.deepEqual(
+    causes.filter((cause) => remedyFor(cause).prompt),
+    ["app", "packages", "migration"],
+  );
 });

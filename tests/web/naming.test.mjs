@@ -52,7 +52,22 @@ test("no_greeting_or_way_of_asking_changes_the_name", () =>
 
 test("any_prompt_gives_a_name_that_the_server_takes", () =>
   forAll((pick) => {
-    const parts = ["a ", "build ", "to ", "-", ".", "\n", "\u0000", "\u202e", "𝒜", "é", "x".repeat(50), " called ", '"', " "];
+    const parts = [
+      "a ",
+      "build ",
+      "to ",
+      "-",
+      ".",
+      "\n",
+      "\u0000",
+      "\u202e",
+      "𝒜",
+      "é",
+      "x".repeat(50),
+      " called ",
+      '"',
+      " ",
+    ];
     const name = nameFor(Array.from({ length: pick(14) }, () => pick(parts)).join(""));
     assert.match(name, /^[\p{L}\p{N}][^\p{C}]{0,39}$/u);
     assert.equal(name, name.trim());
@@ -60,7 +75,9 @@ test("any_prompt_gives_a_name_that_the_server_takes", () =>
 
 test("an_idea_never_takes_away_what_was_typed", () =>
   forAll((pick) => {
-    const typed = Array.from({ length: pick(4) }, () => pick(["mine", "\nmore", `${IDEAS["Kanban board"]} In red.`])).join("");
+    const typed = Array.from({ length: pick(4) }, () =>
+      pick(["mine", "\nmore", `${IDEAS["Kanban board"]} In red.`]),
+    ).join("");
     const ideas = Array.from({ length: 1 + pick(3) }, () => pick(Object.values(IDEAS)));
     assert.equal(ideas.reduce(withIdea, typed), [typed, ideas.at(-1)].filter(Boolean).join("\n"));
   }));

@@ -19,12 +19,14 @@ const REQUEST = new RegExp(
   "i",
 );
 const ARTICLE = /^(?:an?|the|my|our|some)\s+/i;
-const GIVEN = /\b(?:called|named|call it|name it) (?:["“']([^"”\n]+?)["”'](?!\p{L})|(\p{Lu}[\p{L}\p{N}'-]*(?: \p{Lu}[\p{L}\p{N}'-]*)*))/u;
+const GIVEN =
+  /\b(?:called|named|call it|name it) (?:["“']([^"”\n]+?)["”'](?!\p{L})|(\p{Lu}[\p{L}\p{N}'-]*(?: \p{Lu}[\p{L}\p{N}'-]*)*))/u;
 const DETAILS = /[,:;(，。、]|\s[-–—]\s|\s(?:with|that|which|where|for|so|using|please)\s/i;
 const WORD = /[\p{L}\p{N}](?:[\p{L}\p{M}\p{N}]|['.&/-](?=[\p{L}\p{N}]))*/gu;
 /** These say nothing by themselves, so the details are kept. */
 const VAGUE = /^(?:(?:simple|small|little|new|basic|web) )*(?:app|application|site|website|page|tool|something)$/i;
-const DANGLING = /^(?:an?|the|my|our|your|to|of|in|on|at|by|and|or|for|with|that|which|where|so|from|please|i|we|can)$/i;
+const DANGLING =
+  /^(?:an?|the|my|our|your|to|of|in|on|at|by|and|or|for|with|that|which|where|so|from|please|i|we|can)$/i;
 
 /** The sentence that asks for something, without the asking. If none does, the first that says anything. */
 function subjectOf(prompt: string): string {
@@ -46,7 +48,10 @@ function shortened(text: string): string {
 
 /** "Hi, please build me a habit tracker with streaks" gives "Habit tracker". */
 export function nameFor(prompt: string): string {
-  const text = prompt.slice(0, READ_CHARACTERS).replaceAll("’", "'").replace(/[^\S\n]+/g, " ");
+  const text = prompt
+    .slice(0, READ_CHARACTERS)
+    .replaceAll("’", "'")
+    .replace(/[^\S\n]+/g, " ");
   const [given, subject] = [GIVEN.exec(text), subjectOf(text)];
   const [head] = subject.split(DETAILS);
   const name = shortened(given?.[1] ?? given?.[2] ?? (VAGUE.test(head.trim()) ? subject : head)) || "New app";
