@@ -2,6 +2,7 @@
 # `make test`: installs what the tests need, then lints, builds and tests everything.
 #
 #   deploy/test.sh tools | lint | all [FOLDER]    with FOLDER, tests the programs there
+#   deploy/test.sh schema                         the long run of schemathesis, on those in $BIN if set
 #   deploy/test.sh example NAME [ARGUMENT...]     runs tests/examples/NAME.rs, on those in $BIN if set
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -30,6 +31,14 @@ own_tools() {
         from_conda "$state/cargo-deny" cargo-deny ||
             die "cargo-deny is missing; put it on PATH, as with: cargo install --locked cargo-deny"
         ln -sf "$state/cargo-deny/bin/cargo-deny" "$state/tools/bin/"
+    fi
+    local pins=tests/schemathesis/requirements.txt folder=$state/schemathesis
+    if ! cmp -s $pins "$folder/requirements.txt"; then
+        say "installing schemathesis in $folder"
+        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv:python3-venv
+        { python3 -m venv --clear "$folder" && "$folder/bin/pip" install -q --only-binary :all: -r $pins; } >&2 ||
+            die "cannot install schemathesis, which needs Python 3.11 or later"
+        cp $pins "$folder/"
     fi
 }
 
@@ -87,11 +96,18 @@ example() {
         cargo run --locked -p redstone-tests --example "$1" -- "${@:2}"
 }
 
+# The long run of schemathesis.
+schema() {
+    [[ ${BIN:-} ]] || step cargo build --release --locked
+    REDSTONE_TEST_BIN=$(realpath "${BIN:-${CARGO_TARGET_DIR:-target}/release}") \
+        SCHEMA_EXAMPLES=${SCHEMA_EXAMPLES:-100} cargo test --locked -p redstone-tests --test e2e api_schema -- --nocapture
+}
+
 case ${1:-} in
 tools | own_tools) "$1" ;;
-lint | all | example)
+lint | all | schema | example)
     tools
     "$@"
     ;;
-*) die "usage: $0 tools | lint | all [FOLDER] | example NAME [ARGUMENT...]" ;;
+*) die "usage: $0 tools | lint | all [FOLDER] | schema | example NAME [ARGUMENT...]" ;;
 esac
