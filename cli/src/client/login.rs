@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use redstone_common::Result;
+use redstone_common::{Error, Result};
 use redstone_proto::v1::GetSelfRequest;
 use serde_json::json;
 
@@ -60,7 +60,8 @@ fn ask_for_token(url: &Address, out: &Output) -> Result<Token> {
     if std::io::stdin().is_terminal() {
         out.note(format!("Make a token in the settings of the console at {url}, and paste it."));
     }
-    Token::parse(&read_value()?, "standard input")
+    let unreadable = |_| Error::invalid("standard input does not hold a token as UTF-8 text");
+    Token::parse(&read_value().map_err(unreadable)?, "standard input")
 }
 
 /// Nothing is stored until the server has accepted the token.

@@ -1,7 +1,7 @@
 //! A token, as people paste and save it.
 
 use http::HeaderValue;
-use redstone_common::{Error, Result};
+use redstone_common::{Code, Error, Result};
 
 const LONGEST: usize = 1024;
 
@@ -28,7 +28,7 @@ impl Token {
         let text = std::env::var_os("REDSTONE_TOKEN");
         let parse = |text: std::ffi::OsString| {
             let parsed = Self::parse(&text.to_string_lossy(), "REDSTONE_TOKEN");
-            parsed.map_err(|error| Error { code: redstone_common::Code::Unauthenticated, ..error })
+            parsed.map_err(|error| Error { code: Code::Unauthenticated, ..error })
         };
         text.map(parse).transpose()
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::client::api::{Api, answer};
 use crate::output::{Exit, Output, table};
 use crate::remote::address::Address;
+use crate::remote::logins::variable;
 use crate::remote::target::Target;
 
 /// For a command that makes or starts a Redstone here, which nobody can mean for another machine.
@@ -18,9 +19,13 @@ pub fn say_that_it_is_local(out: &Output) {
 
 /// For one that controls a running Redstone, and so must not reach the wrong one.
 pub fn refusal(url: &Address) -> Error {
+    let way_back = match variable("REDSTONE_URL") {
+        Some(_) => "unset REDSTONE_URL",
+        None => "name its home in REDSTONE_HOME",
+    };
     let message = format!(
         "this command works only on the machine where Redstone runs, and commands now go to \
-         {url}; run it there, or for a Redstone on this machine unset REDSTONE_URL"
+         {url}; run it there, or for a Redstone on this machine {way_back}"
     );
     Error::new(Code::UnsupportedOperation, message)
 }
