@@ -1,5 +1,7 @@
 // Drives Chromium for the Rust tests: one JSON request a line in, one JSON reply a line out.
 // The browser ends when standard input closes.
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
@@ -21,11 +23,23 @@ const contexts = [];
 /** @type {Tab[]} */
 const tabs = [];
 
-/** @param {boolean} allowsThirdPartyCookies A private window blocks them, and an ordinary profile does not. */
+/** @type {string[]} */
+const profileFolders = [];
+
+/** Chromium blocks third-party cookies unless a profile's own setting says otherwise. */
+function profileWithThirdPartyCookies() {
+  const folder = mkdtempSync(`${tmpdir()}/redstone-profile-`);
+  profileFolders.push(folder);
+  mkdirSync(`${folder}/Default`);
+  writeFileSync(`${folder}/Default/Preferences`, JSON.stringify({ profile: { cookie_controls_mode: 0 } }));
+  return folder;
+}
+
+/** @param {boolean} allowsThirdPartyCookies */
 async function newContext(allowsThirdPartyCookies) {
   const options = { ignoreHTTPSErrors: true };
   const context = await (allowsThirdPartyCookies
-    ? chromium.launchPersistentContext("", { ...launch, ...options })
+    ? chromium.launchPersistentContext(profileWithThirdPartyCookies(), { ...launch, ...options })
     : browser.newContext(options));
   context.setDefaultTimeout(Number(deadline));
   return contexts.push(context) - 1;
@@ -192,3 +206,4 @@ for await (const line of createInterface({ input: process.stdin })) {
 }
 await Promise.all(contexts.map((context) => context.close()));
 await browser.close();
+for (const folder of profileFolders) rmSync(folder, { recursive: true, force: true });

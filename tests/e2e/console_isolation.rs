@@ -27,7 +27,7 @@ fn markup_in_names_logs_diffs_errors_and_model_text_stays_text() {
     let manifest = r#"{"scripts": {"dev": "node server.js"}}"#;
     let made = redstone.import(MARKUP, &[("package.json", manifest), ("server.js", &server)]);
     let page = set_up(&redstone, &Browser::launch());
-    shows_markup_as_text(&page, "[aria-label=Projects]");
+    shows_markup_as_text(&page, "[aria-label='Your projects']");
 
     visit(&page, &format!("/projects/{}", made["id"].as_str().unwrap()));
     shows_markup_as_text(&page, "header");

@@ -51,6 +51,7 @@ fn let_a_colleague_in(redstone: &Redstone, owner: &Page, browser: &Browser, url:
     visitor.fill("[name=password]", PASSWORD);
     visitor.press("[name=password]", "Enter");
     visitor.wait_for_text("You cannot open this app");
+    visitor.assert_accessible();
 
     open_place(owner, "Published app");
     owner.click(&link("Settings"));
@@ -89,6 +90,7 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     open_place(&page, "Published app");
     page.wait_for("figure[aria-label=Errors] >> text='1'");
     page.wait_for("[aria-label='Errors in the published app'] >> text=UNIQUE constraint failed");
+    page.assert_accessible();
     model.script([Step::say("A name can order only once.")]);
     page.click(&button("Fix this"));
     page.wait_for_text("A name can order only once.");
@@ -104,6 +106,7 @@ fn an_owner_publishes_shares_watches_and_rolls_back_an_app_in_the_console() {
     page.press(&in_dialog("Publish changes"), "Enter");
     page.wait_for("dialog >> text=out of order");
     page.wait_for(&in_dialog("Fix this"));
+    page.assert_accessible();
     assert_eq!(visitor.goto(&url), 200);
     redstone.put("shop", "server.js", working.replace(" orders</h1>", " sales</h1>"));
     page.click(&in_dialog("Publish changes"));

@@ -47,6 +47,7 @@ test("advice_names_the_consoles_place_and_ids_are_left_out", () => {
     ],
     ["egressd does not answer; see `redstone status`", "egressd does not answer; ask whoever runs this Redstone"],
     ["that data is gone; roll back without it, and see `redstone data history` for what is", "That data is gone; roll back without it"],
+    ["delete some files, or raise data.size_mb", "Delete some files, or ask whoever runs this Redstone for more"],
     ["", ""],
   ]) {
     assert.equal(plain(message), shown);

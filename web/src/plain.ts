@@ -21,6 +21,7 @@ const OPERATOR = "ask whoever runs this Redstone";
 const REWORDED: [RegExp, string][] = [
   [/\bredstoned\b(?= stopped| is| was| restarted)/g, "Redstone"],
   [/; the setting [\w.]+ sets this limit/g, `; to have more, ${OPERATOR}`],
+  [/\braise [a-z]+\.[a-z_]+(?: or [a-z]+\.[a-z_]+)?/g, `${OPERATOR} for more`],
   [/publish with --copy-secrets, or set its own/, "set its own"],
   [/let this one sleep with --no-always-on/, "turn Always on off for this one"],
   [/, or in its Data tab|,? in the console or(?= with `)/, ""],

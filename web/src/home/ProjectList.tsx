@@ -5,6 +5,7 @@ import { useState, type ComponentProps, type ReactNode } from "react";
 import { all, api } from "../api/client";
 import { POLL_MS } from "../api/queries";
 import type { Project, TeamApp } from "../api/types";
+import { capitalized } from "../format";
 import { ProjectMenu } from "../project/ProjectMenu";
 import { links } from "../route";
 import { Time } from "../ui/Bits";
@@ -62,11 +63,14 @@ function projectCard(project: Project) {
   );
 }
 
+/** An app has only its address for a name, which was made from words. */
+const inWords = (app: TeamApp): TeamApp => ({ ...app, name: capitalized(app.name.replaceAll("-", " ")) });
+
 function appCard({ name, url, owner, project_id, published_at }: TeamApp) {
   const link = { href: url, target: "_blank", rel: "noreferrer", "aria-label": `Open ${name}` };
   const detail = (
     <>
-      Updated <Time at={published_at} /> · from {owner}
+      From {owner} · <Time at={published_at} />
     </>
   );
   return (
@@ -127,6 +131,7 @@ export function ProjectList() {
   const apps = useQuery({
     queryKey: ["projects", "team-apps"],
     queryFn: () => all((query) => api.GET("/team-apps", { params: { query } }), "apps"),
+    select: (listed) => listed.map(inWords),
     refetchInterval: 3 * POLL_MS,
   });
   const [filter, setFilter] = useState("");

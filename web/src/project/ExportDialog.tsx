@@ -14,7 +14,7 @@ const KINDS: Option[] = [
   { value: "standalone", label: "To run elsewhere", hint: "The code with a Dockerfile, for another server.", Icon: Container },
 ];
 
-export function ExportDialog({ project, onClose }: { project: Project; onClose: () => void }) {
+export function ExportDialog({ project, onClose }: { project: Pick<Project, "id" | "name">; onClose: () => void }) {
   const save = async ({ text }: Fields) => {
     const kind = text("kind");
     const params = {

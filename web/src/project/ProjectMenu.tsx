@@ -19,7 +19,13 @@ import { RunSettingsDialog } from "./RunSettings";
 
 type Action = "rename" | "fork" | "export" | "update" | "report" | "settings" | "delete";
 
-export function ProjectMenu({ project, face, className }: { project: Project; face: ReactNode; className?: string }) {
+interface Props {
+  project: Pick<Project, "id" | "name" | "role">;
+  face: ReactNode;
+  className?: string;
+}
+
+export function ProjectMenu({ project, face, className }: Props) {
   const [dialog, setDialog] = useState<Action>();
   const isOwner = project.role === "owner";
   const item = (action: Action, icon: LucideIcon, label: string) => (

@@ -4,7 +4,7 @@ import { CircleDashed, Package, Trash2, Undo2 } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { api, AS_EVENTS, at, resultOf } from "../../api/client";
 import type { App, Published, Release } from "../../api/types";
-import { capitalized, count, dateAndTime, relative } from "../../format";
+import { plain, count, dateAndTime, relative } from "../../format";
 import { links } from "../../route";
 import { Badge, Time } from "../../ui/Bits";
 import { Button, IconButton } from "../../ui/Button";
@@ -44,7 +44,7 @@ function RollbackDialog({
       ...AS_EVENTS,
     });
     const { notices } = await resultOf<Published>(call, progress.report).finally(() => refreshApp(project));
-    toast([`Release ${number} is live.`, ...notices.map(capitalized)].join("\n"));
+    toast([`Release ${number} is live.`, ...notices.map(plain)].join("\n"));
   };
   return (
     <FormDialog
