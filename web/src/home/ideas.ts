@@ -3,7 +3,8 @@
 export const IDEAS = {
   "Habit tracker": "A habit tracker with a weekly grid, streaks and a progress ring.",
   "Kanban board": "A kanban board with three columns, cards that I can drag between them, labels and due dates.",
-  "Sales dashboard": "A sales dashboard with key figures, a monthly revenue chart and a sortable table of sample orders.",
+  "Sales dashboard":
+    "A sales dashboard with key figures, a monthly revenue chart and a sortable table of sample orders.",
   "Landing page": "A landing page for a neighbourhood bakery, with a menu, opening hours and a contact form.",
 };
 
