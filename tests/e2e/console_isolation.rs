@@ -3,7 +3,7 @@
 use redstone_model_server::{ModelServer, Protocol, Step};
 use redstone_tests::{Browser, Page, Redstone, http, json};
 
-use crate::console::{FRAME, ask, button, link, set_up, visit};
+use crate::console::{FRAME, ask, button, open_place, set_up, visit};
 use crate::tasks::{KEY, with_model, write};
 
 /// Also a valid name for a file.
@@ -47,7 +47,7 @@ fn markup_in_names_logs_diffs_errors_and_model_text_stays_text() {
     for (tab, within) in
         [("Code", "[aria-label=Files]"), ("History", "dl ~ div"), ("Logs", "role=log")]
     {
-        page.click(&link(tab));
+        open_place(&page, tab);
         shows_markup_as_text(&page, within);
     }
     assert!(!page.text("role=log").contains("[31m"));
