@@ -246,7 +246,11 @@ fn publish(db: &Connection, id: &ProjectId, naming: &Naming) -> rusqlite::Result
     let (mut name, mut number) = (wanted.as_str().to_owned(), 1);
     let sibling = "name = ?1 AND owner = (SELECT owner FROM projects WHERE id = ?2)";
     let mut named = db.prepare_cached(&format!("{READY} AND {sibling}"))?;
-    while matches!(naming, Naming::Like(_)) && named.exists([&name, id.as_str()])? {
+    // A name that Redstone picks must not take over that of a project which is shared with the owner.
+    let theirs =
+        "SELECT project FROM roles WHERE user = (SELECT owner FROM projects WHERE id = ?2)";
+    let mut in_use = db.prepare_cached(&format!("{READY} AND name = ?1 AND id IN ({theirs})"))?;
+    while matches!(naming, Naming::Like(_)) && in_use.exists([&name, id.as_str()])? {
         number += 1;
         name = format!("{}-{number}", wanted.as_str());
     }
@@ -399,6 +403,11 @@ mod tests {
         let (adas, bobs) = (shop_of(&ada), shop_of(&bob));
         assert_eq!(meant(reach(&eve)), Ok(None));
         share(&adas);
+        let gift = shop_of(&admin()).id;
+        assert_eq!(
+            catalog.db.call_blocking(|db| hand_over(db, &gift, &eve)).unwrap().name,
+            "shop-2"
+        );
         assert_eq!(meant(reach(&eve)), Ok(Some((adas, Role::Viewer))));
         share(&bobs);
         assert_eq!(meant(reach(&eve)).unwrap_err().code, Code::InvalidArgument);

@@ -138,7 +138,8 @@ fn a_members_copy_and_build_have_no_secret_host_or_data_and_no_side_door_leads_t
     vic.get(&format!("{task}/events")).events();
     let seen = vic.get(&task).ok();
     assert!(seen["user"] == "bob" && text(&seen["diff"]).contains("made secret later"), "{seen}");
-    ada.post(&at("secret-file"), json!({"path": "plan.txt", "secret": true})).ok();
+    ada.post(&at("move"), json!({"source": "plan.txt", "destination": "moved.txt"})).ok();
+    ada.post(&at("secret-file"), json!({"path": "moved.txt", "secret": true})).ok();
     assert!(!vic.get(&task).text().contains("made secret later"));
 
     put(&ada, "config/.env", &format!("IN_FILE={SECRET}")).ok();
@@ -146,7 +147,7 @@ fn a_members_copy_and_build_have_no_secret_host_or_data_and_no_side_door_leads_t
     let bound =
         json!({"name": "GIT_TOKEN", "value": "one-long-token", "hosts": ["git.example.com"]});
     ada.post(&at("secrets"), bound).ok();
-    for path in ["config/.env", ".npmrc", "plan.txt"] {
+    for path in ["config/.env", ".npmrc", "moved.txt"] {
         put(&bob, path, "mine").refused(403, "PERMISSION_DENIED");
     }
     for (source, destination) in [("config/.env", "out.txt"), ("index.html", ".env")] {
@@ -291,6 +292,17 @@ fn a_project_is_handed_over_with_its_app_live_its_name_and_within_the_heirs_quot
     assert_eq!([enter(&bob), enter(&ada)], [200, 404]);
     assert_eq!(eve.get("/team-apps").ok()["apps"], json!([]));
     assert_eq!(redstone.ok(&["team-apps"]), json!([]));
+}
+
+#[test]
+fn a_member_cannot_escape_their_quota_by_handing_projects_to_an_admin() {
+    let redstone = Redstone::prepare().set("quota.projects", 1).started();
+    let ada = Api::member(&redstone, "ada");
+    let hand_over = |site: &str| ada.post(&format!("{site}/owner"), json!({"user": "admin"}));
+    hand_over(&ada.new_site("first")).ok();
+    let second = ada.new_site("second");
+    hand_over(&second).refused(403, "QUOTA_EXCEEDED");
+    redstone.ok(&["member", "transfer", second.rsplit('/').next().unwrap(), "admin"]);
 }
 
 #[test]

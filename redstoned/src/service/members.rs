@@ -102,12 +102,14 @@ impl Service {
         project: Authorized<Project>,
         request: v1::MemberRequest,
     ) -> Result<v1::TransferredProject> {
-        let heir = self.colleague(&project, &request.user).await?;
+        let mut heir = self.colleague(&project, &request.user).await?;
         if heir.disabled {
             let message = format!("{} is disabled, so the app would be suspended", heir.name);
             return Err(Error::invalid(message));
         }
         project.about(Subject::Member(heir.clone(), Some(Role::Owner)));
+        // The former owner goes on editing, so an admin's freedom from quotas would become theirs (U7).
+        heir.admin &= project.caller.user.admin;
         let (quotas, apps) = (self.quotas.clone(), self.runtime.apps().clone());
         to_the_end(async move {
             let admission = project.admission.clone();

@@ -84,6 +84,8 @@ impl Service {
                     return Err(Error::new(code, failure_for(&project, message).await?));
                 }
             };
+            // The address may be the new one that is meant to shut this caller out (U2).
+            project.admission.check().await?;
             let preview = service.describe_preview(&project, status).await?;
             if preview.state == "failed" {
                 return Err(Error::new(Code::PreviewFailed, preview.failure));

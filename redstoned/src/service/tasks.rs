@@ -160,9 +160,10 @@ impl Service {
         if !project.may(Action::ListSecrets) {
             // The owner may have made one of its files secret since.
             let paths = Vec::from_iter(task.receipt.changes.iter().map(|it| it.path.clone()));
+            let began = task.created_at.parse().map_or(0, jiff::Timestamp::as_millisecond);
             let shows_a_secret = project.with_files(move |files| {
                 let mut paths = paths.iter().filter_map(|path| path.parse().ok());
-                paths.try_fold(false, |any, path| Ok(any || files.is_secret(&path)?))
+                paths.try_fold(false, |any, path| Ok(any || files.has_become_secret(&path, began)?))
             });
             if shows_a_secret.await? {
                 (task.receipt.diff, task.receipt.diff_truncated) = (String::new(), true);
