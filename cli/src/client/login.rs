@@ -20,7 +20,8 @@ use crate::remote::transport;
 pub enum Command {
     /// Store a token for a Redstone on another machine, and use that one from now on
     ///
-    /// The token comes from REDSTONE_TOKEN if that is set, and otherwise from standard input.
+    /// The token comes from REDSTONE_TOKEN if that is set and REDSTONE_URL names no other
+    /// Redstone, and otherwise from standard input.
     Login {
         /// The console's address, such as https://redstone.example.com
         url: String,
@@ -46,7 +47,9 @@ pub fn run(command: Command, out: &Output) -> Result<Exit> {
             let (url, allow_http) = (Address::parse(&url)?, allow_http || target::allows_http());
             transport::check_privacy(&url, allow_http)?;
             let authorities = target::named_authorities(ca_file.as_deref())?;
-            let token = if token_stdin { None } else { Token::from_environment()? };
+            // Beside REDSTONE_URL, the variable holds that Redstone's token and no other's.
+            let asks = token_stdin || target::named_url()?.is_some_and(|named| named != url);
+            let token = if asks { None } else { Token::from_environment()? };
             let token = token.map_or_else(|| ask_for_token(&url, out), Ok)?;
             let named_home = target::named_home();
             crate::block_on(log_in(Login { url, token, authorities, allow_http, named_home }, out))

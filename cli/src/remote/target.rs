@@ -54,8 +54,18 @@ pub fn is_set_up(home: &Home) -> bool {
 
 /// What was stored for just that URL, with what the environment says in its place.
 pub fn login_for(url: Address) -> Result<Login> {
-    let stored = logins::all()?.into_iter().find(|login| login.url == url);
-    let token = Token::from_environment()?.or_else(|| Some(stored.as_ref()?.token.clone()));
+    let all = logins::all()?;
+    let is_one_of_several = all.len() > 1 && named_url()?.is_none();
+    let stored = all.into_iter().find(|login| login.url == url);
+    let own = stored.as_ref().map(|login| login.token.clone());
+    let token = Token::from_environment()?.or_else(|| own.clone());
+    if is_one_of_several && token != own {
+        let message = format!(
+            "there are several logins, and REDSTONE_TOKEN may not be meant for {url}; name its \
+             Redstone in REDSTONE_URL, or unset it"
+        );
+        return Err(Error::new(Code::Unauthenticated, message));
+    }
     let token = token.ok_or_else(|| {
         let advice = format!("run `redstone login {url}`, or set REDSTONE_TOKEN");
         Error::new(Code::Unauthenticated, format!("there is no token for {url}; {advice}"))

@@ -6,7 +6,7 @@ use redstone_common::{Code, Error, Result};
 const LONGEST: usize = 1024;
 
 /// It has no `Debug`, so that it cannot be printed by mistake.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Token(String);
 
 impl Token {

@@ -86,10 +86,14 @@ impl Grpc {
     }
 }
 
+pub fn is_reflection(path: &str) -> bool {
+    path.starts_with("/grpc.reflection.")
+}
+
 /// Whether the RPC at `path` takes more than one message.
 pub fn streams_in(path: &str) -> bool {
     let rpc = path.strip_prefix("/redstone.v1.").and_then(|rpc| rpc.split_once('/'));
-    path.starts_with("/grpc.reflection.")
+    is_reflection(path)
         || SHAPES.iter().any(|(shape, service, stream)| {
             *shape == "upload" && rpc == stream.strip_suffix("Stream").map(|name| (*service, name))
         })

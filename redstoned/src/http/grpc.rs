@@ -1,11 +1,12 @@
 //! gRPC on the TCP listener: only for a token, and within the bounds of an HTTP request.
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{Version, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use http_body_util::{BodyStream, StreamBody};
 use redstone_common::{Code, Error, Held, Result};
 use tokio::time::timeout;
 use tonic::service::Routes;
@@ -14,9 +15,9 @@ use tower::ServiceExt;
 use super::call::{Call, SMALL_BYTES, too_slow};
 use super::reply;
 use super::state::Http;
-use crate::access::{Caller, Queue, bearer};
+use crate::access::{Admission, Caller, Queue, bearer};
 use crate::accounts::credentials::Kind;
-use crate::grpc::streams_in;
+use crate::grpc::{is_reflection, streams_in};
 use crate::streams::Events;
 use crate::tasks::images::REQUEST_BYTES;
 
@@ -47,8 +48,20 @@ async fn answer(mut call: Call, rpcs: Routes) -> Result<Response> {
     let (first, _turn) = first_message(&mut chunks, &call, &caller).await?;
     let rest = if streams_in(call.head.uri.path()) { chunks } else { stream::empty().boxed() };
     let body = stream::iter([Ok(first)]).chain(rest).map_err(tonic::Status::from);
+    let admission = is_reflection(call.head.uri.path())
+        .then(|| Admission::of_user(&call.http.api.service.db, &caller));
     let request = Request::from_parts(call.head, Body::from_stream(body));
-    Ok(reply::holding(call_as(caller, rpcs, request.map(tonic::body::Body::new)).await, place))
+    let mut response = call_as(caller, rpcs, request.map(tonic::body::Body::new)).await;
+    if let Some(admission) = admission.filter(|_| !response.body().is_end_stream()) {
+        response = response.map(|body| while_admitted(body, &admission));
+    }
+    Ok(reply::holding(response, place))
+}
+
+/// Reflection is no method of the API, so nothing else would end it with its token (U2).
+fn while_admitted(body: Body, admission: &Admission) -> Body {
+    let frames = BodyStream::new(body).map_err(|cause| Error::internal("describe the API", cause));
+    Body::new(StreamBody::new(admission.stream(frames.boxed())))
 }
 
 /// Never a session, whose cookie a browser would add by itself, and never the operator.

@@ -122,3 +122,47 @@ fn one_users_streams_on_one_connection_leave_room_for_others() {
     ada.get("/projects").ok();
     bob.get("/projects").refused(429, "RATE_LIMITED");
 }
+
+#[test]
+fn an_answer_whose_last_bytes_wait_cuts_no_other_stream_of_its_connection() {
+    let redstone = Redstone::prepare().set("api.stall_s", 2).started();
+    let admin = Api::admin(&redstone);
+    redstone.import("site", &[("index.html", &"x".repeat(2000))]);
+    let endpoint = Endpoint::from_shared(admin.origin.clone()).unwrap();
+    let channel = block_on(endpoint.initial_stream_window_size(1000).connect()).unwrap();
+    let (project, path) = ("site".into(), "index.html".into());
+    let file = request(&admin, v1::ReadFileRequest { project, path, ..Default::default() });
+    let paused = block_on(FilesClient::new(channel.clone()).read_file(file)).unwrap().into_inner();
+    for _ in 0..3 {
+        assert_eq!(block_on(stalled_upload(&channel, &admin)).unwrap(), Err(Code::TooSlow));
+    }
+    assert_eq!(block_on(paused.fold(0, |bytes, part| bytes + part.unwrap().data.len())), 2000);
+}
+
+/// Reflection's request for the list of services.
+#[derive(Clone, PartialEq, prost::Message)]
+struct Question {
+    #[prost(string, tag = "7")]
+    list_services: String,
+}
+
+#[test]
+fn reflection_ends_with_its_token() {
+    let redstone = Redstone::prepare().set("api.stall_s", 600).started();
+    let made = redstone.ok(&["token", "create"]);
+    let api = Api::anonymous(&redstone).with_token(&made);
+    let question = Question { list_services: "*".into() };
+    let questions = request(&api, tokio_stream::iter([question]).chain(tokio_stream::pending()));
+    let path = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo".parse().unwrap();
+    let mut client = tonic::client::Grpc::new(connect(&api));
+    block_on(client.ready()).unwrap();
+    let asking = client.streaming(questions, path, tonic_prost::ProstCodec::<_, ()>::default());
+    let mut answers = block_on(asking).unwrap().into_inner();
+    assert!(block_on(answers.message()).unwrap().is_some());
+
+    redstone.ok(&["token", "revoke", made["id"].as_str().unwrap()]);
+    let runtime = block_on(async { tokio::runtime::Handle::current() });
+    let ending = runtime.spawn(async move { answers.message().await.is_err() });
+    wait_until("the stream to end", || ending.is_finished());
+    assert!(block_on(ending).unwrap());
+}

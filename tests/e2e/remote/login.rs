@@ -70,6 +70,18 @@ fn a_login_is_private_goes_only_to_its_url_and_never_displaces_a_home() {
     let beside_a_home = run(&both[..1], &["login", &url, "--ca-file", &ca], token).succeeded();
     assert!(beside_a_home.json()["in_use"] == false && beside_a_home.stderr.contains(&home));
 
+    // The variable's token goes to no Redstone but the one that it is known to be for.
+    let elsewhere = Redstone::prepare().started();
+    let second = elsewhere.api_url();
+    let log_in_there = ["login", &second];
+    assert!(run(&variables, &log_in_there, "").failed_with("INVALID_ARGUMENT").contains("empty"));
+    let admins = elsewhere.ok(&["token", "create"]);
+    run(&variables, &log_in_there, token_of(&admins)).succeeded();
+    let unaddressed = run(&variables[1..], &["ls"], "");
+    assert!(unaddressed.failed_with("UNAUTHENTICATED").contains("several logins"));
+    assert_eq!([&who(&variables)["name"], &who(&[])["url"]], ["bob", &second]);
+    run(&[], &["logout"], "").succeeded();
+
     fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
     assert!(run(&both, &["ls"], "").failed_with("PERMISSION_DENIED").contains("chmod 600"));
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();

@@ -127,12 +127,14 @@ impl<F: Future<Output = ()> + Send + 'static> Executor<F> for Streams {
                 () = stays(&unsent, |unsent| unsent > 0, limits.patience) => {}
                 () = place.evicted.cancelled() => {}
             }
-            // Only the connection's end frees bytes that were queued for good.
+            open.send_modify(|open| *open -= 1);
+            // Only the connection's end frees bytes that were queued for good, and a proxy's carries
+            // other people's streams. So they stay until it is idle, or their place is wanted.
+            place.evicted.run_until_cancelled(sent()).await;
             if timeout(limits.drain, sent()).await.is_err() {
                 connection.evicted.cancel();
             }
             place.close();
-            open.send_modify(|open| *open -= 1);
         });
     }
 }
