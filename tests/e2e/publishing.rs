@@ -80,6 +80,32 @@ fn a_static_release_needs_no_sandbox_never_changes_and_serves_no_secret_file() {
 }
 
 #[test]
+fn a_releases_diff_leaves_out_a_file_that_was_moved_or_copied_and_then_made_secret() {
+    let redstone = Redstone::start();
+    let [ada, vic] = ["ada", "vic"].map(|name| Api::member(&redstone, name));
+    let site = ada.new_site("shop");
+    let at = |rest: &str| format!("{site}/{rest}");
+    let put = |path: &str, text: &str| ada.send("PUT", &at(&format!("files/{path}")), text).ok();
+    ada.post(&at("members"), json!({"user": "vic", "role": "viewer"})).ok();
+    put("moved.txt", "first-key");
+    put("copied.txt", "second-key");
+    ada.post(&at("releases"), json!({})).ok();
+    ada.post(&at("move"), json!({"source": "moved.txt", "destination": "a.txt"})).ok();
+    put("a.txt", "first-key and more");
+    put("b.txt", "second-key");
+    ada.send("DELETE", &at("files/copied.txt"), "").ok();
+    let shown = || {
+        let diff = vic.get(&at("release-diff")).ok().to_string();
+        ["first-key", "second-key"].map(|key| diff.contains(key))
+    };
+    assert_eq!(shown(), [true; 2]);
+    for path in ["a.txt", "b.txt"] {
+        ada.post(&at("secret-file"), json!({"path": path, "secret": true})).ok();
+    }
+    assert_eq!(shown(), [false; 2]);
+}
+
+#[test]
 fn a_name_is_one_projects_and_a_freed_one_passes_to_another_user_only_by_an_admin() {
     let redstone = Redstone::start();
     let (ada, bob) = (Api::member(&redstone, "ada"), Api::member(&redstone, "bob"));

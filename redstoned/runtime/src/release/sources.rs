@@ -78,7 +78,7 @@ impl Apps {
     ) -> Result<Diff> {
         let project = self.services.project(project).await?;
         blocking(move || {
-            let sealed = |release: &Release| tree(&project, &release.id);
+            let sealed = |release: &Release| tree(&project, release);
             let before = from.as_ref().map(sealed).transpose()?.unwrap_or_default();
             let after = match &to {
                 Some(to) => sealed(to)?,
@@ -104,13 +104,13 @@ impl Apps {
     }
 }
 
-/// Without the files that have been made secret since.
-fn tree(project: &Project, release: &ReleaseId) -> Result<Tree> {
+/// Without the files that have been made secret since, under whatever path.
+fn tree(project: &Project, release: &Release) -> Result<Tree> {
     let mut tree = Tree::new();
-    bundle::read(release, Part::Source, |OutputFile { path, executable, content, .. }| {
-        let (path, size) = (path.parse()?, content.len() as u64);
-        if !project.is_secret(&path)? {
-            tree.insert(path, Entry { hash: Hash::of(&content), size, executable });
+    bundle::read(&release.id, Part::Source, |OutputFile { path, executable, content, .. }| {
+        let (path, hash, size) = (path.parse()?, Hash::of(&content), content.len() as u64);
+        if !project.hides(&path, hash, release.created_at)? {
+            tree.insert(path, Entry { hash, size, executable });
         }
         Ok(())
     })?;

@@ -21,6 +21,16 @@ impl Project {
         Ok(self.lock()?.state.contents.secrets.is_secret(path))
     }
 
+    /// Whether the file that was at `path` at that time is secret by now, there or where it moved to.
+    pub fn has_become_secret(&self, path: &ProjectPath, at_ms: i64) -> Result<bool> {
+        Ok(self.lock()?.state.contents.secrets.was_at(path, at_ms))
+    }
+
+    /// The same for a file whose content is known, which also finds it if a copy was made secret.
+    pub fn hides(&self, path: &ProjectPath, content: Hash, at_ms: i64) -> Result<bool> {
+        Ok(self.lock()?.state.contents.hides(path, content, at_ms))
+    }
+
     /// Overrules the name of the file at `path`, and returns whether there is such a file yet.
     ///
     /// While a file is secret, its past is out of sight too, and no restore touches it.
