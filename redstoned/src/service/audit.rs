@@ -111,11 +111,17 @@ impl Format {
     fn write(self, entry: &v1::AuditEntry, sink: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Csv => {
-                write!(sink, "{}\r\n", COLUMNS.map(|(_, of)| text_cell(of(entry))).join(","))
+                write!(sink, "{}\r\n", COLUMNS.map(|(_, of)| cell(of(entry))).join(","))
             }
             Self::JsonLines => writeln!(sink, "{}", serde_json::to_string(entry)?),
         }
     }
+}
+
+/// Any user names their tokens. A spreadsheet that parts cells at `;`, as in much of Europe, begins one
+/// there whatever the quotes.
+fn cell(text: &str) -> String {
+    text_cell(&text.replace(';', ";'"))
 }
 
 fn describe_entry(entry: Entry) -> v1::AuditEntry {
@@ -132,5 +138,19 @@ fn describe_entry(entry: Entry) -> v1::AuditEntry {
         target_name: entry.target_name,
         via_kind: entry.via_kind,
         via_name: entry.via_name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_formula_begins_at_a_semicolon_in_a_tokens_name() {
+        let entry = v1::AuditEntry { via_name: r#"ci;=1+1;"=2"#.into(), ..Default::default() };
+        let mut line = Vec::new();
+        Format::Csv.write(&entry, &mut line).unwrap();
+        let line = String::from_utf8(line).unwrap();
+        assert!(line.ends_with(",\"ci;'=1+1;'\"\"=2\"\r\n"), "{line}");
     }
 }
