@@ -126,10 +126,12 @@ fn begin(http: &Http, Session { user, secret }: Session) -> Response {
     with_cookie(http, user, SESSION, &secret, http.api.service.session_length())
 }
 
+/// Only ASCII is trimmed: any host of the site can set a `__Host-` name that has a Unicode space before it.
 fn cookie<'a>(call: &'a Call, name: &str) -> Option<&'a str> {
     let (name, lines) = (cookie_name(&call.http, name), call.head.headers.get_all(COOKIE).iter());
     let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    let mut pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
+    let mut pairs =
+        pairs.filter_map(|pair| str::from_utf8(pair.trim_ascii()).ok()?.split_once('='));
     pairs.find(|(other, _)| *other == name).map(|(_, value)| value)
 }
 

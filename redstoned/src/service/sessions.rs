@@ -96,10 +96,17 @@ impl Service {
         let user = self.db.call(move |db| users::find(db, &wanted)).await?;
         // Only by name, or an id would be a second allowance of guesses.
         let user = user.filter(|user| user.name.eq_ignore_ascii_case(name.trim()));
-        let proven = self.check_password(&name, user.as_ref(), password, Some(address)).await?;
-        let wrong = || Error::new(Code::Unauthenticated, "the name or the password is wrong");
-        let begun = match (&user, proven) {
-            (Some(user), Some(_)) if !self.takes_password_of(user) => Err(passwords_are_off()),
+        // A password that is turned off is not compared, so that no answer confirms a guess at it.
+        let candidate = user.as_ref().filter(|user| self.takes_password_of(user));
+        let proven = self.check_password(&name, candidate, password, Some(address)).await?;
+        let message = match self.allows_passwords() {
+            true => "the name or the password is wrong",
+            false => {
+                "this is not the first admin's name and password, and all others are turned off"
+            }
+        };
+        let wrong = move || Error::new(Code::Unauthenticated, message);
+        let begun = match (candidate, proven) {
             (Some(user), Some(hash)) => {
                 let user = user.id.clone();
                 // The password may have been changed while it was being checked.

@@ -14,7 +14,7 @@ use crate::access::{Admission, Caller};
 use crate::accounts::Via;
 use crate::accounts::audit::Target;
 use crate::accounts::credentials::{self, Kind};
-use crate::accounts::users::{self, FIRST_ADMIN};
+use crate::accounts::users;
 use crate::sign_on::{Flow, Person, Purpose, SignOn, identities};
 
 impl Service {
@@ -63,13 +63,18 @@ impl Service {
     }
 
     pub async fn unlink_sign_on(&self, caller: &Caller, _: v1::GetSelfRequest) -> Result<v1::User> {
-        self.session_of(caller).await?;
+        let session = self.session_of(caller).await?;
         if !caller.user.has_password || !self.takes_password_of(&caller.user) {
             let message = "you would have no way to sign in; ask an admin for a reset link";
             return Err(Error::new(Code::Conflict, message));
         }
         let (id, admission) = (caller.user.id.clone(), Admission::of_user(&self.db, caller));
-        admission.write(move |db| identities::unbind(db, &id)).await?;
+        let unlinking = admission.write(move |db| {
+            identities::unbind(db, &id)?;
+            // Any other may have been begun by that identity (U2).
+            credentials::revoke_all(db, Kind::Session, &id, Some(&session))
+        });
+        unlinking.await?;
         self.audit(caller, "user.unlink", Target::User(&caller.user)).await;
         Ok(self.describe_user(&self.user(caller.user.id.as_str()).await?))
     }
@@ -168,7 +173,7 @@ fn enter(
         }
     };
     let user = match user {
-        Ok(user) if bound.is_none_or(|bound| bound == user) => user,
+        Ok(user) if bound.as_ref().is_none_or(|bound| *bound == user) => user,
         Ok(_) => {
             let message = "another account here already signs in as that person; use that account, \
                            or ask an admin to delete it";
@@ -176,30 +181,35 @@ fn enter(
         }
         Err(refusal) => return Ok(Err(refusal)),
     };
+    let Some(account) = users::find(db, user.as_str())? else {
+        return Ok(Err(Kind::Session.refusal()));
+    };
+    // Nothing, unless it is a change.
+    let admin = admin.filter(|admin| *admin != account.admin && !account.is_first_admin());
     if let Purpose::Accept(_) = purpose {
         users::clear_password(db, &user)?;
         end_other_ways_in(db, &user, None)?;
+        // Or a member could send their own link to an admin, and be left with an admin's tokens.
+        if admin == Some(true) {
+            credentials::revoke_all(db, Kind::Token, &user, None)?;
+        }
+    } else if bound.is_none() && account.sign_on {
+        // They may have been begun by the identity that this one replaces (U2).
+        credentials::revoke_all(db, Kind::Session, &user, None)?;
     }
     identities::bind(db, &user, person)?;
-    if let Some(admin) = admin.filter(|_| user.as_str() != FIRST_ADMIN) {
-        actions.extend(follow_group(db, &user, admin)?);
+    if let Some(admin) = admin {
+        actions.push(follow_group(db, &user, admin)?);
     }
     actions.push("session.sign_on");
     Ok(Ok(Proof { user, actions }))
 }
 
-/// The audit log's name for the change, if there is one.
-fn follow_group(
-    db: &Connection,
-    user: &UserId,
-    admin: bool,
-) -> rusqlite::Result<Option<&'static str>> {
-    if users::find(db, user.as_str())?.is_none_or(|user| user.admin == admin) {
-        return Ok(None);
-    }
+/// Gives the audit log's name for the change.
+fn follow_group(db: &Connection, user: &UserId, admin: bool) -> rusqlite::Result<&'static str> {
     users::set_admin(db, user, admin)?;
     if !admin {
         credentials::revoke_issued_by(db, user)?;
     }
-    Ok(Some(if admin { "user.promote" } else { "user.demote" }))
+    Ok(if admin { "user.promote" } else { "user.demote" })
 }

@@ -68,8 +68,11 @@ fn groups(claims: &Value, name: &str) -> Option<Vec<String>> {
     match claims.get(name).or_else(nested)? {
         Value::String(only) => Some(vec![only.clone()]),
         Value::Array(all) => Some(all.iter().filter_map(Value::as_str).map(String::from).collect()),
-        // Zitadel's roles.
-        Value::Object(all) => Some(all.keys().cloned().collect()),
+        // Zitadel's roles, each with its organisations. `"admin": false` is no membership.
+        Value::Object(all) => {
+            let held = all.iter().filter(|(_, said)| said.is_object() || **said == true);
+            Some(held.map(|(name, _)| name.clone()).collect())
+        }
         _ => None,
     }
 }
@@ -113,6 +116,7 @@ mod tests {
             ("realm_access.roles", json!({"realm_access": {"roles": ["dev"]}})),
             ("https://acme.example/groups", json!({"https://acme.example/groups": ["dev"]})),
             ("roles", json!({"roles": {"dev": {}}})),
+            ("roles", json!({"roles": {"dev": true, "it": false, "sales": null}})),
         ] {
             assert_eq!(Person::read(&claims, None, name).groups.unwrap(), ["dev"]);
             assert_eq!(Person::read(&json!({}), Some(&claims), name).groups.unwrap(), ["dev"]);

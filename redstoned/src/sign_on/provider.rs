@@ -29,8 +29,9 @@ use crate::outbound::{Failure, Outbound};
 const PATIENCE: Duration = Duration::from_secs(15);
 const MOST_ANSWER_BYTES: usize = 1 << 20;
 const METADATA_LASTS: Duration = Duration::from_secs(5 * 60);
-/// Entra's addresses for the people of every organisation at once.
-const ANY_TENANT: [&str; 3] = ["/common", "/organizations", "/consumers"];
+/// Entra's addresses for the people of every organisation at once, and for all personal accounts.
+const ANY_TENANT: [&str; 4] =
+    ["/common", "/organizations", "/consumers", "/9188040d-6c67-4c5b-b112-36a304b66dad"];
 
 pub struct Provider {
     settings: Oidc,

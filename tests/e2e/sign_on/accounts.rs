@@ -35,8 +35,17 @@ fn an_account_follows_its_issuer_and_subject_and_never_an_email_address() {
     late.finish().refused(401, "UNAUTHENTICATED");
     let session = nobody.with_session(&nobody.sign_in("bob", PASSWORD));
     team.follow(&link(&session, PASSWORD), "robert").finish().ok();
-    assert_eq!(team.sign_on("robert").ok()["id"], bob["id"]);
+
+    // An identity that is replaced or unlinked loses the sessions that it began.
+    let replaced = nobody.with_session(&team.sign_on("robert"));
+    assert_eq!(replaced.get("/session").ok()["id"], bob["id"]);
+    let session = nobody.with_session(&team.follow(&link(&session, PASSWORD), "bobby").finish());
+    replaced.get("/session").refused(401, "UNAUTHENTICATED");
+    let unlinked = nobody.with_session(&team.sign_on("bobby"));
+    assert_eq!(unlinked.get("/session").ok()["id"], bob["id"]);
     assert_eq!(session.send("DELETE", "/session/sign-on", "").ok()["sign_on"], false);
+    unlinked.get("/session").refused(401, "UNAUTHENTICATED");
+    session.get("/session").ok();
     let robert = nobody.with_session(&team.sign_on("robert"));
     assert_eq!(robert.get("/session").ok()["name"], "robert");
     robert.send("DELETE", "/session/sign-on", "").refused(409, "CONFLICT");
@@ -91,7 +100,10 @@ fn domains_and_groups_decide_who_enters_and_turning_passwords_off_locks_no_opera
 
     // A member who has only a password gets to their account by a reset link and the provider.
     let bob = admin.post("/users", json!({"name": "bob", "password": PASSWORD})).ok();
-    assert!(nobody.sign_in("bob", PASSWORD).refused(401, "UNAUTHENTICATED").contains("turned off"));
+    let bobs_token = nobody.with_token(&admin.post("/tokens", json!({"user": "bob"})).ok());
+    let [right, wrong] = [PASSWORD, "a guess"]
+        .map(|password| nobody.sign_in("bob", password).refused(401, "UNAUTHENTICATED"));
+    assert!(right.contains("turned off") && right == wrong, "{right}, and {wrong}");
     let reset = team.redstone.ok(&["user", "reset", "bob"]);
     let code = code_in(&reset);
     let expected = json!({"user": "bob", "reset": true, "passwords": false, "sign_on": true});
@@ -106,6 +118,14 @@ fn domains_and_groups_decide_who_enters_and_turning_passwords_off_locks_no_opera
     assert!(linked["id"] == bob["id"] && linked["has_password"] == false, "{linked}");
     trips[1].finish().refused(401, "UNAUTHENTICATED");
     nobody.post("/invitation", json!({"code": code})).refused(401, "UNAUTHENTICATED");
+    bobs_token.get("/session").ok();
+
+    // His next link is used by someone in the admins' group, which leaves him no admin's token.
+    let reset = team.redstone.ok(&["user", "reset", "bob"]);
+    team.provider.change(json!({"people": {"boss": {"groups": ["it"]}}}));
+    let begun = nobody.post("/sign-on", json!({"invite": code_in(&reset)}));
+    assert_eq!(team.follow(&begun, "boss").finish().ok()["admin"], true);
+    bobs_token.get("/users").refused(401, "UNAUTHENTICATED");
 
     // The first admin keeps a password, and no group demotes them.
     let reset = team.redstone.ok(&["user", "reset"]);

@@ -11,7 +11,7 @@ use crate::console::{
 };
 use crate::tasks::{KEY, with_model};
 
-const HOME: &str = "What do you want to build?";
+pub const HOME: &str = "What do you want to build?";
 const CONTINUE: &str = "Continue with Acme ID";
 
 /// It greets whoever Redstone says is there, and its page tells how its WebSocket is.
@@ -30,7 +30,7 @@ require("http")
   .listen(process.env.PORT);
 "##;
 
-fn signed_on(browser: &Browser, url: &str, login: &str) -> Page {
+pub fn signed_on(browser: &Browser, url: &str, login: &str) -> Page {
     let page = browser.open(url);
     page.click(&button(CONTINUE));
     sign_in(&page, login);
@@ -159,12 +159,14 @@ fn an_invitation_a_link_and_an_expired_session_each_lead_back_to_the_same_accoun
     sign_in(&page, "hopper");
     page.wait_for_text("signs in with Acme ID as hopper@acme.example");
 
-    // The tab follows a demotion, and outlasts its session, without loading anything.
+    // The tab follows a demotion and a promotion, and outlasts its session, without loading anything.
     let loads = page.loads();
     page.click(&link("Users"));
     page.wait_for("li >> text=Single sign-on");
     team.redstone.ok(&["user", "set", "grace", "--admin", "false"]);
     page.wait_until("!document.querySelector('a[href$=\"settings/users\"]')");
+    team.redstone.ok(&["user", "set", "grace", "--admin", "true"]);
+    page.wait_for("li >> text=Single sign-on");
     visit(&page, "/");
     page.fill(PROMPT, "half a thought");
     api_of(&team, &page).send("DELETE", "/session", "").ok();

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod console;
+mod https;
 mod protocol;
 mod proxies;
 mod team;

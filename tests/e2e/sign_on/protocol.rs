@@ -88,6 +88,18 @@ fn providers_differ_in_keys_hosts_and_claims_and_wrong_settings_are_named() {
     assert_eq!(verdict()["ok"], true);
     team.sign_on("ada").ok();
 
+    // A client without a secret works only where the provider expects none, and then rests on PKCE.
+    team.reconfigure(json!({"oidc.client_secret": ""}));
+    assert!(failure().contains("oidc.client_secret"));
+    provider.change(json!({"auth": "none"}));
+    let (mut own, other) = (team.trip("ada"), team.trip("eve"));
+    own.answer["code"] = other.answer["code"].clone();
+    assert!(own.finish().refused(401, "UNAUTHENTICATED").contains("invalid_grant"));
+    assert_eq!(team.sign_on("ada").ok()["name"], "ada");
+    assert_eq!(verdict()["ok"], true);
+    redstone.configure("oidc.client_secret", CLIENT_SECRET);
+
+    let personal = "https://login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad/v2.0";
     for (name, bad, good, named) in [
         ("oidc.issuer", "http://id.example", provider.issuer.as_str(), "https"),
         (
@@ -96,6 +108,7 @@ fn providers_differ_in_keys_hosts_and_claims_and_wrong_settings_are_named() {
             provider.issuer.as_str(),
             "oidc.allowed_domains",
         ),
+        ("oidc.issuer", personal, provider.issuer.as_str(), "your own tenant"),
         ("oidc.client_id", "", "redstone", "oidc.client_id"),
         ("api.trusted_proxies", "proxy.example", "127.0.0.1", "api.trusted_proxies"),
     ] {

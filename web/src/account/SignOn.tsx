@@ -1,6 +1,8 @@
 // The page to which the provider sends people back. Opened without the provider's answer, it sets out.
 import { CircleAlert, CircleCheck } from "lucide-react";
 import { useEffect, useState } from "react";
+import { api } from "../api/client";
+import { hasCode } from "../api/errors";
 import { explain } from "../format";
 import { useTitle } from "../ui/Bits";
 import { buttonClass } from "../ui/Button";
@@ -9,24 +11,28 @@ import { beginSignOn, finishSignOn, keepTrip, SIGN_ON_PAGE, storedTrip } from ".
 
 export const isSignOnPage = location.pathname === SIGN_ON_PAGE;
 
-/** Anyone can write a link to this page, so what it names must be a place in the console. */
-function ownPlace(place: string): string {
-  const url = new URL(place, location.origin);
-  return url.origin === location.origin ? url.href : "/";
-}
+const isSignedIn = (): Promise<boolean> =>
+  api.GET("/session").then(
+    () => true,
+    (error) => (hasCode(error, "UNAUTHENTICATED") ? false : Promise.reject(error)),
+  );
 
 /** True once there is nowhere further to go. */
 async function travel(): Promise<boolean> {
   const query = new URLSearchParams(location.search);
-  if (!query.has("state") && !query.has("error")) {
-    const next = query.has("tab") ? undefined : ownPlace(query.get("next") ?? "/");
+  if (query.has("state") || query.has("error")) {
+    // The code stays out of the history.
+    history.replaceState(null, "", SIGN_ON_PAGE);
+    await finishSignOn(query);
+  } else {
+    const next = query.has("tab") ? undefined : (query.get("next") ?? "/");
     keepTrip({ next, back: next });
-    location.replace(await beginSignOn());
-    return false;
+    // Any site can open this page, which must not swap a session for whoever the provider knows.
+    if (!(await isSignedIn())) {
+      location.replace(await beginSignOn());
+      return false;
+    }
   }
-  // The code stays out of the history.
-  history.replaceState(null, "", SIGN_ON_PAGE);
-  await finishSignOn(query);
   const { next } = storedTrip();
   if (next) location.replace(next);
   else window.close();

@@ -29,7 +29,7 @@ export function SignOnLink({ user }: { user: User }) {
 
   const { provider, passwords } = options;
   const askToUnlink = async () => {
-    const description = "You will sign in with your password only. You can link the account again later.";
+    const description = "You will sign in with your password only, and other browsers are signed out.";
     if (await confirm({ title: `Unlink from ${provider}?`, description, verb: "Unlink" })) unlink.mutate();
   };
   if (user.sign_on) {

@@ -22,7 +22,12 @@ export const askWhoNextTime = (): void => localStorage.setItem(ASK_AGAIN, "yes")
 
 export const storedTrip = (): Trip => JSON.parse(sessionStorage.getItem(TRIP) ?? '{"next": "/", "back": "/"}');
 
-export const keepTrip = (trip: Trip): void => sessionStorage.setItem(TRIP, JSON.stringify(trip));
+/** Anyone can write a link that names a place. Not even the API is one: the way there would carry the session. */
+const ownPage = (place?: string) => (place === undefined || /^\/(app-sign-in)?([?#]|$)/.test(place) ? place : "/");
+
+export function keepTrip({ next, back }: Trip): void {
+  sessionStorage.setItem(TRIP, JSON.stringify({ next: ownPage(next), back: ownPage(back) }));
+}
 
 /** The provider's page. With an invitation's code, that account is linked to whoever signs in there. */
 export async function beginSignOn(invite = ""): Promise<string> {
