@@ -10,9 +10,10 @@ pub fn with_tag(name: &str) -> String {
 
 /// The registry that has it, with its port.
 pub fn registry(name: &str) -> &str {
+    let is_only_in_a_host = |c: char| matches!(c, '.' | ':' | 'A'..='Z');
     match name.split_once('/') {
         Some(("docker.io", _)) | None => DOCKER_HUB,
-        Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => first,
+        Some((first, _)) if first.contains(is_only_in_a_host) || first == "localhost" => first,
         Some(_) => DOCKER_HUB,
     }
 }
@@ -29,7 +30,7 @@ mod tests {
 
         #[test]
         fn a_port_is_no_tag_and_a_namespace_is_no_registry(
-            host in "|localhost|[a-z]{1,3}(\\.test|:5000|\\.test:443)",
+            host in "|localhost|[a-z]{1,3}(Z|\\.test|:5000|\\.test:443)",
             path in "([a-z]{1,3}/)?[a-z.]{1,4}",
             version in "|:24|:24\\.1-slim|@sha256:0a|:24@sha256:0a",
         ) {
