@@ -68,7 +68,7 @@ lint() {
     step npm run --silent lint
     step npm run --silent typecheck
     step npm run --silent test
-    step cargo clippy --workspace --all-targets --locked -- -D warnings
+    step cargo clippy --workspace --all-targets --features redstone-fuzz/targets --locked -- -D warnings
 }
 
 all() {

@@ -3,6 +3,8 @@
 
 mod account;
 mod door;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod grant;
 mod intercept;
 mod mask;

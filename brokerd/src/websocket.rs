@@ -29,7 +29,7 @@ pub async fn join(
 }
 
 /// Returns only when the host has hung up, or has sent what cannot be read.
-async fn mask_frames(
+pub async fn mask_frames(
     mut from: impl AsyncRead + Unpin,
     to: &mut (impl AsyncWrite + Unpin),
     forms: &Forms,

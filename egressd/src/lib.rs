@@ -4,6 +4,8 @@ mod address;
 mod client_hello;
 mod dialler;
 mod dns;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gate;
 mod head;
 mod ledger;

@@ -16,6 +16,8 @@ mod door;
 mod download;
 mod entrance;
 mod fetch;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gateway;
 mod headers;
 mod http2;

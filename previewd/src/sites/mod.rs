@@ -2,7 +2,7 @@
 //! looked up among the names of one release, whose bytes lie in one file that has no name.
 
 mod body;
-mod conditions;
+pub mod conditions;
 mod copies;
 mod kinds;
 mod pack;

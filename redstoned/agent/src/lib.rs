@@ -18,6 +18,8 @@ mod driver;
 mod edit;
 mod error;
 mod excerpt;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod image;
 mod label;
 mod limits;

@@ -14,6 +14,8 @@ mod client;
 mod error;
 mod explanation;
 mod failure;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod generated;
 mod key;
 mod link;

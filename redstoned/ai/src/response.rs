@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::Response;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use redstone_agent::{Heard, Listener};
 use serde_json::Value;
 use sse_stream::SseByteStream;
@@ -18,7 +18,7 @@ use crate::{Bounds, Code, Error, failure, generated};
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub(crate) async fn read(
-    response: Response<Incoming>,
+    response: Response<impl Body<Data = Bytes> + Unpin>,
     bounds: Bounds,
     decoder: &mut dyn Decoder,
     listener: Listener<'_>,
@@ -78,10 +78,10 @@ pub(crate) async fn read_json(
     without_error(serde_json::from_slice(&body).map_err(|_| Error::malformed())?)
 }
 
-async fn successful(
-    response: Response<Incoming>,
+async fn successful<B: Body<Data = Bytes> + Unpin>(
+    response: Response<B>,
     bounds: Bounds,
-) -> Result<Response<Incoming>, Error> {
+) -> Result<Response<B>, Error> {
     if response.status().is_success() {
         return Ok(response);
     }
@@ -108,7 +108,10 @@ fn stream_error(error: sse_stream::Error) -> Error {
 }
 
 /// The body's bytes, ending in an error at the size cap, after a silence, or if the peer vanishes.
-fn chunks(body: Incoming, bounds: Bounds) -> impl Stream<Item = Result<Bytes, Error>> {
+fn chunks(
+    body: impl Body<Data = Bytes> + Unpin,
+    bounds: Bounds,
+) -> impl Stream<Item = Result<Bytes, Error>> {
     stream::try_unfold((body, 0), move |(mut body, read)| async move {
         let frame =
             timeout(bounds.idle, body.frame()).await.map_err(|_| Error::silent(bounds.idle))?;

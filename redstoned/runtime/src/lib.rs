@@ -9,6 +9,8 @@ mod data;
 mod diagnosis;
 mod doctor;
 mod files_door;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod git;
 mod images;
 mod install;

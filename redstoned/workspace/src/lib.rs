@@ -21,6 +21,8 @@ mod environment;
 mod faults;
 mod folder;
 mod format;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod generated;
 mod hash;
 mod history;

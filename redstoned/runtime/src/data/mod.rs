@@ -17,7 +17,7 @@ mod retention;
 mod sizes;
 mod snapshots;
 mod staged;
-mod tool;
+pub(crate) mod tool;
 mod transfer;
 mod upkeep;
 mod written;

@@ -2,6 +2,8 @@
 
 mod attachments;
 mod bun_lock;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod git_sources;
 pub mod grant;
 mod inputs;

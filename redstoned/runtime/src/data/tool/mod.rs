@@ -1,6 +1,6 @@
 //! Looks inside an app's data through a data tool: a sandbox that runs no project code (T4).
 
-mod door;
+pub(crate) mod door;
 mod idle;
 mod requests;
 mod session;

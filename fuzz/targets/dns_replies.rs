@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes| redstone_egressd::fuzzing::dns_replies(bytes));

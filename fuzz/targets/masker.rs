@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes| redstone_workspace::fuzzing::masker(bytes));
