@@ -21,6 +21,8 @@ where
     let level = log.level.parse().unwrap_or(Level::INFO);
     // Libraries log headers and bodies at their lower levels, and those may hold a key.
     let filter = Targets::new().with_target("redstone", level).with_default(level.min(Level::WARN));
+    // Its warnings quote whatever an MCP client sent.
+    let filter = filter.with_target("rmcp", Level::ERROR);
     let layer = fmt::layer().with_writer(writer).with_ansi(false).log_internal_errors(false);
     let layer = match log.format.as_str() {
         "json" => layer.json().event_format(Line { process, style: Style::Json }).boxed(),
