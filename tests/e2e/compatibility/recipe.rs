@@ -45,17 +45,24 @@ pub fn home_for(model: &ModelServer) -> Redstone {
         .set("ai.api_key", MODEL_KEY)
 }
 
-/// What a command says, without the sentences that a release may reword.
+/// What a command says, without what is not stored: sentences that a release may reword, whether a
+/// preview is awake, and whether this machine's settings allow a host.
 pub fn answer(redstone: &Redstone, command: &str) -> Value {
     let mut answer = redstone.cli(&Vec::from_iter(command.split(' '))).json();
-    match command.split(' ').next() {
-        Some("show") => drop(answer.as_object_mut().unwrap().remove("warnings")),
-        // It depends on the settings, which name this machine.
-        Some("connect") => drop(answer[0].as_object_mut().unwrap().remove("allowed")),
+    let not_stored: &[&str] = match command.split(' ').next() {
+        Some("show" | "ls") => &["warnings", "preview"],
+        Some("connect") => &["allowed"],
         Some("cat") if answer.get("error").is_some() => {
-            answer = json!({"error": {"code": answer["error"]["code"]}});
+            return json!({"error": {"code": answer["error"]["code"]}});
         }
-        _ => {}
+        _ => &[],
+    };
+    let items = match &mut answer {
+        Value::Array(items) => items.as_mut_slice(),
+        one => std::slice::from_mut(one),
+    };
+    for item in items.iter_mut().filter_map(Value::as_object_mut) {
+        item.retain(|name, _| !not_stored.contains(&name.as_str()));
     }
     answer
 }
