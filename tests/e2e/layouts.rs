@@ -240,7 +240,7 @@ fn the_console_has_a_button_for_each_need_and_a_form_for_the_settings() {
     page.wait_for("dialog >> text=\"Allowed\"");
     page.click(&in_dialog("Done"));
 
-    page.wait_for("role=alert >> text=since it needs the variable SHOP_KEY.");
+    page.wait_for("role=alert >> text=It needs the variable SHOP_KEY;");
     page.click(&button("Check its set-up"));
     page.click(&in_dialog("Enter SHOP_KEY"));
     page.fill("dialog [name=value]", "a-long-enough-value");
