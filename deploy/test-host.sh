@@ -117,12 +117,11 @@ make_payload() {
 }
 
 # boot MODE [OPTION...]. The kernel has NVMe built in, so it needs no initramfs.
+# The guest's clock counts its instructions, so its deadlines hold however busy this machine is.
 boot() {
     local options="root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"
-    # On a busy machine the guest can be starved for minutes.
-    options+=" systemd.default_device_timeout_sec=900 systemd.default_timeout_start_sec=900"
-    timeout --foreground 2h qemu-system-x86_64 -nodefaults -display none -nic none \
-        -accel tcg,tb-size=1024 -machine q35 -cpu Nehalem -smp 1 -m 3G \
+    timeout --foreground 3h qemu-system-x86_64 -nodefaults -display none -nic none \
+        -accel tcg,tb-size=1024 -icount shift=0 -machine q35 -cpu Nehalem -smp 1 -m 3G \
         -kernel "$cache/$system/kernel" -append "$options systemd.setenv=MODE=$1" \
         -drive "file=$work/disk,format=raw,if=none,id=system,cache=unsafe" -device nvme,serial=system,drive=system \
         -drive "file=$work/payload.disk,format=raw,if=virtio,readonly=on" -device virtio-rng-pci \

@@ -146,7 +146,7 @@ try_memory_limit() {
 
 try_pid_limit() {
     new_project crowd index.js '{"main": "index.js"}' \
-        <<<'require("node:child_process").execSync(`${"sleep 60 & ".repeat(96)} true`, { stdio: "inherit" });'
+        <<<'require("node:child_process").execSync("sleep 60 & ".repeat(96), { stdio: "inherit" });'
     says 'since the sandbox reached its limit on processes' redstone preview crowd
     redstone rm crowd
 }
@@ -210,20 +210,22 @@ try_podman() {
 
 as_ada() { runuser -u ada -- env XDG_RUNTIME_DIR=/run/user/2000 REDSTONE_HOME=/home/ada/redstone "$@"; }
 
-# The engine shares the guest's network, to reach the registry on its loopback.
 try_rootless() {
     useradd --create-home --uid 2000 ada
     cd /home/ada
     systemctl start user@2000
-    as_ada systemd-run --user --property=Delegate=yes --setenv=DOCKERD_ROOTLESS_ROOTLESSKIT_{NET=host,PORT_DRIVER=none} \
-        --setenv=PATH /usr/share/docker.io/contrib/dockerd-rootless.sh --bridge=none --iptables=false --ip-forward=false
+    as_ada systemd-run --user --property=Delegate=yes --setenv=PATH \
+        /usr/share/docker.io/contrib/dockerd-rootless.sh --bridge=none --iptables=false
     as_ada docker context create rootless --docker host=unix:///run/user/2000/docker.sock
     as_ada docker context use rootless
     eventually says 'name=rootless' as_ada docker info --format '{{.SecurityOptions}}'
+    # It has a loopback of its own.
+    nsenter --net --target "$(cat /run/user/2000/docker.pid)" nginx -c /mnt/nginx.conf
 
     install -d -m 700 -o ada redstone
     sed 's|/etc/redstone/|/mnt/|' /mnt/redstone.toml | as_ada tee redstone/redstone.toml
-    says 'the Docker context "rootless"' as_ada redstone setup
+    as_ada redstone setup
+    says 'docker_socket = "/run/user/2000/docker.sock"' cat redstone/redstone.toml
     as_ada systemd-run --user --setenv=REDSTONE_{HOME,API_PORT=0,PREVIEW_PORT=0} redstone up
     eventually says '"ready": true' as_ada redstone --json status
     as_ada redstone doctor
