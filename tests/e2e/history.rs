@@ -89,7 +89,14 @@ fn a_backup_of_a_running_service_starts_in_a_new_home() {
     let mut new = Redstone::prepare();
     new.ok(&["restore-backup", &file]);
     new.up();
-    for command in [&["ls"][..], &["files", "site"], &["history", "site"]] {
+    let listed = |redstone: &Redstone| {
+        let mut projects = redstone.ok(&["ls"]);
+        // The restored one is still starting.
+        projects[0]["preview"].take();
+        projects
+    };
+    assert_eq!(listed(&new), listed(&old));
+    for command in [&["files", "site"], &["history", "site"]] {
         assert_eq!(new.ok(command), old.ok(command));
     }
     new.ok(&["restore", "site", "launch"]);
