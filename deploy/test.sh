@@ -71,12 +71,17 @@ lint() {
     step cargo clippy --workspace --all-targets --features redstone-fuzz/targets --locked -- -D warnings
 }
 
+# Has the tests run the programs in FOLDER, or a new release build if that is empty.
+use_programs() {
+    [[ $1 ]] || step cargo build --release --locked
+    REDSTONE_TEST_BIN=$(realpath "${1:-${CARGO_TARGET_DIR:-target}/release}")
+    export REDSTONE_TEST_BIN
+}
+
 all() {
     local runner=()
     lint
-    (($#)) || step cargo build --release --locked
-    REDSTONE_TEST_BIN=$(realpath "${1:-${CARGO_TARGET_DIR:-target}/release}")
-    export REDSTONE_TEST_BIN
+    use_programs "${1:-}"
     if ((EUID != 0)); then
         # Only root can give each daemon a uid, so the tests run as root. The builds do not.
         local root=(sudo --preserve-env --set-home env "npm_config_userconfig=$HOME/.npmrc")
@@ -91,16 +96,14 @@ all() {
 
 example() {
     [[ $1 != bench ]] || need_packages nginx:nginx-light wrk:wrk
-    [[ ${BIN:-} ]] || step cargo build --release --locked
-    REDSTONE_TEST_BIN=$(realpath "${BIN:-${CARGO_TARGET_DIR:-target}/release}") \
-        cargo run --locked -p redstone-tests --example "$1" -- "${@:2}"
+    use_programs "${BIN:-}"
+    cargo run --locked -p redstone-tests --example "$1" -- "${@:2}"
 }
 
 # The long run of schemathesis.
 schema() {
-    [[ ${BIN:-} ]] || step cargo build --release --locked
-    REDSTONE_TEST_BIN=$(realpath "${BIN:-${CARGO_TARGET_DIR:-target}/release}") \
-        SCHEMA_EXAMPLES=${SCHEMA_EXAMPLES:-100} cargo test --locked -p redstone-tests --test e2e api_schema -- --nocapture
+    use_programs "${BIN:-}"
+    SCHEMA_EXAMPLES=${SCHEMA_EXAMPLES:-100} cargo test --locked -p redstone-tests --test e2e api_schema -- --nocapture
 }
 
 case ${1:-} in
