@@ -49,6 +49,7 @@ const SCRIPT: &str = "setup; image update; config check; reload; status; doctor;
     run app lint; export app app.zip; preview home; logs home; share create home; \
     share ls home; share list home; share revoke home $share; stop home; ai test; \
     ask app edit; task app; tasks app; ask app fail; ask app wait --detach; cancel app; \
+    retry app --detach; cancel app; \
     secret set app TOKEN; secret ls app; secret bind app TOKEN; secret rm app TOKEN; \
     secret decline app TOKEN; connect add app api.example.com; connect ls app; \
     connect rm app api.example.com; db add app; \
@@ -62,7 +63,11 @@ const SCRIPT: &str = "setup; image update; config check; reload; status; doctor;
     ai models; ai set --provider anthropic --model other --skip-test; ai clear; ai instructions; \
     git connect home $repository; git fetch home; git pull home; git status home; git push home; \
     git resolve home a.txt --keep mine; git disconnect home; \
-    user add ada; user ls; user list; user set ada --projects 3; user reset ada; user rm ada; \
+    user add ada; user ls; user list; user set ada --projects 3; user reset ada; user stop ada; \
+    usage; member add home ada --role viewer; member ls home; member rm home ada; \
+    new gift --starter static; member transfer gift ada; member leave gift; user rm ada; \
+    publish home --access public; team-apps; hosted ls; hosted stop home; hosted start home; \
+    hosted unpublish home; backups; whoami; login http://127.0.0.1:1; logout; \
     token create --valid 1d; token ls; token list; token revoke $token; audit; \
     backup backup.tar; restart egressd; show nothing; no-such-command; down; ls --user admin";
 
@@ -87,6 +92,7 @@ impl Interface {
             Step::call("write_file", json!({"path": "c.txt", "content": "c"})),
             Step::say("Done."),
             Step::fault(Fault::Unauthorized),
+            Step::hang(),
             Step::hang(),
         ]);
         let git = GitServer::start();

@@ -15,3 +15,4 @@ mod recipe;
 mod released;
 mod releases;
 mod stored;
+mod team;

@@ -12,7 +12,7 @@ use redstone_tests::git_server::GitServer;
 use redstone_tests::name_server::NameServer;
 use redstone_tests::{Api, Package, Redstone, Run, Running, Value, host, http, json};
 
-use super::{apps, outside};
+use super::{apps, outside, team};
 
 pub const PASSWORD: &str = "a password for the fixture";
 /// In an ordinary file, where only its pattern gives it away.
@@ -82,6 +82,7 @@ pub fn record(folder: &Path) {
     let notes = add_notes(&redstone, &ada, &model);
     let bobs = as_user("bob").new_site("shop").replace("/projects/", "");
     redstone.ok(&["user", "set", "bob", "--disabled", "true"]);
+    answers["team"] = team::add(&redstone, &model);
     model.assert_finished();
     answers["apps"] = apps::add(&redstone);
     let about_outside = outside::add(&redstone, &git);
@@ -101,7 +102,8 @@ pub fn record(folder: &Path) {
     for task in ids(&redstone.ok(&["tasks", "shop"])) {
         answers["events"][&task] = admin.get(&format!("/tasks/{task}/events")).events().into();
     }
-    for command in questions(&redstone, &["shop", &notes, &bobs]).into_iter().chain(about_outside) {
+    let about_others = about_outside.into_iter().chain(team::COMMANDS.map(String::from));
+    for command in questions(&redstone, &["shop", &notes, &bobs]).into_iter().chain(about_others) {
         answers["commands"][&command] = answer(&redstone, &command);
     }
     answers["audit"] = redstone.ok(&["audit", "-n", "1000"]);

@@ -9,7 +9,7 @@ use redstone_tests::{Api, Redstone, Run, Value, host, http, json};
 
 use super::apps::{self, Origin};
 use super::recipe::{self, CREDENTIAL, PASSWORD, text};
-use super::releases;
+use super::{releases, team};
 
 #[test]
 fn a_home_of_each_release_opens_with_nothing_lost() {
@@ -113,6 +113,9 @@ fn opens_whole(fixture: &Path, origin: Origin) {
     // Release 83539a2 has none.
     if let Some(apps) = recorded.get("apps") {
         apps::hold(&redstone, apps, origin);
+    }
+    if let Some(team) = recorded.get("team") {
+        team::hold(&redstone, team);
     }
 }
 
