@@ -13,7 +13,7 @@ struct Pool {
 impl Pool {
     /// With the project `first`, whose install lets the pool fill.
     fn start(redstone: Redstone) -> Self {
-        let (registry, _) = starter::registry();
+        let (registry, _) = starter::registry("react");
         let redstone = redstone.registry(&registry).set("preview.warm_pool", 1).started();
         redstone.ok(&["new", "first"]);
         redstone.ok(&["run", "first", "install"]);

@@ -1,12 +1,12 @@
-//! A registry on loopback that holds the React starter's packages.
+//! A registry on loopback that holds a starter's packages.
 
 use std::fs;
 use std::path::PathBuf;
 
 use crate::{Registry, Run, Value, host};
 
-pub fn folder() -> PathBuf {
-    host::repository().join("redstoned/starters/react")
+pub fn folder(starter: &str) -> PathBuf {
+    host::repository().join("redstoned/starters").join(starter)
 }
 
 fn fits_this_host(entry: &Value) -> bool {
@@ -18,10 +18,11 @@ fn fits_this_host(entry: &Value) -> bool {
 }
 
 /// Also returns the starter's lockfile with this registry's addresses, as `npm ci` is fastest with.
-pub fn registry() -> (Registry, Value) {
+pub fn registry(starter: &str) -> (Registry, Value) {
     let (registry, cache) = (Registry::start(), host::state().join("tarballs"));
     let mut lock: Value =
-        serde_json::from_slice(&fs::read(folder().join("package-lock.json")).unwrap()).unwrap();
+        serde_json::from_slice(&fs::read(folder(starter).join("package-lock.json")).unwrap())
+            .unwrap();
     let mut wanted = Vec::new();
     for (place, entry) in lock["packages"].as_object_mut().unwrap() {
         let (Some((_, name)), true) =

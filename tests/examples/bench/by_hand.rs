@@ -14,7 +14,51 @@ const HARDENED: &str = "run --network=host --user=60900:60900 --read-only --cap-
     --env=npm_config_audit=false --env=npm_config_fund=false --env=npm_config_update_notifier=false \
     --env=NODE_EXTRA_CA_CERTS=/ca.pem --add-host=registry.test:127.0.0.1";
 
-/// A copy of the React starter in a folder on disk.
+/// A starter, and a registry that has its packages.
+pub struct Starter {
+    pub name: &'static str,
+    pub registry: Registry,
+    /// With that registry's addresses.
+    pub lockfile: Value,
+}
+
+impl Starter {
+    pub fn named(name: &'static str) -> Self {
+        let (registry, lockfile) = starter::registry(name);
+        Self { name, registry, lockfile }
+    }
+
+    /// With the warm pool, which the harness otherwise turns off.
+    pub fn redstone(&self) -> Redstone {
+        Redstone::prepare().registry(&self.registry).set("preview.warm_pool", 1)
+    }
+
+    /// A copy in a folder on disk, with `more` files.
+    pub fn checkout(&self, redstone: &Redstone, more: &[(&str, &str)]) -> Checkout {
+        let scratch = host::scratch();
+        let folder = scratch.path().join("app");
+        Run::of(host::command("cp").arg("-r").arg(starter::folder(self.name)).arg(&folder))
+            .succeeded();
+        std::fs::rename(folder.join("gitignore"), folder.join(".gitignore")).unwrap();
+        let lockfile = self.lockfile.to_string();
+        host::write_files(&folder, &[&[("package-lock.json", lockfile.as_str())], more].concat());
+        Run::of(host::command("chmod").args(["-R", "a+rwX"]).arg(&folder)).succeeded();
+        let options = vec![
+            format!("--volume={}:/work", folder.display()),
+            format!("--volume={}:/ca.pem:ro", self.registry.certificates.ca_file.display()),
+            format!("--env=npm_config_registry={}", self.registry.url()),
+            redstone.settings()["sandbox"]["image"].as_str().unwrap().to_owned(),
+        ];
+        Checkout {
+            folder,
+            engine: redstone.engine.clone(),
+            options,
+            server: None,
+            _scratch: scratch,
+        }
+    }
+}
+
 pub struct Checkout {
     pub folder: PathBuf,
     engine: Arc<Engine>,
@@ -24,30 +68,6 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn new(
-        redstone: &Redstone,
-        registry: &Registry,
-        lockfile: &Value,
-        more: &[(&str, &str)],
-    ) -> Self {
-        let scratch = host::scratch();
-        let folder = scratch.path().join("app");
-        Run::of(host::command("cp").arg("-r").arg(starter::folder()).arg(&folder)).succeeded();
-        std::fs::rename(folder.join("gitignore"), folder.join(".gitignore")).unwrap();
-        host::write_files(
-            &folder,
-            &[&[("package-lock.json", lockfile.to_string().as_str())], more].concat(),
-        );
-        Run::of(host::command("chmod").args(["-R", "a+rwX"]).arg(&folder)).succeeded();
-        let options = vec![
-            format!("--volume={}:/work", folder.display()),
-            format!("--volume={}:/ca.pem:ro", registry.certificates.ca_file.display()),
-            format!("--env=npm_config_registry={}", registry.url()),
-            redstone.settings()["sandbox"]["image"].as_str().unwrap().to_owned(),
-        ];
-        Self { folder, engine: redstone.engine.clone(), options, server: None, _scratch: scratch }
-    }
-
     fn docker(&self, mode: &str, command: &[&str]) -> String {
         let options = HARDENED
             .split_whitespace()

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use redstone_proto::v1::WriteFileRequest;
 use redstone_proto::v1::files_client::FilesClient;
-use redstone_tests::{Browser, Redstone, block_on, http, starter};
+use redstone_tests::{Browser, Redstone, block_on, http};
 
-use crate::by_hand::Checkout;
+use crate::by_hand::{Checkout, Starter};
 use crate::report::{compare, in_turns, milliseconds};
 use crate::starting::load_page_and_entry;
 
@@ -62,11 +62,11 @@ impl HotSocket {
 
 /// The starter with `more` files, served by Redstone and by Vite alone.
 fn side_by_side(more: &[(&str, &str)], measure: impl FnOnce(&Redstone, &str, &Checkout, &str)) {
-    let (registry, lockfile) = starter::registry();
-    let redstone = Redstone::prepare().registry(&registry).started();
+    let starter = Starter::named("react");
+    let redstone = starter.redstone().set("preview.warm_pool", 0).started();
     redstone.ok(&["new", "app"]);
     more.iter().for_each(|(path, content)| redstone.put("app", path, content));
-    let mut checkout = Checkout::new(&redstone, &registry, &lockfile, more);
+    let mut checkout = starter.checkout(&redstone, more);
     checkout.run(&["npm", "ci"]);
     let direct = checkout.serve();
     measure(&redstone, &redstone.preview("app"), &checkout, &direct);
@@ -129,6 +129,6 @@ pub fn page_loads() {
             loaded["ms"].as_f64().unwrap()
         };
         let [ours, baseline] = in_turns(41, [&mut |_| load(url), &mut |_| load(direct)]);
-        compare("Page load of 500 modules in Chromium, ms", &ours, &baseline, "1.1 ×");
+        compare("Page load of 500 modules in Chromium, ms", &ours, &baseline, "1.05 ×");
     });
 }

@@ -7,6 +7,7 @@ use redstone_proto::v1::runtime_client::RuntimeClient;
 use redstone_proto::v1::{CreateProjectRequest, ListProjectsRequest, ProjectRequest};
 use redstone_tests::{Redstone, block_on, http, wait_until};
 
+use crate::host::{daemons_mb, pss_mb};
 use crate::report::{Samples, alone, compare, figure, in_turns, milliseconds};
 
 pub fn serve_tiny_app(redstone: &Redstone, name: &str) -> String {
@@ -51,24 +52,11 @@ pub fn starting_up() {
     };
     let [times] = in_turns(15, [&mut up]);
     alone("`redstone up` to ready, ms", &times, "300");
-    figure("The six idle processes, PSS in MB", daemons_mb(&redstone), "40");
+    figure("The six idle processes, PSS in MB", daemons_mb(&redstone), "45");
 }
 
 fn project(name: &str) -> ProjectRequest {
     ProjectRequest { project: name.into() }
-}
-
-fn pss_mb(pid: u64) -> f64 {
-    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
-    let kib =
-        rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.strip_suffix("kB")).unwrap();
-    kib.trim().parse::<f64>().unwrap() * 1024.0 / 1e6
-}
-
-fn daemons_mb(redstone: &Redstone) -> f64 {
-    let status = redstone.ok(&["status"]);
-    let processes = status["daemons"].as_array().unwrap().iter().chain([&status]);
-    processes.map(|process| pss_mb(process["pid"].as_u64().unwrap())).sum()
 }
 
 fn shims_mb(redstone: &Redstone) -> f64 {

@@ -6,9 +6,14 @@
 
 mod by_hand;
 mod calls;
+mod checks;
 mod editing;
 mod growth;
+mod host;
+mod installs;
 mod load;
+mod many_apps;
+mod many_tasks;
 mod postgres;
 mod projects;
 mod proxy;
@@ -22,9 +27,13 @@ mod waking;
 type Section = (&'static str, fn());
 
 const SECTIONS: &[Section] = &[
-    ("start", starting::previews),
-    ("install", starting::installs),
-    ("build", starting::builds),
+    ("start", starting::react),
+    ("fullstack", starting::fullstack),
+    ("install", installs::first),
+    ("similar", installs::similar),
+    ("add", installs::adding),
+    ("build", checks::builds),
+    ("task", checks::task_ends),
     ("thaw", growth::thawing),
     ("edit", editing::hot_reloads),
     ("page", editing::page_loads),
@@ -37,7 +46,9 @@ const SECTIONS: &[Section] = &[
     ("volumes", volumes::costs),
     ("up", growth::starting_up),
     ("wake", waking::waking),
-    ("asleep", waking::sleeping),
+    ("apps", many_apps::growing),
+    ("tasks", many_tasks::at_once),
+    ("history", many_tasks::in_the_past),
     ("growth", growth::growing),
     ("load", load::one_member_against_another),
 ];

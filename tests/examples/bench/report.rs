@@ -5,6 +5,12 @@ use std::time::Instant;
 #[derive(Default)]
 pub struct Samples(Vec<f64>);
 
+impl FromIterator<f64> for Samples {
+    fn from_iter<I: IntoIterator<Item = f64>>(samples: I) -> Self {
+        Self(Vec::from_iter(samples))
+    }
+}
+
 impl Samples {
     pub fn push(&mut self, sample: f64) {
         self.0.push(sample);
@@ -30,6 +36,12 @@ pub fn milliseconds(work: impl FnOnce()) -> f64 {
     let began = Instant::now();
     work();
     began.elapsed().as_secs_f64() * 1000.0
+}
+
+/// The same, once the host is idle.
+pub fn when_idle(work: impl FnOnce()) -> f64 {
+    crate::host::settle();
+    milliseconds(work)
 }
 
 /// Runs each contender once a round, after one round that warms caches and is not counted. Every

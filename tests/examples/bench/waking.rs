@@ -1,9 +1,9 @@
-//! How long the first request to a sleeping published app waits, and what sleeping apps cost.
+//! How long the first request to a sleeping published app waits.
 
 use redstone_tests::{Redstone, http, wait_until};
 
 use crate::by_hand::Server;
-use crate::report::{compare, figure, in_turns, milliseconds};
+use crate::report::{compare, in_turns, when_idle};
 
 const ROUNDS: usize = 11;
 const FILES: [(&str, &str); 2] = [
@@ -25,13 +25,13 @@ pub fn waking() {
         [
             &mut |_| {
                 asleep();
-                let time = milliseconds(|| assert_eq!(http::get(&url).text(), "up"));
+                let time = when_idle(|| assert_eq!(http::get(&url).text(), "up"));
                 asleep();
                 time
             },
             &mut |_| {
                 let (server, mut container) = (Server::new(&redstone, &FILES), String::new());
-                let time = milliseconds(|| container = server.start());
+                let time = when_idle(|| container = server.start());
                 redstone.engine.docker(&["rm", "--force", &container]);
                 time
             },
@@ -41,16 +41,6 @@ pub fn waking() {
         "A sleeping app's first answer, and `docker run node server.js`, ms",
         &ours,
         &baseline,
-        "1.2 ×",
+        "0.5 ×",
     );
-}
-
-pub fn sleeping() {
-    let redstone = Redstone::prepare().set("apps.sleep_after_s", 1).started();
-    let urls = Vec::from_iter((0..100).map(|number| publish(&redstone, &format!("app{number}"))));
-    redstone.assert_no_leftovers(0);
-    figure("Sandboxes of 100 sleeping apps", redstone.containers().len() as f64, "0");
-    let memory = redstone.process_status("redstoned", "VmRSS") as f64 / 1024.0;
-    figure("redstoned's memory with them, MiB", memory, "");
-    assert_eq!(http::get(&urls[0]).text(), "up");
 }

@@ -72,7 +72,8 @@ pub struct Work {
 
 impl Work {
     pub fn start(kills: u32) -> Self {
-        let (registry, model) = (starter::registry().0, ModelServer::start(Protocol::Chat, ""));
+        let (registry, model) =
+            (starter::registry("react").0, ModelServer::start(Protocol::Chat, ""));
         // An interrupted task leaves its steps to the next, so any place in the script must do.
         model.script((0..kills * 20 + 200).flat_map(|n| {
             let edit = json!({"path": "value.txt", "content": n.to_string()});
