@@ -48,7 +48,7 @@ async fn serve(context: Context<RedstonedSettings>) -> Result<()> {
         service.schedule_backups(folder);
     }
     let tcp = context.tcp_listener(Listener::ApiTcp)?;
-    let rpcs = grpc::public(&service)?;
+    let rpcs = grpc::public(&service);
     let wind_down = async {
         context.shutdown.cancelled().await;
         service.shutdown().await;

@@ -2,6 +2,7 @@
 
 mod app_owner;
 mod preview_owner;
+mod reflection;
 
 use std::convert::identity;
 
@@ -10,7 +11,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use redstone_common::error::CODE_TRAILER;
 use redstone_common::{Code, Error, Result, rpc};
-use redstone_proto::{V1_DESCRIPTORS, v1};
+use redstone_proto::v1;
 use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -22,24 +23,12 @@ use crate::service::Service;
 use crate::streams::Events;
 use crate::tasks::images;
 
-/// A question to reflection, which only names a file or a symbol.
-const QUESTION_BYTES: usize = 4096;
-
 #[derive(Clone)]
 struct Grpc(Api);
 
-pub fn public(service: &Service) -> Result<Routes> {
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(V1_DESCRIPTORS)
-    };
-    let broken = |cause| Error::internal("describe the API", cause);
-    let v1 = reflection().build_v1().map_err(broken)?;
-    let v1alpha = reflection().build_v1alpha().map_err(broken)?;
-    let routes = services(Grpc(Api { service: service.clone() }))
-        .add_service(v1.max_decoding_message_size(QUESTION_BYTES))
-        .add_service(v1alpha.max_decoding_message_size(QUESTION_BYTES));
-    Ok(routes.into_axum_router().layer(axum::middleware::map_response(with_our_code)).into())
+pub fn public(service: &Service) -> Routes {
+    let routes = services(Grpc(Api { service: service.clone() })).into_axum_router();
+    reflection::add_to(routes).layer(axum::middleware::map_response(with_our_code)).into()
 }
 
 /// tonic answers by itself when a request cannot reach a handler.

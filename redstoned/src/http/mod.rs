@@ -19,7 +19,7 @@ mod state;
 use std::sync::Arc;
 
 use axum::extract::{Path, Request, State};
-use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, get, on};
@@ -82,20 +82,27 @@ pub async fn serve(
         })
         .method_not_allowed_fallback(async || {
             refuse(Code::MethodNotAllowed, "this route does not take that method")
-        })
+        });
+    // Around the whole, since a router keeps a copy of a layer for each method of each route.
+    let router = Router::new()
+        .fallback_service(router.with_state(http.clone()))
         .layer(from_fn_with_state((http.clone(), rpcs), grpc::divert))
-        .layer(from_fn_with_state(http.clone(), guard))
-        .with_state(http);
+        .layer(from_fn_with_state(http, guard));
     listener::serve(tcp, router, settings, shutdown).await
 }
 
 /// Every request comes through here first, and every answer last.
 async fn guard(State(http): State<Http>, request: Request, next: Next) -> Response {
-    let id = request_id::from_headers(request.headers());
+    let (id, is_head) =
+        (request_id::from_headers(request.headers()), request.method() == Method::HEAD);
     let mut response = match http.site.admit(request.headers(), request.uri().path() == HEALTH) {
         Ok(()) => request_id::scope(id.clone(), for_client(&http, request, next)).await,
         Err(error) => reply::failure(error),
     };
+    // A route drops its own, but a refusal comes from none.
+    if is_head {
+        *response.body_mut() = Default::default();
+    }
     let headers = response.headers_mut();
     for (name, value) in HEADERS {
         headers.entry(HeaderName::from_static(name)).or_insert(HeaderValue::from_static(value));
