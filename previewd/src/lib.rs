@@ -34,6 +34,7 @@ mod published;
 mod redirects;
 mod reporter;
 mod reserved;
+mod route_table;
 mod routes;
 mod secret_files;
 mod service;
@@ -69,7 +70,8 @@ pub fn main() -> std::process::ExitCode {
         let listener = context.tcp_listener(Listener::PreviewTcp)?;
         let has_plain = context.settings.preview.http_port != 0;
         let plain = has_plain.then(|| context.tcp_listener(Listener::PlainHttp)).transpose()?;
-        let previews = Routes::new(PreviewsServer::new(previewd.clone()));
+        let previews = PreviewsServer::new(previewd.clone());
+        let previews = Routes::new(previews.max_decoding_message_size(route_table::MOST_BYTES));
         let control = context.serve_rpc(previews.add_service(AppsServer::new(previewd.clone())));
         let threads = context.cores.min(MOST_WORKERS);
         let browsers = previewd.serve(listener, plain, threads, context.shutdown.clone());

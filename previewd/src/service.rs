@@ -9,8 +9,8 @@ use redstone_proto::previewd::apps_server::Apps;
 use redstone_proto::previewd::previews_server::Previews;
 use redstone_proto::previewd::{
     ActivityList, ActivityRequest, DomainTable, DrainRequest, DrainResponse, FetchRequest,
-    FetchResponse, LoadSiteResponse, RouteTable, SetDomainsResponse, SiteRequest, TrafficList,
-    TrafficRequest,
+    FetchResponse, LoadSiteResponse, RouteTable, RoutesSet, SetDomainsResponse, SiteRequest,
+    TrafficList, TrafficRequest,
 };
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -76,19 +76,15 @@ impl Previewd {
 
 #[tonic::async_trait]
 impl Previews for Previewd {
-    async fn set_routes(
-        &self,
-        table: Request<RouteTable>,
-    ) -> tonic::Result<Response<ActivityList>> {
-        self.0.routes.replace(table.into_inner(), &self.0.limits)?;
-        Ok(self.0.routes.activity().into())
+    async fn set_routes(&self, table: Request<RouteTable>) -> tonic::Result<Response<RoutesSet>> {
+        Ok(self.0.routes.set(table.into_inner(), &self.0.limits)?.into())
     }
 
     async fn get_activity(
         &self,
-        _: Request<ActivityRequest>,
+        request: Request<ActivityRequest>,
     ) -> tonic::Result<Response<ActivityList>> {
-        Ok(self.0.routes.activity().into())
+        Ok(self.0.routes.activity(&request.get_ref().preview_ids).into())
     }
 
     async fn fetch(

@@ -41,6 +41,7 @@ impl Redstoned {
         RouteTable {
             version: self.version.fetch_add(1, Relaxed),
             routes: self.routes.lock().unwrap().clone(),
+            ..Default::default()
         }
     }
 
@@ -177,12 +178,14 @@ impl Fixture {
     pub async fn publish(&self, preview: &Preview, route: Option<Route>) -> ActivityList {
         self.redstoned.routes.lock().unwrap().retain(|old| old.preview_id != preview.id.as_str());
         self.redstoned.routes.lock().unwrap().extend(route);
-        self.previewd.set_routes(Request::new(self.redstoned.table())).await.unwrap().into_inner()
+        self.previewd.set_routes(Request::new(self.redstoned.table())).await.unwrap();
+        self.previewd.get_activity(Request::new(Default::default())).await.unwrap().into_inner()
     }
 
     pub async fn activity(&self, preview: &Preview) -> Activity {
-        let all = self.previewd.get_activity(Request::new(ActivityRequest {})).await.unwrap();
-        all.get_ref().previews[preview.id.as_str()]
+        let request = ActivityRequest { preview_ids: vec![preview.id.to_string()] };
+        self.previewd.get_activity(Request::new(request)).await.unwrap().get_ref().previews
+            [preview.id.as_str()]
     }
 
     pub async fn until_open(&self, preview: &Preview, count: u32) {

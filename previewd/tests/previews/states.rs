@@ -109,6 +109,35 @@ async fn after_a_restart_requests_wait_for_the_routes_and_the_doors_come_back() 
 }
 
 #[tokio::test]
+async fn changes_apply_only_to_a_table_that_they_follow_and_leave_the_other_routes_alone() {
+    let fixture = Fixture::start(|_| {}).await;
+    let ((kept, sandbox), other) = (fixture.running().await, fixture.unrouted());
+    let _app = sandbox.serve(|_| reply(200, "", "fine"));
+    let RouteTable { version, mut routes, .. } = fixture.redstoned.table();
+    let sharing = Route { preview_id: other.id.to_string(), ..routes.remove(0) };
+    let failed = Route { state: RouteState::Failed.into(), sandbox_id: None, ..sharing.clone() };
+    let change = async |since: u64, version: u64, routes: &[&Route], removed: &[&Preview]| {
+        let routes = routes.iter().copied().cloned().collect();
+        let removed = removed.iter().map(|preview| preview.id.to_string()).collect();
+        let changes = RouteTable { version, since: Some(since), routes, removed };
+        let set = fixture.previewd.set_routes(Request::new(changes)).await;
+        set.map(|set| set.get_ref().needs_all).map_err(|refusal| refusal.code())
+    };
+
+    assert_eq!(change(version + 1, version + 2, &[&failed], &[&kept]).await, Ok(true));
+    assert_eq!(change(0, version + 2, &[&sharing], &[]).await, Err(Code::InvalidArgument));
+    other.get("/").await.assert_page(404, "gone");
+    assert_eq!(change(0, version + 2, &[&failed], &[]).await, Ok(false));
+    // It was overtaken on its way.
+    assert_eq!(change(0, version + 1, &[], &[&kept, &other]).await, Ok(false));
+    other.get("/").await.assert_page(502, "crashed");
+    assert_eq!(kept.get("/").await.body, "fine");
+
+    assert_eq!(change(version + 2, version + 3, &[&sharing], &[&kept]).await, Ok(false));
+    kept.get("/").await.assert_page(404, "gone");
+}
+
+#[tokio::test]
 async fn a_bad_table_changes_nothing_and_a_lost_door_costs_only_its_own_preview() {
     let fixture = Fixture::start(|_| {}).await;
     let (preview, sandbox) = fixture.running().await;
@@ -123,7 +152,8 @@ async fn a_bad_table_changes_nothing_and_a_lost_door_costs_only_its_own_preview(
         Route { state: 9, ..other.clone() },
         Route { sandbox_id: None, ..good.clone() },
     ] {
-        let table = RouteTable { version: u64::MAX, routes: vec![good.clone(), bad] };
+        let routes = vec![good.clone(), bad];
+        let table = RouteTable { version: u64::MAX, routes, ..Default::default() };
         let refusal = fixture.previewd.set_routes(Request::new(table)).await.unwrap_err();
         assert_eq!(refusal.code(), Code::InvalidArgument);
     }

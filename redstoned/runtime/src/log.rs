@@ -64,6 +64,10 @@ impl Log {
         (kept.all().collect(), feed)
     }
 
+    pub fn followers(&self) -> usize {
+        lock(&self.kept).feed.as_ref().map_or(0, broadcast::Sender::receiver_count)
+    }
+
     /// The last lines of output since the last step.
     pub fn tail(&self) -> String {
         let mut output = Vec::new();

@@ -309,7 +309,7 @@ impl Runtime {
     }
 
     pub fn routes(&self) -> RouteTable {
-        self.services.routes.table()
+        self.services.routes.table().whole()
     }
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {

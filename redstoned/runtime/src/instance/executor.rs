@@ -87,9 +87,7 @@ impl Executor {
                 }
                 Report::Synced
             }
-            Step::Publish => Report::Published(self.services.routes.publish().await.map(|all| {
-                all.get(self.handle.id.as_str()).is_some_and(|activity| activity.open == 0)
-            })),
+            Step::Publish => Report::Published(self.publish().await),
             Step::Plan(occasion, mut basis) => {
                 let lease = self.server.as_ref().and_then(|server| server.data.clone());
                 let recalled = async move { lease?.recalled().map(Some).await };
@@ -130,6 +128,14 @@ impl Executor {
                 Report::Closed
             }
         }
+    }
+
+    /// Says whether nobody is connected. It asks only once previewd has the route's new state, so
+    /// no request slips in ahead of a freeze.
+    async fn publish(&self) -> Result<bool> {
+        let (routes, id) = (&self.services.routes, &self.handle.id);
+        routes.publish().await?;
+        Ok(routes.activities(&[id]).await?.get(id.as_str()).is_some_and(|seen| seen.open == 0))
     }
 
     async fn unless_it_exits(&self, work: impl Future<Output = Report>) -> Report {

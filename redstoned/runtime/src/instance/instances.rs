@@ -102,7 +102,7 @@ impl Instances {
         let id = spare.as_ref().map_or_else(PreviewId::random, |spare| spare.id.clone());
         let started = spare.as_ref().map(|spare| &spare.started);
         let saved = record::save(&services.db, &project, &id, started).await;
-        saved.inspect_err(|_| services.routes.set(&id, None))?;
+        saved.inspect_err(|_| services.routes.table().set(&id, None))?;
         let adoptee = spare.map(|Spare { started, server, .. }| (Origin::Spare(started), server));
         Ok(shell::spawn(
             &self.data,
@@ -194,11 +194,13 @@ impl Instances {
     async fn tick(&self) {
         let routes = &self.services.routes;
         loop {
+            if !routes.table().is_published() {
+                let _ = routes.publish().await;
+            }
             let live = self.roster.live();
-            let activities = match (routes.is_published(), live.is_empty()) {
-                (true, true) => Ok(Activities::new()),
-                (true, false) => routes.activities().await,
-                (false, _) => routes.publish().await,
+            let activities = match live.is_empty() {
+                true => Ok(Activities::new()),
+                false => routes.activities(&Vec::from_iter(live.iter().map(|it| &it.id))).await,
             };
             // Without previewd's word a preview counts as in use, but it still ages.
             let activities = activities.unwrap_or_default();

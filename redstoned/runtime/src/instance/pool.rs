@@ -116,7 +116,7 @@ impl Pool {
         let migrated = recipe.migration.map(|migration| migration.digest);
         let given = self.data.give_spare(&spare.volume.1, project.id(), migrated).await;
         if !matches!(given, Ok(true)) {
-            self.services.routes.set(&spare.id, None);
+            self.services.routes.table().set(&spare.id, None);
         }
         Ok(given?.then_some(spare))
     }
@@ -125,7 +125,7 @@ impl Pool {
     pub fn discard(&self, unfit: impl FnMut(&mut Spare) -> bool) -> usize {
         let mut spares = lock(&self.spares);
         for spare in spares.extract_if(.., unfit) {
-            self.services.routes.set(&spare.id, None);
+            self.services.routes.table().set(&spare.id, None);
         }
         spares.len()
     }
@@ -163,7 +163,7 @@ impl Pool {
             }
             let id = PreviewId::random();
             let warmed = self.warm(starter, &reading, &id).await;
-            match warmed.inspect_err(|_| self.services.routes.set(&id, None)) {
+            match warmed.inspect_err(|_| self.services.routes.table().set(&id, None)) {
                 Ok(spare) => {
                     lock(&self.spares).extend(spare);
                     pause = ROUND;
@@ -200,7 +200,7 @@ impl Pool {
         let sandbox = self.services.create_sandbox(kind, recipe.layer.as_ref()).await?;
         let started = Started { sandbox: sandbox.id.clone(), recipe, at_ms: redstone_store::now() };
         let (listener, routes) = (Door::Files.bind(&sandbox.id)?, &self.services.routes);
-        routes.set(id, Some((RouteState::Starting, Some(&sandbox.id))));
+        routes.table().set(id, Some((RouteState::Starting, Some(&sandbox.id))));
         tokio::try_join!(sandbox.start(), routes.publish())?;
 
         let failed = |why| Err(Error::new(Code::PreviewFailed, why));

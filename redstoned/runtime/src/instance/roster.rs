@@ -65,8 +65,9 @@ impl Roster {
 
     /// One that nobody has open goes before one that somebody has.
     pub async fn evict_one(&self, routes: &Routes) -> Result<()> {
-        let activities = routes.activities().await?;
         let candidates = self.matching(|handle| handle.status.borrow().is_evictable);
+        let activities =
+            routes.activities(&Vec::from_iter(candidates.iter().map(|it| &it.id))).await?;
         let unused = candidates.iter().max_by_key(|handle| {
             let seen = activities.get(handle.id.as_str())?;
             Some((seen.open == 0, handle.status.borrow().unused_for(seen.quiet_ms)))

@@ -144,7 +144,7 @@ impl Shell {
     /// previewd hears of the route at the next publication.
     fn show(&self, is_used: bool) {
         let phase = self.instance.phase();
-        self.services.routes.set(&self.handle.id, phase.route());
+        self.services.routes.table().set(&self.handle.id, phase.route());
         let last_used = if is_used { Instant::now() } else { self.status.borrow().last_used };
         self.status.send_replace(Status {
             state: phase.state(),

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use crate::routes::FileLists;
 use crate::services::Services;
 
-/// What the lists of all live previews may take of the 4 MiB that a route table can have.
+/// What the lists of all live previews may take of the route table.
 const ALL_LISTS_BYTES: usize = 3 << 20;
 /// What a path costs on the wire besides its text.
 const PATH_OVERHEAD: usize = 3;
@@ -75,7 +75,8 @@ impl WithheldFiles {
             secret.extend(overrides.secret);
             lists(&secret, &overrides.source, project.tree()?.keys(), bytes)
         });
-        self.services.routes.set_lists(preview, lists.await?);
+        let lists = lists.await?;
+        self.services.routes.table().set_lists(preview, lists);
         Ok(())
     }
 }

@@ -208,7 +208,7 @@ impl App {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state();
         let changed = change(&mut state);
-        self.services.routes.set_app(&self.route, Some(state.route(&self.project)));
+        self.services.routes.table().set_app(&self.route, Some(state.route(&self.project)));
         changed
     }
 }

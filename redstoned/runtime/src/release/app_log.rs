@@ -7,7 +7,7 @@ use redstone_common::{Result, blocking, lock};
 use redstone_workspace::Masker;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{OnceCell, broadcast};
+use tokio::sync::broadcast;
 
 use crate::log::Log;
 use crate::outcome::Event;
@@ -16,12 +16,18 @@ use crate::services::Services;
 pub struct AppLog {
     services: Arc<Services>,
     project: ProjectId,
-    /// Read on first need, so that an app that sleeps costs no memory for it.
-    log: OnceCell<Arc<Log>>,
+    /// In memory only while it is used, so that an app that sleeps costs nothing for it.
+    loaded: Mutex<Option<Loaded>>,
+    /// Held to load, to store and to let go.
+    turn: tokio::sync::Mutex<()>,
+}
+
+struct Loaded {
+    log: Arc<Log>,
     /// What has come since it was last stored.
-    unsaved: Mutex<Option<broadcast::Receiver<Event>>>,
+    unsaved: broadcast::Receiver<Event>,
     /// Knows the secrets that the last server was given.
-    masker: Mutex<Option<Masker>>,
+    masker: Option<Masker>,
 }
 
 /// An element of `app_logs.events`.
@@ -36,33 +42,34 @@ enum Stored {
 
 impl AppLog {
     pub fn new(services: Arc<Services>, project: ProjectId) -> Self {
-        Self {
-            services,
-            project,
-            log: OnceCell::new(),
-            unsaved: Mutex::default(),
-            masker: Mutex::default(),
-        }
+        Self { services, project, loaded: Mutex::default(), turn: Default::default() }
     }
 
     pub async fn open(&self) -> Result<Arc<Log>> {
-        self.log.get_or_try_init(|| self.load()).await.cloned()
+        let _turn = self.turn.lock().await;
+        if let Some(loaded) = &*lock(&self.loaded) {
+            return Ok(loaded.log.clone());
+        }
+        let log = Arc::new(self.load().await?);
+        *lock(&self.loaded) =
+            Some(Loaded { unsaved: log.follow().1, log: log.clone(), masker: None });
+        Ok(log)
     }
 
     /// For a server that is about to write to it.
     pub async fn open_for_server(&self) -> Result<Arc<Log>> {
         let project = self.services.project(&self.project).await?;
-        let masker = blocking(move || project.masker()).await?;
-        *lock(&self.masker) = Some(masker);
-        self.open().await
+        let (masker, log) = (blocking(move || project.masker()).await?, self.open().await?);
+        if let Some(loaded) = &mut *lock(&self.loaded) {
+            loaded.masker = Some(masker);
+        }
+        Ok(log)
     }
 
     /// Call this when a secret has changed and its server has ended, since no later masker knows
     /// the old value.
     pub fn mask_in_place(&self) {
-        let (Some(log), Some(masker)) = (self.log.get(), lock(&self.masker).clone()) else {
-            return;
-        };
+        let Some(Loaded { log, masker: Some(masker), .. }) = &*lock(&self.loaded) else { return };
         let lines = |bytes: Vec<u8>, event: fn(Vec<u8>) -> Event| {
             let text = masker.mask(&String::from_utf8_lossy(&bytes)).text;
             Vec::from_iter(text.split_inclusive('\n').map(|line| event(line.into())))
@@ -83,7 +90,7 @@ impl AppLog {
         }
     }
 
-    async fn load(&self) -> Result<Arc<Log>> {
+    async fn load(&self) -> Result<Log> {
         let (sql, project) =
             ("SELECT events FROM app_logs WHERE project_id = ?", self.project.to_string());
         let read =
@@ -98,18 +105,32 @@ impl AppLog {
                 Stored::Stderr(text) => push_lines(&log, &text, Event::Stderr),
             }
         }
-        *lock(&self.unsaved) = Some(log.follow().1);
-        Ok(Arc::new(log))
+        Ok(log)
+    }
+
+    /// Stores what is new, and lets go of a log that has nothing new and that nobody has open.
+    pub async fn save(&self) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        let ((events, news), masker) = {
+            let mut loaded = lock(&self.loaded);
+            loaded.take_if(|it| {
+                Arc::strong_count(&it.log) == 1 && it.log.followers() == 1 && it.unsaved.is_empty()
+            });
+            let Some(loaded) = loaded.as_ref().filter(|it| !it.unsaved.is_empty()) else {
+                return Ok(());
+            };
+            (loaded.log.follow(), loaded.masker.clone())
+        };
+        self.store(events, masker).await?;
+        if let Some(loaded) = &mut *lock(&self.loaded) {
+            loaded.unsaved = news;
+        }
+        Ok(())
     }
 
     /// It is masked as it is stored, since a secret that is changed later is no longer known.
-    pub async fn save(&self) -> Result<()> {
-        let has_news = lock(&self.unsaved).as_ref().is_some_and(|news| !news.is_empty());
-        let Some(log) = self.log.get().filter(|_| has_news) else { return Ok(()) };
-        let (events, news) = log.follow();
-        *lock(&self.unsaved) = Some(news);
+    async fn store(&self, events: Vec<Event>, of_its_server: Option<Masker>) -> Result<()> {
         let project = self.services.project(&self.project).await?;
-        let of_its_server = lock(&self.masker).clone();
         let json = blocking(move || {
             let masker = of_its_server.map_or_else(|| project.masker(), Ok)?;
             let mask = |bytes: &[u8]| masker.mask(&String::from_utf8_lossy(bytes)).text;

@@ -30,6 +30,7 @@ pub struct Apps {
     /// Names that are about to be served.
     pub(super) reserved: Arc<Mutex<HashMap<AppName, ProjectId>>>,
     apps: Arc<Mutex<HashMap<ProjectId, Arc<App>>>>,
+    by_route: Arc<Mutex<HashMap<PreviewId, ProjectId>>>,
     is_handed_over: Arc<AtomicBool>,
 }
 
@@ -52,6 +53,7 @@ impl Apps {
             slots: Arc::new(Semaphore::new(services.settings.apps.max_awake as usize)),
             reserved: Arc::default(),
             apps: Arc::default(),
+            by_route: Arc::default(),
             is_handed_over: Arc::default(),
             services,
             instances,
@@ -72,6 +74,7 @@ impl Apps {
         if let Err(error) = app.reload_marks().await {
             tracing::warn!(%project, %error, "cannot read which files of an app are secret");
         }
+        lock(&self.by_route).insert(app.route.clone(), project.clone());
         let app = lock(&self.apps).entry(project).or_insert_with(|| Arc::new(app)).clone();
         app.update(|_| ());
         Ok(app)
@@ -93,7 +96,9 @@ impl Apps {
     }
 
     pub(super) fn remove(&self, project: &ProjectId) -> Option<Arc<App>> {
-        lock(&self.apps).remove(project)
+        let app = lock(&self.apps).remove(project)?;
+        lock(&self.by_route).remove(&app.route);
+        Some(app)
     }
 
     pub(super) fn all(&self) -> Vec<Arc<App>> {
@@ -101,7 +106,8 @@ impl Apps {
     }
 
     pub(super) fn by_route(&self, route: &PreviewId) -> Option<Arc<App>> {
-        lock(&self.apps).values().find(|app| app.route == *route).cloned()
+        let project = lock(&self.by_route).get(route)?.clone();
+        self.get(&project)
     }
 
     pub fn url(&self, name: &AppName) -> String {
@@ -213,7 +219,7 @@ impl Apps {
     pub(crate) async fn publish_secret_marks(&self, project: &ProjectId) -> Result<()> {
         let Some(app) = self.get(project) else { return Ok(()) };
         app.reload_marks().await?;
-        self.services.routes.publish().await.map(drop)
+        self.services.routes.publish().await
     }
 
     /// Fails once the servers have been left to the next redstoned.

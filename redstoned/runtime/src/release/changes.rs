@@ -266,7 +266,7 @@ impl Apps {
                 // Its `APP_URL` has changed.
                 apps.put_to_sleep(&app).await;
             }
-            apps.services.routes.publish().await.map(drop)
+            apps.services.routes.publish().await
         })
         .await
     }

@@ -96,6 +96,9 @@ impl Apps {
 
     /// When all are taken, the published app that has been unused for longest sleeps.
     async fn take_slot(&self) -> Result<OwnedSemaphorePermit> {
+        if let Ok(slot) = self.slots.clone().try_acquire_owned() {
+            return Ok(slot);
+        }
         let mut others = self.all();
         others.retain(|app| {
             let state = app.state();
@@ -137,7 +140,7 @@ impl Apps {
     pub(super) async fn stop_server(&self, app: &App) {
         let handle = app.state().server.as_ref().map(|server| server.handle.clone());
         let Some(handle) = handle.filter(|_| self.check_in_charge().is_ok()) else { return };
-        let sandbox = self.services.routes.sandbox_of(&app.route);
+        let sandbox = self.services.routes.table().sandbox_of(&app.route);
         handle.end(Request::Stop).await;
         app.update(|state| (state.server, state.stray) = (None, sandbox));
         if self.ensure_no_writer(app).await.is_err() {

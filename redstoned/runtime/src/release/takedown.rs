@@ -61,7 +61,7 @@ impl Apps {
         app.update(|state| (state.record.is_online, state.record.undo) = (false, None));
         let _ = self.services.routes.publish().await;
         self.stop_server(&app).await;
-        self.services.routes.set_app(&app.route, None);
+        self.services.routes.table().set_app(&app.route, None);
         let id = project.clone();
         // If this fails, they go with the project's row.
         let _ = self.services.db.call(move |db| records::remove_releases(db, &id)).await;

@@ -65,7 +65,7 @@ impl Apps {
             let apps = self.all();
             let activities = match apps.is_empty() {
                 true => Activities::new(),
-                false => self.services.routes.activities().await.unwrap_or_default(),
+                false => self.services.routes.activities(&[]).await.unwrap_or_default(),
             };
             for app in apps {
                 let activity = activities.get(app.route.as_str());

@@ -28,8 +28,8 @@ impl Route {
 
     /// Returns once previewd listens at the doors of both.
     pub async fn publish(&self, server: &SandboxId, browser: Option<&SandboxId>) -> Result<()> {
-        self.services.routes.set_trial(&self.id, server, browser);
-        self.services.routes.publish().await.map(drop)
+        self.services.routes.table().set_trial(&self.id, server, browser);
+        self.services.routes.publish().await
     }
 
     /// The head of the answer for `/`.
@@ -40,6 +40,6 @@ impl Route {
 
 impl Drop for Route {
     fn drop(&mut self) {
-        self.services.routes.set(&self.id, None);
+        self.services.routes.table().set(&self.id, None);
     }
 }
