@@ -42,8 +42,10 @@ metrics! {
     TaskCost: counter task_cost_total {key} "What ended tasks cost, on the server's key or on callers' own.";
     Tasks: counter tasks_total {status} "Agent tasks that have ended.";
     Trials: gauge trials_running "Instances of apps that run for the agent.";
+    Standbys: gauge standbys "Checks and installs for which sandboxes stand by, or are about to.";
+    EarlyChecks: counter early_checks_total {stage} "Checks that were started while a model wrote, and those of them that were used.";
     Sandboxes: counter sandboxes_total {operation} "Sandboxes that the engine was asked for.";
-    Jobs: counter sandbox_exits_total {outcome} "Ended jobs: passed, failed, timed_out or out_of_memory.";
+    Jobs: counter sandbox_exits_total {outcome} "Ended jobs: passed, failed, cancelled, timed_out or out_of_memory.";
     Volumes: gauge volumes_attached "Data volumes that sandboxes have.";
     DataSnapshots: counter data_snapshots_total "Snapshots that were taken of data volumes.";
     WritersStopped: counter data_writers_stopped_total {reason} "Sandboxes that were stopped for volume_full or disk_full.";

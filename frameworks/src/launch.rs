@@ -23,7 +23,11 @@ pub struct Launch {
     pub max_layer_files: u64,
     /// `data.size_mb`.
     pub max_data_bytes: u64,
-    /// The shim ends itself after this, in case no daemon is left to do it.
+    /// Its job is yet to come, so there is time to prepare.
+    #[serde(default)]
+    pub is_standby: bool,
+    /// The shim ends itself after this, in case no daemon is left to do it. In a standby it counts
+    /// from the job.
     pub lifetime_s: u32,
 }
 
@@ -40,6 +44,8 @@ pub enum Dependencies {
 pub struct Places {
     pub project: PathBuf,
     pub layer: PathBuf,
+    /// For a sealer alone: the layer that its install starts from.
+    pub parent_layer: Option<PathBuf>,
     pub temp: PathBuf,
     /// The shim, its loader and the certificates to trust.
     pub support_files: PathBuf,

@@ -9,6 +9,7 @@ mod commands;
 mod launch;
 pub mod postgres;
 pub mod probe;
+pub mod standby;
 mod start_script;
 mod table;
 

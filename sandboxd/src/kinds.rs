@@ -4,7 +4,7 @@ use redstone_common::config::SandboxdSettings;
 use redstone_common::doors::Door;
 use redstone_common::images::ImageRole;
 use redstone_frameworks::browser::TRIALS_FOR_EACH_JOB;
-use redstone_frameworks::{Framework, Operation, probe};
+use redstone_frameworks::{Framework, Operation, probe, standby};
 
 const MIB: u64 = 1024 * 1024;
 /// How long a sealer outlives its install's limit, to make its copy.
@@ -245,7 +245,8 @@ const SCRATCH: Mounts = Mounts {
 
 /// Twice what the settings call for, since sandboxes that await their removal count too.
 pub fn max_sandboxes(settings: &SandboxdSettings) -> usize {
-    let (jobs_and_sealers, probes) = (2 * settings.sandbox.max_jobs, 2);
+    let jobs = (1 + standby::FOR_EACH_JOB) * settings.sandbox.max_jobs;
+    let (jobs_and_sealers, probes) = (2 * jobs, 2);
     // Each app may have a database, and a migration or a data tool.
     let for_apps = 3 * (settings.max_dev_servers + settings.max_release_servers);
     // Each has a server, a database, a browser, and a migration or a data tool.

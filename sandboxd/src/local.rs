@@ -73,6 +73,7 @@ impl LocalProvider {
         let places = Places {
             project: self.folder(sandbox.folder_owner.as_str()).join("work"),
             layer: sandbox.layer.as_ref().map(|id| self.folder(id.as_str())).unwrap_or_default(),
+            parent_layer: sandbox.parent_layer.as_ref().map(|id| self.folder(id.as_str())),
             temp: self.folder(sandbox.id.as_str()).join("tmp"),
             support_files: self.settings.home.join(home::SUPPORT_FILES),
             tools: self.settings.home.join(home::TOOLS),

@@ -6,10 +6,11 @@ use futures_util::StreamExt;
 use redstone_common::ids::SandboxId;
 use redstone_common::metrics::Metric;
 use redstone_common::{Code, Error, Result};
-use redstone_frameworks::Operation;
+use redstone_frameworks::{Operation, standby};
 use redstone_proto::sandboxd::sandbox_event::Event;
 use redstone_proto::sandboxd::{Exit, SandboxEvent};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::excerpt::Excerpt;
 use crate::provider::{Output, OutputStream, SandboxProvider};
@@ -19,6 +20,20 @@ pub type Events = mpsc::Sender<Result<SandboxEvent, tonic::Status>>;
 
 /// A dev server's log is read no faster than this. The engine's own bound drops the excess.
 const LOG_BYTES_PER_SECOND: u64 = 1024 * 1024;
+
+/// A job's time limit, which counts from when it has `begun`.
+pub struct Clock {
+    pub limit: Duration,
+    pub begun: CancellationToken,
+}
+
+impl Clock {
+    async fn run_out(&self) {
+        if tokio::time::timeout(standby::LONGEST_WAIT, self.begun.cancelled()).await.is_ok() {
+            tokio::time::sleep(self.limit).await;
+        }
+    }
+}
 
 async fn send(events: &Events, event: Event) -> Result<()> {
     let sent = events.send(Ok(SandboxEvent { event: Some(event) })).await;
@@ -30,7 +45,7 @@ pub async fn run(
     provider: &dyn SandboxProvider,
     sandbox: &SandboxSpec,
     mut output: OutputStream,
-    time_limit: Duration,
+    clock: &Clock,
     output_limit: usize,
     events: &Events,
 ) -> Result<()> {
@@ -42,7 +57,7 @@ pub async fn run(
     };
     let ended = tokio::select! {
         exit = to_the_end => Some(exit),
-        () = tokio::time::sleep(time_limit) => None,
+        () = clock.run_out() => None,
         () = events.closed() => None,
         error = provider.lost() => {
             // The caller hears first, since the kill will have to wait for the same engine.
@@ -60,8 +75,9 @@ pub async fn run(
         None => Exit { timed_out: true, ..provider.wait(id).await? },
     };
     // A sealer is a part of its install, and fails when that does.
-    if sandbox.operation != Operation::Seal {
+    if sandbox.operation != Operation::Seal && clock.begun.is_cancelled() {
         Metric::Jobs.count(match exit {
+            Exit { timed_out: true, .. } if events.is_closed() => "cancelled",
             Exit { timed_out: true, .. } => "timed_out",
             Exit { code: 0, .. } => "passed",
             Exit { out_of_memory: true, .. } => "out_of_memory",

@@ -10,7 +10,7 @@ use redstone_frameworks::{
 use redstone_proto::sandboxd::sandbox_config::Kind as Requested;
 use redstone_proto::sandboxd::{AppData, Install, Packages, SandboxConfig, Toolchain};
 
-use crate::kinds::{self, Kind, Limits};
+use crate::kinds::{self, Kind, Lifetime, Limits};
 
 /// Storage allows one file for every so many bytes.
 pub const BYTES_PER_FILE: u64 = 4096;
@@ -28,6 +28,9 @@ pub struct SandboxSpec {
     /// The sandbox whose project folder this one works in: an install's sealer, or else itself.
     pub folder_owner: SandboxId,
     pub layer: Option<LayerId>,
+    /// What a sealer reads besides its scratch volume.
+    pub parent_layer: Option<LayerId>,
+    pub is_standby: bool,
     pub dependencies: Dependencies,
     pub data: Option<DataMount>,
 }
@@ -60,8 +63,9 @@ impl TryFrom<SandboxConfig> for SandboxSpec {
         let new = |kind, operation| Self::new(id, kind, operation);
         let spec = match config.kind.ok_or_else(unsupported)? {
             Requested::Sealer(sealer) => Self {
-                project: Some(sealer.project_id.try_into()?),
+                project: sealer.project_id.map(ProjectId::try_from).transpose()?,
                 layer: Some(sealer.new_layer_id.try_into()?),
+                parent_layer: sealer.parent_layer_id.map(LayerId::try_from).transpose()?,
                 ..new(&kinds::SEALER, Operation::Seal)
             },
             Requested::Install(install) => {
@@ -119,8 +123,9 @@ impl TryFrom<SandboxConfig> for SandboxSpec {
             Requested::ToolchainProbe(_) => new(&kinds::TOOLCHAIN_PROBE, Operation::ProbeToolchain),
         };
         let is_listed = spec.kind.operations.contains(&spec.operation)
-            && steps(spec.framework, spec.manager, spec.operation).is_some();
-        is_listed.then_some(spec).ok_or_else(unsupported)
+            && steps(spec.framework, spec.manager, spec.operation).is_some()
+            && (!config.standby || spec.kind.lifetime == Lifetime::Job);
+        is_listed.then_some(Self { is_standby: config.standby, ..spec }).ok_or_else(unsupported)
     }
 }
 
@@ -140,6 +145,8 @@ impl SandboxSpec {
             framework: &NODE,
             manager: PackageManager::Npm,
             layer: None,
+            parent_layer: None,
+            is_standby: false,
             dependencies: Dependencies::None,
             data: None,
         }
@@ -168,7 +175,7 @@ impl SandboxSpec {
     fn for_install(self, install: Install) -> Result<Self> {
         let packages = install.parent_layer_id.map(|layer_id| Packages { layer_id, copy: true });
         Self { folder_owner: install.sealer_id.try_into()?, ..self }.for_project(
-            Some(install.project_id),
+            install.project_id,
             install.toolchain,
             packages,
         )
@@ -223,6 +230,7 @@ impl SandboxSpec {
             max_layer_bytes: self.project_bytes(settings),
             max_layer_files: self.project_bytes(settings) / BYTES_PER_FILE,
             max_data_bytes: u64::from(settings.data.size_mb) << 20,
+            is_standby: self.is_standby,
             lifetime_s: self.time_limit_s(settings).saturating_add(GRACE_S),
         }
     }

@@ -15,6 +15,7 @@ use redstone_proto::sandboxd::{
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 use tracing::Instrument;
 
@@ -41,6 +42,8 @@ pub struct Service {
     settings: Arc<SandboxdSettings>,
     /// Not yet started. Taking one out is what lets it start only once.
     unstarted: Arc<Mutex<HashMap<SandboxId, Creation>>>,
+    /// Standbys that run, each with what starts its clock.
+    standing_by: Arc<Mutex<HashMap<SandboxId, CancellationToken>>>,
 }
 
 impl Service {
@@ -49,7 +52,7 @@ impl Service {
         volumes: Option<Arc<Volumes>>,
         settings: Arc<SandboxdSettings>,
     ) -> Self {
-        Self { provider, volumes, settings, unstarted: Arc::default() }
+        Self { provider, volumes, settings, unstarted: Arc::default(), standing_by: Arc::default() }
     }
 
     /// Removes every sandbox of this instance. Layers and data stay.
@@ -189,14 +192,31 @@ impl Sandboxes for Service {
 
     async fn run(&self, request: Request<SandboxRef>) -> Reply<EventStream> {
         let sandbox = self.take_unstarted(&id_in(request)?, Lifetime::Job).await?;
-        let time_limit = Duration::from_secs(sandbox.time_limit_s(&self.settings).into());
+        let limit = Duration::from_secs(sandbox.time_limit_s(&self.settings).into());
+        let clock = relay::Clock { limit, begun: CancellationToken::new() };
         let output_limit = self.settings.sandbox.output_kb as usize * 1024;
-        let (provider, unpaused) = (self.provider.clone(), self.clear_to_start(&sandbox).await?);
+        let (this, unpaused) = (self.clone(), self.clear_to_start(&sandbox).await?);
+        match sandbox.is_standby {
+            true => drop(lock(&self.standing_by).insert(sandbox.id.clone(), clock.begun.clone())),
+            false => clock.begun.cancel(),
+        }
         stream(|events| async move {
-            let output = provider.run(&sandbox).await?;
-            drop(unpaused);
-            relay::run(&*provider, &sandbox, output, time_limit, output_limit, &events).await
+            let running = async {
+                let output = this.provider.run(&sandbox).await?;
+                drop(unpaused);
+                relay::run(&*this.provider, &sandbox, output, &clock, output_limit, &events).await
+            };
+            let ran = running.await;
+            lock(&this.standing_by).remove(&sandbox.id);
+            ran
         })
+    }
+
+    async fn begin(&self, request: Request<SandboxRef>) -> Reply<Done> {
+        let id = id_in(request)?;
+        let absent = || Error::new(Code::NotFound, format!("sandbox {id} is not standing by"));
+        lock(&self.standing_by).remove(&id).ok_or_else(absent)?.cancel();
+        Ok(Response::new(Done {}))
     }
 
     async fn start(&self, request: Request<SandboxRef>) -> Reply<Done> {

@@ -17,7 +17,7 @@ use crate::source::{Batch, Source};
 use crate::writes::Writes;
 use crate::{
     app_data, artefacts, bridge, environment, layer, node_version, packages, prisma, probe, proxy,
-    scripts,
+    rehearsal, scripts,
 };
 
 type FilesDoor = BufReader<UnixStream>;
@@ -25,21 +25,31 @@ type FilesDoor = BufReader<UnixStream>;
 pub async fn run(plan: &Plan) -> io::Result<u8> {
     let places = &plan.launch.places;
     let mut door = BufReader::new(bridge::dial(&places.files_door).await);
+    // None of this needs the project, so a standby has done it by the time of its job.
+    let is_install = plan.operation == Operation::Install;
+    layer::copy_parent(&plan.launch);
+    if is_install {
+        layer::place(plan)?;
+    }
+    if plan.launch.is_standby {
+        let _ = rehearsal::run(plan).await;
+    }
     // What a sealer is sent is the copy of a layer, and the new layer is all that it can write to.
     let is_sealer = plan.operation == Operation::Seal;
     let mut source = Source::new(if is_sealer { &places.layer } else { &places.project });
     let Batch { commit, variables, changed, .. } = source.receive(&mut door, true).await?;
+    plan.begun.notify_one();
     plan.variables.replace(variables);
     let app = places.project.join(&commit.app_dir);
     let folder = if commit.at_root { &places.project } else { &app };
     if commit.collect_layer {
         return artefacts::send_layer(&places.layer, &mut door).await.map(|()| 0);
     }
-    layer::place(plan)?;
-    let before = commit.collect_changes.then(|| Before::of(&places.project)).transpose()?;
-    if plan.operation == Operation::Install {
-        plan.proxy_port.set(Some(proxy::open(places, commit.brokered.clone()).await?));
+    match is_install {
+        true => plan.proxy_port.set(Some(proxy::open(places, commit.brokered.clone()).await?)),
+        false => layer::place(plan)?,
     }
+    let before = commit.collect_changes.then(|| Before::of(&places.project)).transpose()?;
     let began = SystemTime::now();
     if let failed @ 1.. = git_packages(plan, "configure", &app, &mut door).await? {
         return Ok(failed);
@@ -123,9 +133,12 @@ pub async fn run(plan: &Plan) -> io::Result<u8> {
                 return Err(io::Error::other("this step is not part of a job"));
             }
             Step::Seal => {
-                await_proceed(&mut door).await?;
+                let unchanged = layer::compare_with_parent(&plan.launch);
+                // A script can write through a mapping, which leaves a file's times as they are.
+                let ran_scripts = await_proceed(&mut door).await?.run_scripts;
+                let unchanged = if ran_scripts { Default::default() } else { unchanged };
                 let _ = std::fs::remove_dir_all(places.layer.join(door::PRIVATE_FOLDER));
-                artefacts::end(layer::seal(&plan.launch)?, &mut door).await?;
+                artefacts::end(layer::seal(&plan.launch, unchanged)?, &mut door).await?;
             }
         }
     }

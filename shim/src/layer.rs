@@ -8,8 +8,9 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use redstone_frameworks::{Dependencies, Launch, Operation};
+use redstone_frameworks::{Dependencies, Launch, Operation, Places};
 
+use crate::mirror::{Equal, mirror};
 use crate::plan::Plan;
 use crate::tree_copy::{self, Budget};
 
@@ -64,10 +65,34 @@ fn link_packages(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
+fn budget(launch: &Launch) -> Budget {
+    Budget { bytes: launch.max_layer_bytes, files: launch.max_layer_files }
+}
+
+fn sync(layer: &Path) -> io::Result<()> {
+    Ok(nix::unistd::syncfs(fs::File::open(layer)?)?)
+}
+
+/// Gives a new layer its parent's files while the install runs. [`seal`] mends whatever fails here.
+pub fn copy_parent(launch: &Launch) {
+    let Places { parent_layer: Some(parent), layer, .. } = &launch.places else { return };
+    let _ = tree_copy::copy(parent, layer, &mut budget(launch)).and_then(|()| sync(layer));
+}
+
+/// Compares while the install runs, so that [`seal`] has only to see what has changed since.
+pub fn compare_with_parent(launch: &Launch) -> Equal {
+    let Places { project, layer, parent_layer, .. } = &launch.places;
+    parent_layer.as_ref().map(|_| Equal::find(project, layer)).unwrap_or_default()
+}
+
 /// Copies the scratch volume to disk, durably, and returns the layer's size.
-pub fn seal(launch: &Launch) -> io::Result<u64> {
-    let mut budget = Budget { bytes: launch.max_layer_bytes, files: launch.max_layer_files };
-    tree_copy::copy(&launch.places.project, &launch.places.layer, &mut budget)?;
-    nix::unistd::syncfs(fs::File::open(&launch.places.layer)?)?;
+pub fn seal(launch: &Launch, unchanged: Equal) -> io::Result<u64> {
+    let (Places { project, layer, parent_layer, .. }, mut budget) =
+        (&launch.places, budget(launch));
+    match parent_layer {
+        Some(_) => mirror(project, layer, unchanged, &mut budget)?,
+        None => tree_copy::copy(project, layer, &mut budget)?,
+    }
+    sync(layer)?;
     Ok(launch.max_layer_bytes - budget.bytes)
 }

@@ -23,6 +23,7 @@ mod kept;
 mod layer;
 mod limits;
 mod managers;
+mod mirror;
 mod missed_edits;
 mod node_version;
 mod packages;
@@ -30,6 +31,7 @@ mod plan;
 mod prisma;
 mod probe;
 mod proxy;
+mod rehearsal;
 mod revision;
 mod scripts;
 mod source;
@@ -43,7 +45,7 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use redstone_frameworks::{Operation, serves};
+use redstone_frameworks::{Operation, serves, standby};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::children::ENDED;
@@ -82,7 +84,17 @@ fn run(plan: &Plan) -> io::Result<u8> {
         // PID 1 ignores a signal that it does not handle, which would hold up an engine that stops.
         let mut terminate = signal(SignalKind::terminate())?;
         let ended = async {
-            let _ = tokio::time::timeout(lifetime, terminate.recv()).await;
+            let has_lived = async {
+                if plan.launch.is_standby {
+                    let _ =
+                        tokio::time::timeout(standby::LONGEST_WAIT, plan.begun.notified()).await;
+                }
+                tokio::time::sleep(lifetime).await;
+            };
+            tokio::select! {
+                _ = terminate.recv() => {}
+                () = has_lived => {}
+            }
             ENDED
         };
         // An install and git have a proxy instead.

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use redstone_frameworks::{Framework, Launch, Operation, PackageManager, Step, steps};
+use tokio::sync::Notify;
 
 /// A [`Launch`], looked up in the framework table.
 pub struct Plan {
@@ -11,6 +12,8 @@ pub struct Plan {
     pub manager: PackageManager,
     pub framework: &'static Framework,
     pub steps: Vec<Step>,
+    /// Rung when the job's files have come.
+    pub begun: Notify,
     /// Set once an install's bridge to the egress door listens.
     pub proxy_port: Cell<Option<u16>>,
     /// The owner's, as the files door last gave them.
@@ -26,13 +29,14 @@ impl Plan {
         let manager = launch.package_manager.try_into().ok()?;
         let framework = Framework::by_id(&launch.framework)?;
         let steps = steps(framework, manager, operation)?;
-        let (proxy_port, variables, database_variables) = Default::default();
+        let (begun, proxy_port, variables, database_variables) = Default::default();
         Some(Self {
             launch,
             operation,
             manager,
             framework,
             steps,
+            begun,
             proxy_port,
             variables,
             database_variables,

@@ -1,6 +1,6 @@
 //! Copies a tree that hostile code made, within a budget and following no link.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, symlink};
 use std::path::Path;
@@ -17,7 +17,8 @@ pub struct Budget {
 impl Budget {
     pub const UNLIMITED: Budget = Budget { bytes: u64::MAX, files: u64::MAX };
 
-    fn spend(&mut self, bytes: u64, depth: usize) -> io::Result<()> {
+    pub fn spend(&mut self, found: &Metadata, depth: usize) -> io::Result<()> {
+        let bytes = if found.is_file() { found.len() } else { 0 };
         let left = self
             .bytes
             .checked_sub(bytes.max(1).next_multiple_of(BLOCK))
@@ -40,21 +41,36 @@ pub fn copy(from: &Path, to: &Path, budget: &mut Budget) -> io::Result<()> {
 fn copy_below(from: &Path, to: &Path, budget: &mut Budget, depth: usize) -> io::Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;
-        let (source, target, found) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
-        budget.spend(if found.is_file() { found.len() } else { 0 }, depth)?;
-        if found.is_dir() {
-            fs::create_dir(&target)?;
-            copy_below(&source, &target, budget, depth + 1)?;
-        } else if found.is_symlink() {
-            symlink(fs::read_link(&source)?, &target)?;
-        } else if found.is_file() {
-            let mode = if found.mode() & 0o100 == 0 { 0o644 } else { 0o755 };
-            let mut copy =
-                OpenOptions::new().write(true).create_new(true).mode(mode).open(&target)?;
-            io::copy(&mut File::open(&source)?.take(found.len()), &mut copy)?;
-        }
+        let found = entry.metadata()?;
+        budget.spend(&found, depth)?;
+        copy_entry(&entry.path(), &found, &to.join(entry.file_name()), budget, depth)?;
     }
     Ok(())
+}
+
+/// The entry itself has been paid for. What is in a folder has not.
+pub fn copy_entry(
+    source: &Path,
+    found: &Metadata,
+    target: &Path,
+    budget: &mut Budget,
+    depth: usize,
+) -> io::Result<()> {
+    if found.is_dir() {
+        fs::create_dir(target)?;
+        copy_below(source, target, budget, depth + 1)?;
+    } else if found.is_symlink() {
+        symlink(fs::read_link(source)?, target)?;
+    } else if found.is_file() {
+        let mode = if is_executable(found) { 0o755 } else { 0o644 };
+        let mut copy = OpenOptions::new().write(true).create_new(true).mode(mode).open(target)?;
+        io::copy(&mut File::open(source)?.take(found.len()), &mut copy)?;
+    }
+    Ok(())
+}
+
+pub fn is_executable(found: &Metadata) -> bool {
+    found.mode() & 0o100 != 0
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! A running app and its data: what lasts, how it is ended, its migrations, and kept paths.
 
-use nix::sys::signal::Signal::SIGKILL;
 use redstone_proto::v1::ProjectRequest;
 use redstone_proto::v1::runtime_client::RuntimeClient;
 use redstone_tests::sql_app::SqlApp;
@@ -43,14 +42,6 @@ fn put_to_sleep(redstone: &Redstone, project: &str) {
     }
     redstone.preview("other");
     assert_eq!(state(redstone, project), "asleep");
-}
-
-fn kill(redstone: &Redstone, daemon: &str) {
-    let dead = redstone.signal(daemon, SIGKILL);
-    wait_until("a successor", || {
-        let status = redstone.daemon(daemon);
-        status["state"] == "running" && status["pid"] != dead
-    });
 }
 
 #[test]
@@ -148,7 +139,7 @@ fn migrations_run_when_they_change_and_one_that_fails_or_is_cut_short_leaves_the
         redstone.put("app", "migrations/3.js", hangs);
         let _starting = redstone.spawn(&["preview", "app"]);
         wait_until("it to hang", || redstone.cli(&["logs", "app"]).stdout.contains(&sign));
-        kill(&redstone, daemon);
+        redstone.kill_and_await_successor(daemon);
         // A start that was queued behind the first would hang in its turn.
         redstone.ok(&["stop", "app"]);
     }
@@ -170,7 +161,7 @@ fn migrations_run_when_they_change_and_one_that_fails_or_is_cut_short_leaves_the
     let hangs = format!("console.log('{sign}'); setInterval(() => {{}}, 1000)");
     redstone.put("app", "migrations/4.js", hangs);
     wait_until("it to hang", || redstone.cli(&["logs", "app"]).stdout.contains(sign));
-    kill(&redstone, "redstoned");
+    redstone.kill_and_await_successor("redstoned");
     assert_eq!(state(&redstone, "app"), "asleep");
     redstone.put("app", "migrations/4.js", "");
     post(&redstone.preview("app"), "later");
@@ -246,7 +237,7 @@ fn an_app_that_writes_in_its_tree_is_noticed_and_keeps_those_paths_without_an_ed
     }
     // Neither an edit of the seed nor a new redstoned, which sends it again, replaces the data.
     redstone.put("app", "words.json", "[]");
-    kill(&redstone, "redstoned");
+    redstone.kill_and_await_successor("redstoned");
     assert_eq!(http::get(&redstone.preview("app")).json(), all);
 }
 
@@ -259,7 +250,7 @@ fn a_database_freezes_sleeps_and_wakes_with_its_app_and_is_adopted_with_it() {
     let (database, rows) = (app.container(&redstone, true).unwrap(), json!([["kept"]]));
     let inspect = ["inspect", "--format={{.State.Paused}}", &database];
     wait_until("the freeze", || redstone.engine.docker(&inspect).trim() == "true");
-    kill(&redstone, "redstoned");
+    redstone.kill_and_await_successor("redstoned");
     assert_eq!(app.sql_once_back("SELECT text FROM notes"), rows);
     assert_eq!(app.container(&redstone, true).as_ref(), Some(&database));
 

@@ -174,6 +174,8 @@ impl Scene {
         let (registry, model) = (Registry::start(), ModelServer::start(Protocol::Chat, KEY));
         registry.publish(&Package::new("paint", "1.0.0"));
         let redstone = Redstone::prepare().on(&engine).registry(&registry);
+        // So that the task's checks are still to come when the fault does.
+        let redstone = redstone.set("agent.check_ahead", false);
         let redstone = with_model(redstone.set("supervisor.hang_s", 9), &model);
         let bait = TcpListener::bind("127.0.0.1:0").unwrap();
         let dial = format!(

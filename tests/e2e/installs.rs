@@ -81,6 +81,44 @@ fn a_lockfile_from_an_old_mirror_installs_from_the_registry_with_its_integrity_c
 }
 
 #[test]
+fn a_first_install_starts_from_another_projects_layer_only_if_no_script_ran_there() {
+    let spoiler = with_script(
+        "spoiler",
+        "require('fs').writeFileSync('../a/index.js', 'module.exports = `spoiled`')",
+    );
+    let all = [("a", package("a")), ("b", package("b")), ("c", package("c")), ("spoiler", spoiler)];
+    let (redstone, registry) = service(&[]);
+    all.iter().for_each(|(_, package)| registry.publish(package));
+    // Gives the tarballs that were fetched.
+    let install = |project: &str, names: &[&str], printed: &str| {
+        let chosen = || all.iter().filter(|(name, _)| names.contains(name));
+        let ranges = Value::from_iter(chosen().map(|(name, _)| (*name, "1.0.0")));
+        let entries = chosen().map(|(name, package)| {
+            let mut entry = json!({"version": "1.0.0", "integrity": package.integrity()});
+            if *name == "spoiler" {
+                entry["hasInstallScript"] = true.into();
+            }
+            (format!("node_modules/{name}"), entry)
+        });
+        let (locked, before) =
+            (lockfile(ranges.clone(), entries.collect()), registry.requests().len());
+        let manifest = json!({"dependencies": ranges});
+        import(&redstone, project, manifest, "require('a')", &[("package-lock.json", &locked)]);
+        prints(&redstone, project, printed);
+        let tarballs =
+            registry.requests().into_iter().skip(before).filter(|it| it.ends_with(".tgz"));
+        let mut fetched =
+            Vec::from_iter(tarballs.map(|path| path.split('/').nth(1).unwrap().to_owned()));
+        fetched.sort();
+        fetched
+    };
+    assert_eq!(install("hostile", &["a", "b", "spoiler"], "spoiled"), ["a", "b", "spoiler"]);
+    assert_eq!(install("alike", &["a", "b", "c", "spoiler"], "spoiled").len(), 4);
+    assert_eq!(install("known", &["a", "b"], "a@1.0.0"), ["a", "b"]);
+    assert_eq!(install("similar", &["a", "b", "c"], "a@1.0.0"), ["c"]);
+}
+
+#[test]
 fn a_registry_that_keeps_its_tarballs_elsewhere_still_serves_a_lockfile() {
     let (redstone, registry) = service(&[]);
     let dist =

@@ -70,6 +70,7 @@ mod settings;
 mod setup;
 mod sign_on;
 mod standalone;
+mod standbys;
 mod steering;
 mod task_safety;
 mod task_secrets;

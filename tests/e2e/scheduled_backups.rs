@@ -24,12 +24,6 @@ fn names_in(folder: &Path) -> Vec<String> {
     names
 }
 
-fn metric(redstone: &Redstone, name: &str) -> f64 {
-    let page = redstone.ok(&["metrics"]);
-    let line = page["text"].as_str().unwrap().lines().find(|line| line.starts_with(name));
-    line.unwrap().rsplit(' ').next().unwrap().parse().unwrap()
-}
-
 #[test]
 fn scheduled_backups_are_checked_rotated_and_restored() {
     let mut old = Redstone::start();
@@ -44,7 +38,7 @@ fn scheduled_backups_are_checked_rotated_and_restored() {
     let (folder, name) = (folder_of(&first), each(&first["files"], "name")[0].to_owned());
     assert_eq!(folder.parent(), Some(&*dir));
     assert_eq!(fs::metadata(folder.join(&name)).unwrap().mode() & 0o777, 0o600);
-    assert!(metric(&old, "redstone_backup_time_seconds") > 1e9);
+    assert!(old.metric("backup_time_seconds", "") > 1e9);
     Api::member(&old, "ada").get("/backups").refused(403, "PERMISSION_DENIED");
 
     // The handle that redstoned holds has nothing above it.
@@ -108,9 +102,7 @@ fn a_full_disk_fails_a_scheduled_backup_with_a_warning_and_costs_no_earlier_one(
         let warnings = redstone.cli(&[command]).json()["warnings"].to_string();
         assert!(warnings.contains("The last scheduled backup failed"), "{warnings}");
     }
-    assert!(
-        metric(&redstone, "redstone_backups_total{daemon=\"redstoned\",result=\"failed\"") >= 1.0
-    );
+    assert!(redstone.metric("backups_total", "failed") >= 1.0);
 
     redstone.ok(&["rm", "large"]);
     assert_ne!(each(&once_it_is(&redstone, "ok")["files"], "name"), kept);

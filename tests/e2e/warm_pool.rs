@@ -1,13 +1,15 @@
 //! The warm pool: who gets a spare, and what becomes of spares when a part of the service dies.
 
 use nix::sys::signal::Signal::SIGKILL;
-use redstone_tests::{Browser, OwnEngine, Redstone, Registry, http, starter, wait_for, wait_until};
+use redstone_tests::{
+    Browser, OwnEngine, Package, Redstone, Registry, http, starter, wait_for, wait_until,
+};
 
 use crate::previews::state;
 
 struct Pool {
     redstone: Redstone,
-    _registry: Option<Registry>,
+    registry: Option<Registry>,
 }
 
 impl Pool {
@@ -17,7 +19,7 @@ impl Pool {
         let redstone = redstone.registry(&registry).set("preview.warm_pool", 1).started();
         redstone.ok(&["new", "first"]);
         redstone.ok(&["run", "first", "install"]);
-        Self { redstone, _registry: Some(registry) }
+        Self { redstone, registry: Some(registry) }
     }
 
     fn next_spare(&self, after: &str) -> String {
@@ -64,17 +66,48 @@ fn a_warm_sandbox_goes_to_one_unchanged_starter_and_never_comes_back() {
 }
 
 #[test]
+fn the_pools_standby_installs_for_one_project_whose_lockfile_resembles_a_starters() {
+    let pool = Pool::start(Redstone::prepare());
+    let (redstone, registry) = (&pool.redstone, pool.registry.as_ref().unwrap());
+    let pair =
+        || wait_for("a standby", || Some(redstone.pools_standbys()).filter(|it| it.len() == 2));
+    let (used, fetched) = (pair(), registry.requests().len());
+    registry.publish(&Package::new("paint", "1.0.0"));
+    redstone.ok(&["new", "app"]);
+    redstone.edit("app", "package.json", r#""@types/react-dom": "^"#, r#""paint": "1.0.0 || ^"#);
+    redstone.edit(
+        "app",
+        "package.json",
+        "oxlint --deny-warnings",
+        "ls node_modules/@types/ node_modules/paint/",
+    );
+    let listed = redstone.ok(&["run", "app", "lint"])["stdout"].to_string();
+    assert!(
+        listed.contains("index.js") && listed.contains("react") && !listed.contains("react-dom"),
+        "{listed}"
+    );
+    assert_eq!(registry.requests()[fetched..], ["/paint", "/paint/-/paint-1.0.0.tgz"]);
+
+    assert!(pair().iter().all(|successor| !used.contains(successor)));
+    assert_eq!(redstone.metric("sandboxes_total", "install"), 3.0, "the standby did the second");
+}
+
+#[test]
+fn a_starter_joins_the_pool_although_its_lockfile_resembles_anothers() {
+    let redstone = Redstone::prepare().set("preview.warm_pool", 1).started();
+    for starter in ["react", "fullstack"] {
+        redstone.ok(&["new", starter, "--starter", starter]);
+        redstone.ok(&["run", starter, "install"]);
+    }
+    wait_until("a standby for each", || redstone.pools_standbys().len() == 4);
+}
+
+#[test]
 fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_redstoned_or_the_engine_dies() {
     let mut engine = OwnEngine::start();
     let pool = Pool::start(Redstone::prepare().on(&engine.first()));
     let (redstone, mut spare) = (&pool.redstone, pool.next_spare(""));
-    let kill = |daemon| {
-        let dead = redstone.signal(daemon, SIGKILL);
-        wait_until("a successor", || {
-            let status = redstone.daemon(daemon);
-            status["state"] == "running" && status["pid"] != dead
-        });
-    };
+    let kill = |daemon| redstone.kill_and_await_successor(daemon);
     let take = |spare: &str, project| {
         redstone.ok(&["new", project]);
         assert!(http::get(&redstone.preview(project)).text().contains("/src/main.tsx"));
@@ -102,7 +135,7 @@ fn a_spare_outlives_a_killed_helper_and_is_replaced_if_it_redstoned_or_the_engin
 #[test]
 fn a_full_stack_spare_comes_with_a_migrated_volume_and_one_that_is_not_taken_leaves_none() {
     let redstone = Redstone::prepare().set("preview.warm_pool", 1).started();
-    let pool = Pool { redstone, _registry: None };
+    let pool = Pool { redstone, registry: None };
     let redstone = &pool.redstone;
     redstone.ok(&["new", "app", "--starter", "fullstack"]);
     redstone.ok(&["run", "app", "install"]);

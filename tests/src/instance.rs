@@ -303,6 +303,14 @@ impl Redstone {
         found.unwrap_or_else(|| panic!("no {name} in {status}")).clone()
     }
 
+    /// The sum of the series of `redstone_NAME` whose labels have `label` in them.
+    pub fn metric(&self, name: &str, label: &str) -> f64 {
+        let (page, name) = (self.ok(&["metrics"]), format!("redstone_{name}{{"));
+        let lines = page["text"].as_str().unwrap().lines();
+        let series = lines.filter(|line| line.starts_with(&name) && line.contains(label));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
     /// A number that the kernel gives for a daemon, such as `Threads`, or `VmHWM` in KiB.
     #[track_caller]
     pub fn process_status(&self, daemon: &str, name: &str) -> u64 {
@@ -318,6 +326,15 @@ impl Redstone {
         let pid = wait_for(daemon, || self.daemon(daemon)["pid"].as_u64().filter(|pid| *pid > 1));
         kill(Pid::from_raw(pid as i32), signal).unwrap();
         pid as u32
+    }
+
+    #[track_caller]
+    pub fn kill_and_await_successor(&self, daemon: &str) {
+        let dead = self.signal(daemon, Signal::SIGKILL);
+        wait_until("a successor", || {
+            let status = self.daemon(daemon);
+            status["state"] == "running" && status["pid"] != dead
+        });
     }
 
     /// The label that this instance's containers and volumes carry, as `name=value`.

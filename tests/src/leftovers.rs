@@ -7,7 +7,7 @@ use redstone_common::home;
 use rusqlite::{Connection, OpenFlags, Params};
 
 use crate::Redstone;
-use crate::wait::{DEADLINE, within};
+use crate::wait::{DEADLINE, wait_until, within};
 
 impl Redstone {
     /// The first column of a query of the service's database.
@@ -28,8 +28,39 @@ impl Redstone {
         (!name.is_empty()).then_some(name)
     }
 
+    /// The running containers that were started ahead of their jobs, for projects.
+    pub fn standbys(&self) -> Vec<String> {
+        self.started_ahead(true)
+    }
+
+    /// The same for the warm pool: an installer and a sealer for each starter.
+    pub fn pools_standbys(&self) -> Vec<String> {
+        self.started_ahead(false)
+    }
+
+    fn started_ahead(&self, for_a_project: bool) -> Vec<String> {
+        let filter = format!("--filter=label={}", self.label());
+        let format = r#"--format={{.Names}} {{.Label "redstone.project"}} {{.Command}}"#;
+        let listed = self.engine.docker(&["ps", "--no-trunc", &filter, format]);
+        let standbys = listed.lines().filter(|line| line.contains(r#"is_standby\":true"#));
+        let standbys = standbys.filter_map(|line| line.split_once(' '));
+        let chosen = standbys.filter(|(_, rest)| rest.starts_with("pr") == for_a_project);
+        chosen.map(|(name, _)| name.to_owned()).collect()
+    }
+
+    /// Kills those of projects, and waits until redstoned has given them up.
+    pub fn kill_standbys(&self) {
+        wait_until("the standbys to go", || {
+            for standby in self.standbys() {
+                let _ = self.engine.command().args(["kill", &standby]).output();
+            }
+            2.0 * self.metric("standbys", "") == self.pools_standbys().len() as f64
+        });
+    }
+
     /// Waits until there is a running container for each of `previews`, with its doors, and a
-    /// volume for each sealed layer, and nothing else. Only their data volumes may be attached.
+    /// volume for each sealed layer, and nothing else but the pool's standbys. Only their data
+    /// volumes may be attached.
     #[track_caller]
     pub fn assert_no_leftovers(&self, previews: usize) {
         let mut found = Vec::new();
@@ -65,7 +96,13 @@ impl Redstone {
         let filter = format!("--filter=label={}", self.label());
         let listed =
             self.engine.docker(&["ps", "--all", &filter, "--format={{.Names}} {{.State}}"]);
-        let containers: Vec<&str> = listed.lines().collect();
+        let standbys = self.pools_standbys();
+        if !standbys.is_empty() && standbys.len() as f64 != 2.0 * self.metric("standbys", "") {
+            return vec![format!("the pool's standbys: {standbys:?}")];
+        }
+        let is_a_standby = |text: &str| standbys.iter().any(|name| name.contains(text));
+        let mut containers: Vec<&str> = listed.lines().collect();
+        containers.retain(|line| !is_a_standby(line.trim_end_matches(" running")));
         if containers.len() != previews || !containers.iter().all(|c| c.ends_with(" running")) {
             return vec![format!("containers, for {previews} previews: {containers:?}")];
         }
@@ -75,6 +112,12 @@ impl Redstone {
         );
         let mut found = self.volumes();
         found.retain(|volume| !layers.iter().any(|layer| volume.ends_with(layer)));
+        for standby in &standbys {
+            let format = "--format={{range .Mounts}}{{.Name}} {{end}}";
+            let mounted =
+                self.engine.command().args(["inspect", format, standby]).output().unwrap();
+            found.retain(|volume| !String::from_utf8_lossy(&mounted.stdout).contains(volume));
+        }
         let in_use = ["ps", &filter, r#"--format={{.Label "redstone.volume"}}"#];
         let in_use = self.engine.docker(&in_use);
         let is_used = |trace: &str| in_use.split_whitespace().any(|volume| trace.contains(volume));
@@ -82,7 +125,7 @@ impl Redstone {
         for door in Door::ALL {
             for entry in fs::read_dir(self.home.join(door.root())).unwrap().flatten() {
                 let sandbox = entry.file_name().into_string().unwrap();
-                if door == Door::Egress || !listed.contains(&sandbox) {
+                if door == Door::Egress && !is_a_standby(&sandbox) || !listed.contains(&sandbox) {
                     found.push(entry.path().display().to_string());
                 }
             }

@@ -204,6 +204,7 @@ sections! {
         /// A preview sleeps once its sandbox is this old, and the next request starts a new one.
         lifetime_s: u32 = 14400, 10..=604800;
         /// Dev servers of the default starter that are kept ready for new projects, besides `max_live`.
+        /// With 0, no sandbox stands by for a check or an install either.
         warm_pool: u32 = 1, 0..=8;
         /// When the host has less memory available than this, the least recently used previews sleep.
         memory_reserve_mb: u32 = 512, 16..=4194304;
@@ -482,6 +483,8 @@ sections! {
         tokens: u64 = 2000000, 1000..=100000000;
         /// How often a failed typecheck, build or page check goes back to the model.
         repair_rounds: u32 = 3, 0..=10;
+        /// Start those checks while the model writes its next reply, if the host has room for that.
+        check_ahead: bool = true;
         /// Tasks that run at one time. One user runs at most half of them, and others wait their turn.
         max_tasks: u32 = 16, 1..=256;
         /// A task that has cost this much stops, and keeps its edits. It needs the model's prices.

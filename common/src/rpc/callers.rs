@@ -25,6 +25,7 @@ pub const TABLE: &[(&str, Caller)] = &[
     ("supervisor.Disks/Trim", Caller::Daemon(Sandboxd)),
     ("sandboxd.Sandboxes/Create", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Run", Caller::Daemon(Redstoned)),
+    ("sandboxd.Sandboxes/Begin", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Start", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Follow", Caller::Daemon(Redstoned)),
     ("sandboxd.Sandboxes/Freeze", Caller::Daemon(Redstoned)),

@@ -44,6 +44,11 @@ pub trait ProjectAccess: Send + Sync {
     ) -> Result<Decision>;
     /// Runs a check, after an install if one is due, with placeholders for the project's secrets.
     async fn check(&self, check: Check) -> CheckReport;
+    /// Called once, before the model is first asked, in a task that may edit.
+    fn expect_edits(&self);
+    /// Called before the model is asked, for each check that its finishing would call for. If one is
+    /// started now, [`Self::check`] may give its report, but only while no file has changed.
+    fn expect_check(&self, check: Check);
     /// Starts the dev server if need be, and opens the page at `path` (which starts with one `/`).
     async fn check_preview(&self, path: &str) -> PreviewReport;
     /// The agent's own instance of the app.

@@ -241,6 +241,15 @@ impl<'a> Toolbox<'a> {
         Ok(None)
     }
 
+    /// Tells the project which of them [`Self::verify`] would run now.
+    pub fn look_ahead(&self) {
+        let verdicts = OWN_CHECKS.map(|check| (check, self.current(check).map(|run| run.verdict)));
+        if self.revision > 0 && verdicts.iter().all(|(_, it)| *it != Some(Verdict::Failed)) {
+            let due = verdicts.into_iter().filter(|(_, verdict)| verdict.is_none());
+            due.for_each(|(check, _)| self.project.expect_check(check));
+        }
+    }
+
     /// Whether all of them were tried on the files as they are, one passed, and none failed.
     fn has_passed(&self) -> bool {
         let verdicts = OWN_CHECKS.map(|check| self.current(check).map(|run| run.verdict));

@@ -1,10 +1,10 @@
 //! Runs one sandbox to its end, while talking to it through its files door.
 
-use redstone_common::doors::Door;
 use redstone_common::{Code, Error, Result};
-use redstone_proto::sandboxd::Exit;
 use redstone_proto::sandboxd::sandbox_event::Event as Relayed;
+use redstone_proto::sandboxd::{Exit, SandboxEvent};
 use tokio_util::sync::CancellationToken;
+use tonic::Streaming;
 
 use crate::files_door::{DoorError, DoorResult, FilesDoor};
 use crate::sandboxes::{SandboxHandle, from_sandboxd};
@@ -37,7 +37,7 @@ pub async fn run_unexplained<T, Talk>(
 where
     Talk: Future<Output = DoorResult<(FilesDoor, T)>>,
 {
-    let listener = Door::Files.bind(&sandbox.id)?;
+    let (listener, events) = sandbox.run_with_door().await?;
     let ended = CancellationToken::new();
     let talking = async {
         let accepted = tokio::select! {
@@ -59,7 +59,7 @@ where
     };
     let watching = async {
         let _ended = ended.clone().drop_guard();
-        watch(sandbox, progress).await
+        collect(events, progress).await
     };
     let (result, (exit, outcome)) = tokio::try_join!(talking, watching)?;
     if !outcome.passed() {
@@ -73,7 +73,13 @@ where
 
 /// Runs it, and keeps its output.
 pub async fn watch(sandbox: &SandboxHandle, progress: &Progress) -> Result<(Exit, Outcome)> {
-    let mut events = sandbox.run().await?;
+    collect(sandbox.run().await?, progress).await
+}
+
+async fn collect(
+    mut events: Streaming<SandboxEvent>,
+    progress: &Progress,
+) -> Result<(Exit, Outcome)> {
     let (mut stdout, mut stderr, mut truncated) = (Vec::new(), Vec::new(), false);
     let mut gap = |bytes| {
         truncated = true;

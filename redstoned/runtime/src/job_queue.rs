@@ -5,6 +5,8 @@ use redstone_common::fair_queue::{FairQueue, Slot};
 use redstone_common::ids::{ProjectId, UserId};
 use redstone_store::Db;
 use rusqlite::OptionalExtension;
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 
 use crate::Progress;
 
@@ -13,6 +15,7 @@ pub struct JobQueue {
     /// Keeps one project from filling its owner's place in `by_owner`.
     by_project: FairQueue<ProjectId>,
     by_owner: FairQueue<UserId>,
+    crowding: Notify,
 }
 
 /// The right to run one job, until it is dropped.
@@ -29,6 +32,7 @@ impl JobQueue {
             db,
             by_project: FairQueue::new(usize::MAX, per_owner.div_ceil(2)),
             by_owner: FairQueue::new(slots, per_owner),
+            crowding: Notify::new(),
         }
     }
 
@@ -38,15 +42,32 @@ impl JobQueue {
         let mut projects = self.by_project.join(project);
         let has_waited = projects.is_waiting();
         if has_waited {
+            self.crowding.notify_waiters();
             progress.step(WAITING).await;
         }
         projects.admission().await;
         let mut owners = self.by_owner.join(&owner);
-        if owners.is_waiting() && !has_waited {
-            progress.step(WAITING).await;
+        if owners.is_waiting() {
+            self.crowding.notify_waiters();
+            if !has_waited {
+                progress.step(WAITING).await;
+            }
         }
         owners.admission().await;
         Ok(JobSlot { _owners: owners, _projects: projects })
+    }
+
+    /// For work that nobody waits for yet.
+    pub async fn enter_if_free(&self, project: &ProjectId) -> Option<JobSlot> {
+        let owner = self.owner_of(project).await.ok()?;
+        let projects = Some(self.by_project.join(project)).filter(|slot| !slot.is_waiting())?;
+        let owners = Some(self.by_owner.join(&owner)).filter(|slot| !slot.is_waiting())?;
+        Some(JobSlot { _owners: owners, _projects: projects })
+    }
+
+    /// Returns once a job has had to wait since this was called.
+    pub fn crowded(&self) -> Notified<'_> {
+        self.crowding.notified()
     }
 
     async fn owner_of(&self, project: &ProjectId) -> Result<UserId> {

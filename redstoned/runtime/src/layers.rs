@@ -12,6 +12,9 @@ use rusqlite::{OptionalExtension, params};
 /// The kind of key by which one project finds a layer that others may use too.
 pub const OWN: &str = "own";
 
+/// The kind of key by which an install finds another project's layer to start from.
+pub const BASE: &str = "base";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LayerKey(String);
 
@@ -95,6 +98,16 @@ impl Layers {
         let query =
             "SELECT id, lockfile FROM layers JOIN layer_keys ON layer_id = id WHERE key = ?";
         self.lease_one(query, key.0.clone()).await
+    }
+
+    /// The bases in `scope` that were used last, each with its lockfile.
+    pub async fn bases(&self, scope: &str, most: u32) -> Result<Vec<(LayerKey, Vec<u8>)>> {
+        let query = "SELECT key, lockfile FROM layers JOIN layer_keys ON layer_id = id \
+            WHERE key GLOB ? ORDER BY used_at DESC LIMIT ?";
+        let (arguments, row) = ((format!("{BASE}/{scope}/*"), most), |row: &rusqlite::Row| {
+            Ok((LayerKey(row.get(0)?), row.get(1)?))
+        });
+        self.db.read(move |db| db.prepare(query)?.query_map(arguments, row)?.collect()).await
     }
 
     /// The dependencies that the project had last, from which its next install starts.

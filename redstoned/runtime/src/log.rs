@@ -100,6 +100,11 @@ impl Log {
         taken
     }
 
+    pub fn clear(&self) {
+        let mut kept = lock(&self.kept);
+        *kept = Kept { feed: kept.feed.take(), ..Kept::default() };
+    }
+
     /// Replaces what is kept. Followers are not told.
     pub fn rewrite(&self, change: impl FnOnce(Vec<Event>) -> Vec<Event>) {
         let mut kept = lock(&self.kept);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use redstone_workspace::Tree;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Job {
     Install,
     Typecheck,

@@ -10,7 +10,7 @@ use redstone_common::{Code, Error, Result, blocking};
 use redstone_frameworks::STATIC;
 use redstone_proto::previewd::{FetchResponse, RouteTable};
 use redstone_store::Db;
-use redstone_workspace::{ProjectPath, RunSettings, Workspaces};
+use redstone_workspace::{Project, ProjectPath, RunSettings, Workspaces};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,12 +21,14 @@ use crate::doctor::Finding;
 use crate::git::{GitAccess, GitSession, Repository};
 use crate::install::{self, Package};
 use crate::instance::{InstanceState, Instances, PreviewStatus};
+use crate::lookahead::Lookahead;
 use crate::outcome::{Event, Job, Outcome, OutputFile, Secrets};
 use crate::progress::Progress;
 use crate::project::{Files, Survey, View};
 use crate::release::Apps;
 use crate::report::{self, Report};
-use crate::services::Services;
+use crate::services::{Services, again_if_a_layer_was_lost};
+use crate::standbys::AFTER_A_JOB;
 use crate::trial::Trials;
 use crate::{doctor, reaper};
 
@@ -61,13 +63,13 @@ pub struct Runtime {
 impl Runtime {
     /// Waits for no helper.
     pub async fn start(Parts { db, workspaces, settings, starters }: Parts) -> Result<Self> {
-        let services = Arc::new(Services::new(db, workspaces, settings)?);
         let starters = starters.into_iter().map(|files| {
             Files::from_iter(files.into_iter().map(|(path, content)| (path.to_string(), content)))
         });
+        let services = Arc::new(Services::new(db, workspaces, settings, starters.collect())?);
         let data = Data::adopt(services.clone()).await?;
         let spares = data.spares().await?;
-        let instances = Arc::new(Instances::adopt(data.clone(), starters.collect()).await?);
+        let instances = Arc::new(Instances::adopt(data.clone()).await?);
         let apps = Apps::new(services.clone(), instances.clone(), data.clone());
         apps.adopt().await?;
         let trials = Arc::new(Trials::new(data.clone()));
@@ -184,7 +186,12 @@ impl Runtime {
         let project = &self.services.project(project).await?;
         let check =
             Check { services: &self.services, project, job, secrets, progress, output: None };
-        again_if_a_layer_was_lost(|| check.run()).await
+        check.run(None).await
+    }
+
+    /// For one task of the agent's.
+    pub fn lookahead(&self, project: Project) -> Lookahead {
+        Lookahead::new(self.services.clone(), self.trials.clone(), project)
     }
 
     /// Builds, and sends what the build made. The status is `Unavailable` if there is no build.
@@ -204,7 +211,7 @@ impl Runtime {
             progress,
             output: Some(output),
         };
-        again_if_a_layer_was_lost(|| check.run()).await
+        check.run(None).await
     }
 
     pub async fn change_packages(
@@ -214,11 +221,15 @@ impl Runtime {
         remove: Vec<String>,
         progress: &Progress,
     ) -> Result<Outcome> {
-        let project = &self.services.project(project).await?;
-        again_if_a_layer_was_lost(|| {
-            install::change_packages(&self.services, project, add.clone(), remove.clone(), progress)
-        })
-        .await
+        let (services, project) = (self.services.clone(), self.services.project(project).await?);
+        let changing = again_if_a_layer_was_lost(|| {
+            install::change_packages(&services, &project, add.clone(), remove.clone(), progress)
+        });
+        let outcome = changing.await?;
+        tokio::spawn(
+            async move { install::order_a_standby(&services, &project, AFTER_A_JOB).await },
+        );
+        Ok(outcome)
     }
 
     /// Returns once the app answers, on the project as it is now. A preview that exists keeps its URL.
@@ -294,6 +305,7 @@ impl Runtime {
             self.apps.forget(project),
             self.trials.end(project)
         );
+        self.services.standbys.forget(project);
         self.data.forget(project).await;
         // If this fails they find nothing any more, and go with their layers.
         let _ = self.services.layers.forget_keys_of(project).await;
@@ -314,15 +326,5 @@ impl Runtime {
 
     pub fn wake(&self, id: &PreviewId) -> Result<()> {
         if self.apps.wake(id) { Ok(()) } else { self.instances.wake(id) }
-    }
-}
-
-/// A layer that somebody pruned from the engine is forgotten by the first attempt, and installed by the second.
-async fn again_if_a_layer_was_lost<T, F: Future<Output = Result<T>>>(
-    attempt: impl Fn() -> F,
-) -> Result<T> {
-    match attempt().await {
-        Err(error) if error.code == Code::NotFound => attempt().await,
-        result => result,
     }
 }

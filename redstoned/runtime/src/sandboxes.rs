@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redstone_common::Daemon::Sandboxd;
+use redstone_common::doors::Door;
 use redstone_common::ids::{LayerId, SandboxId, VolumeId};
 use redstone_common::rpc::{self, reply};
 use redstone_common::{Error, Result, lock, request_id};
@@ -15,6 +16,7 @@ use redstone_proto::sandboxd::{
     AppData, Inventory, InventoryRequest, LayerRef, MemoryRequest, Packages, SandboxConfig,
     SandboxEvent, SandboxRef, Toolchain,
 };
+use tokio::net::UnixListener;
 use tokio::sync::Notify;
 use tonic::{Request, Status, Streaming};
 
@@ -35,6 +37,16 @@ pub struct SandboxHandle {
     pub id: SandboxId,
     sandboxes: Sandboxes,
     is_destroyed: AtomicBool,
+    /// A standby's files door and its output, until its job takes them.
+    standing_by: Mutex<Option<(UnixListener, Streaming<SandboxEvent>)>>,
+}
+
+/// When a job's sandbox starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    WithItsJob,
+    /// At once. Its shim then waits at the files door, and has nothing of any project but packages.
+    Ahead,
 }
 
 fn request<T>(message: T) -> Request<T> {
@@ -70,15 +82,25 @@ impl Sandboxes {
     }
 
     pub async fn create(&self, kind: Kind) -> Result<SandboxHandle> {
-        let sandbox = self.adopt(SandboxId::random());
-        let config = SandboxConfig { sandbox_id: sandbox.id.to_string(), kind: Some(kind) };
+        self.create_to_start(kind, Start::WithItsJob).await
+    }
+
+    pub async fn create_to_start(&self, kind: Kind, start: Start) -> Result<SandboxHandle> {
+        let (sandbox, standby) = (self.adopt(SandboxId::random()), start == Start::Ahead);
+        let config =
+            SandboxConfig { sandbox_id: sandbox.id.to_string(), standby, kind: Some(kind) };
         reply(Sandboxd, self.client.clone().create(request(config)).await)?;
+        if standby {
+            let running = sandbox.run_with_door().await?;
+            *lock(&sandbox.standing_by) = Some(running);
+        }
         Ok(sandbox)
     }
 
     pub fn adopt(&self, id: SandboxId) -> SandboxHandle {
         lock(&self.tracked).insert(id.clone());
-        SandboxHandle { id, sandboxes: self.clone(), is_destroyed: false.into() }
+        let (is_destroyed, standing_by) = Default::default();
+        SandboxHandle { id, sandboxes: self.clone(), is_destroyed, standing_by }
     }
 
     pub fn is_tracked(&self, id: &SandboxId) -> bool {
@@ -115,6 +137,27 @@ impl SandboxHandle {
     pub async fn run(&self) -> Result<Streaming<SandboxEvent>> {
         let (mut client, request) = self.call();
         reply(Sandboxd, client.run(request).await)
+    }
+
+    /// Opens its files door and runs it, unless it stands by.
+    pub async fn run_with_door(&self) -> Result<(UnixListener, Streaming<SandboxEvent>)> {
+        if let Some(running) = lock(&self.standing_by).take() {
+            return Ok(running);
+        }
+        Ok((Door::Files.bind(&self.id)?, self.run().await?))
+    }
+
+    /// A standby is silent until its job, so any word from sandboxd is of its end. Cancel-safe.
+    pub async fn stops_standing_by(&mut self) {
+        if let Ok(Some((_, events))) = self.standing_by.get_mut() {
+            let _ = events.message().await;
+        }
+    }
+
+    /// Starts a standby's clock. It fails if the sandbox has ended meanwhile.
+    pub async fn begin(&self) -> Result<()> {
+        let (mut client, request) = self.call();
+        reply(Sandboxd, client.begin(request).await).map(drop)
     }
 
     pub async fn start(&self) -> Result<()> {

@@ -14,9 +14,10 @@ use crate::connections::Connections;
 use crate::files_door::Allowance;
 use crate::job_queue::JobQueue;
 use crate::layers::{LayerKey, Layers};
-use crate::project::Survey;
+use crate::project::{Files, Survey};
 use crate::routes::Routes;
 use crate::sandboxes::{SandboxHandle, Sandboxes};
+use crate::standbys::Standbys;
 use crate::volumes::Volumes;
 
 pub struct Services {
@@ -32,18 +33,30 @@ pub struct Services {
     pub installs: FairQueue<ProjectId>,
     pub new_layers: FairQueue<LayerKey>,
     pub jobs: JobQueue,
+    pub standbys: Standbys,
+    /// The files of each starter that the warm pool runs.
+    pub starters: Vec<Files>,
     workspaces: Workspaces,
 }
 
 impl Services {
-    pub fn new(db: Db, workspaces: Workspaces, settings: RedstonedSettings) -> Result<Self> {
+    pub fn new(
+        db: Db,
+        workspaces: Workspaces,
+        settings: RedstonedSettings,
+        starters: Vec<Files>,
+    ) -> Result<Self> {
         let settings = Arc::new(settings);
+        let (sandboxes, layers) =
+            (Sandboxes::new(rpc::connect(Daemon::Sandboxd)), Layers::new(db.clone()));
         Ok(Self {
             connections: Connections::new(db.clone(), workspaces.clone(), settings.clone())?,
-            sandboxes: Sandboxes::new(rpc::connect(Daemon::Sandboxd)),
+            standbys: Standbys::new(sandboxes.clone(), layers.clone(), &settings),
+            sandboxes,
             volumes: Volumes::new(rpc::connect(Daemon::Sandboxd)),
             egressd: rpc::connect(Daemon::Egressd),
-            layers: Layers::new(db.clone()),
+            layers,
+            starters,
             routes: Routes::new(rpc::connect(Daemon::Previewd)),
             installs: FairQueue::new(usize::MAX, 1),
             new_layers: FairQueue::new(usize::MAX, 1),
@@ -66,7 +79,16 @@ impl Services {
         kind: Kind,
         layer: Option<&LayerId>,
     ) -> Result<SandboxHandle> {
-        match (self.sandboxes.create(kind).await, layer) {
+        self.forget_if_lost(layer, self.sandboxes.create(kind).await).await
+    }
+
+    /// The same for sandboxes that were `created` by other means.
+    pub async fn forget_if_lost<T>(
+        &self,
+        layer: Option<&LayerId>,
+        created: Result<T>,
+    ) -> Result<T> {
+        match (created, layer) {
             (Err(error), Some(layer)) if error.code == Code::NotFound => {
                 self.layers.forget(layer).await?;
                 Err(Error::new(
@@ -90,5 +112,15 @@ impl Services {
             file_bytes: u64::from(limits.file_mb) << 20,
             bytes: u64::from(limits.size_mb) << 20,
         }
+    }
+}
+
+/// A layer that somebody pruned from the engine is forgotten by the first attempt, and installed by the second.
+pub async fn again_if_a_layer_was_lost<T, F: Future<Output = Result<T>>>(
+    mut attempt: impl FnMut() -> F,
+) -> Result<T> {
+    match attempt().await {
+        Err(error) if error.code == Code::NotFound => attempt().await,
+        result => result,
     }
 }

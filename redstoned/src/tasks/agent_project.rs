@@ -14,7 +14,7 @@ use redstone_common::ids::SnapshotId;
 use redstone_common::target::Target;
 use redstone_common::{Code, Error, Result, blocking, lock};
 use redstone_runtime::{
-    self as runtime, Job, Outcome, Package, Progress, Runtime, SecretRequest, Secrets, Status,
+    self as runtime, Job, Lookahead, Outcome, Package, Progress, Runtime, SecretRequest, Status,
 };
 use redstone_workspace::{Edit, Expect, Hash, Project, ProjectPath, Reason, Tree};
 
@@ -44,6 +44,7 @@ pub struct AgentProject {
     pub meter: StorageMeter,
     pub trial: AgentTrial,
     pub page: PageChecker,
+    pub lookahead: Lookahead,
     /// The reason for the snapshot before the first edit, if there is to be one.
     pub undo_point: Option<Reason>,
     /// The files when the task was asked for. `None` outside a task.
@@ -288,19 +289,21 @@ impl agent::ProjectAccess for AgentProject {
     }
 
     async fn check(&self, check: Check) -> CheckReport {
-        let job = match check {
-            Check::Typecheck => Job::Typecheck,
-            Check::Lint => Job::Lint,
-            Check::Build => Job::Build,
-            Check::Test => Job::Test,
-            Check::Page => return self.check_page().await,
-        };
-        let quiet = Progress::none();
-        let ran = self
-            .installing(self.runtime.run(self.project.id(), job, Secrets::Placeholder, &quiet))
-            .await;
+        let Some(job) = job_of(check) else { return self.check_page().await };
+        let ran = self.installing(self.lookahead.run(job)).await;
         self.note_checked(check, ran.as_ref().ok().and_then(|outcome| outcome.tree.clone()));
         self.report(ran).await
+    }
+
+    fn expect_edits(&self) {
+        self.lookahead.expect_edits();
+    }
+
+    fn expect_check(&self, check: Check) {
+        match job_of(check) {
+            Some(job) => self.lookahead.start(job),
+            None => self.lookahead.start_page_check(),
+        }
     }
 
     async fn check_preview(&self, path: &str) -> PreviewReport {
@@ -359,6 +362,16 @@ pub fn for_runtime(package: &agent::Package, dev: bool) -> Package {
         range: package.range().map(String::from),
         dev,
         by_the_agent: false,
+    }
+}
+
+fn job_of(check: Check) -> Option<Job> {
+    match check {
+        Check::Typecheck => Some(Job::Typecheck),
+        Check::Lint => Some(Job::Lint),
+        Check::Build => Some(Job::Build),
+        Check::Test => Some(Job::Test),
+        Check::Page => None,
     }
 }
 

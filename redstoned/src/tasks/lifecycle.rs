@@ -205,7 +205,8 @@ impl Tasks {
             None => self.mark_interrupted(&mut task).await,
         }
         Metric::TaskCost.add(if is_own_key { "own" } else { "server" }, task.receipt.cost);
-        access.trial.end().await;
+        access.lookahead.stop().await;
+        self.runtime.trials().dismiss(access.project.id());
         access.add_facts(&mut task.receipt).await;
         receipt::add_notes(&mut task.receipt, notes);
         task.receipt.answers = claim.holder.questions.answers();

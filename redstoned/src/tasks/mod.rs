@@ -153,6 +153,7 @@ impl Tasks {
         AgentProject {
             trial: AgentTrial::new(runtime.clone(), project.clone(), progress),
             page: Default::default(),
+            lookahead: runtime.lookahead(project.clone()),
             project,
             runtime,
             quotas,

@@ -99,6 +99,9 @@ impl DockerProvider {
     /// The engine would silently make a missing volume: empty, on disk and without a limit.
     async fn prepare_volumes(&self, sandbox: &SandboxSpec, uids: Uids) -> Result<()> {
         let mounts = &sandbox.kind.mounts;
+        if let Some(parent) = &sandbox.parent_layer {
+            self.require_volume(parent.as_str()).await?;
+        }
         if let Some(layer) = &sandbox.layer {
             match mounts.layer {
                 LayerMount::Sealed => self.require_volume(layer.as_str()).await?,

@@ -152,6 +152,7 @@ fn places(sandbox: &SandboxSpec) -> Places {
     Places {
         project: PROJECT.into(),
         layer: layer.into(),
+        parent_layer: sandbox.parent_layer.as_ref().map(|_| COPIED_LAYER.into()),
         temp: TEMP.into(),
         support_files: SUPPORT_FILES.into(),
         tools: TOOLS.into(),
@@ -196,6 +197,8 @@ fn filesystems(
     }
     let is_new = row.layer == LayerMount::New;
     mounts.extend(sandbox.layer.iter().map(|id| volume(id.as_str(), &places.layer, is_new)));
+    let parent = sandbox.parent_layer.iter();
+    mounts.extend(parent.map(|id| volume(id.as_str(), COPIED_LAYER.as_ref(), false)));
     mounts.extend(data_spec::mounts(sandbox, settings));
 
     // A tmpfs of size 0 has no limit.

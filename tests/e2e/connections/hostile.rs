@@ -118,6 +118,7 @@ fn a_hostile_app_cannot_get_its_bound_key_and_no_other_project_can_use_its_place
     {
         outputs.push(redstone.ok(command).to_string());
     }
+    wait_until("the task's sandboxes to go", || redstone.containers().len() == 2);
     outputs.extend(redstone.containers().iter().map(|id| redstone.engine.docker(&["inspect", id])));
     for arguments in [&["export", "app", "out"][..], &["backup", "all"]] {
         redstone.ok(arguments);

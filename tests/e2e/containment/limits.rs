@@ -215,12 +215,12 @@ fn sandboxd_makes_no_more_sandboxes_than_its_settings_call_for() {
     redstone.import("app", &[("package.json", r#"{"scripts": {"build": "true"}}"#)]);
     // sandboxd counts sandboxes by these folders, which the reaper may take at any moment.
     let refusal = wait_for("a refusal", || {
-        for _ in 0..36 {
+        for _ in 0..44 {
             let folder = Door::Files.folder(&SandboxId::random());
             fs::create_dir(redstone.home.join(folder)).unwrap();
         }
         Some(redstone.cli(&["run", "app", "build"])).filter(|run| run.status != 0)
     });
-    assert!(refusal.failed_with("UNAVAILABLE").contains("there are 36 sandboxes"), "{refusal}");
+    assert!(refusal.failed_with("UNAVAILABLE").contains("there are 44 sandboxes"), "{refusal}");
     wait_until("the reaper to make room", || redstone.cli(&["run", "app", "build"]).status == 0);
 }

@@ -1,5 +1,6 @@
 //! The agent's own instance of an app, and its browser (B1 to B3).
 
+mod early;
 mod hostile;
 mod page_check;
 mod using;

@@ -8,7 +8,7 @@ use redstone_tests::{Redstone, Run, block_on, json};
 
 use crate::by_hand::Starter;
 use crate::host;
-use crate::installs::wait_for_the_pool;
+use crate::installs::{wait_for_standbys, wait_for_the_pool, warm_and_cold};
 use crate::report::{Samples, alone, compare, in_turns, milliseconds, when_idle};
 use crate::starting::load_page_and_entry;
 
@@ -18,22 +18,21 @@ const APP: &str = "src/App.tsx";
 
 pub fn builds() {
     let starter = Starter::named("react");
-    let warm = starter.redstone().started();
-    let cold = starter.redstone().set("preview.warm_pool", 0).started();
-    for redstone in [&warm, &cold] {
-        redstone.ok(&["new", "app"]);
-        redstone.ok(&["run", "app", "install"]);
-    }
-    wait_for_the_pool(&warm);
+    let [warm, cold] = warm_and_cold(&starter);
     let checkout = starter.checkout(&warm, &[]);
     checkout.run(&["npm", "ci"]);
     let timed =
         "start=$(date +%s%N); npm run build >/dev/null || exit; echo $(($(date +%s%N) - start))";
     let build = |redstone: &Redstone| when_idle(|| drop(redstone.ok(&["run", "app", "build"])));
+    let mut on_standby = |_| {
+        let time = build(&warm);
+        wait_for_standbys(&warm, 1);
+        time
+    };
     let mut by_hand = Samples::default();
     let [again, first, own] = in_turns(
         15,
-        [&mut |_| build(&warm), &mut |_| build(&cold), &mut |round| {
+        [&mut on_standby, &mut |_| build(&cold), &mut |round| {
             let mut own = 0.0;
             let whole = when_idle(|| {
                 own = checkout.run(&["sh", "-c", timed]).parse::<f64>().unwrap() / 1e6;
@@ -100,6 +99,7 @@ pub fn task_ends() {
             reply();
         }
         let time = milliseconds(|| assert_checked(asking.finish()));
+        wait_for_standbys(&redstone, 2);
         host::settle();
         cpu.push(host::cpu_ms() - before);
         time

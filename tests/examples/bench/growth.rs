@@ -7,7 +7,7 @@ use redstone_proto::v1::runtime_client::RuntimeClient;
 use redstone_proto::v1::{CreateProjectRequest, ListProjectsRequest, ProjectRequest};
 use redstone_tests::{Redstone, block_on, http, wait_until};
 
-use crate::host::{daemons_mb, pss_mb};
+use crate::host::{allocated_mb, daemons_mb, pss_mb};
 use crate::report::{Samples, alone, compare, figure, in_turns, milliseconds};
 
 pub fn serve_tiny_app(redstone: &Redstone, name: &str) -> String {
@@ -53,6 +53,7 @@ pub fn starting_up() {
     let [times] = in_turns(15, [&mut up]);
     alone("`redstone up` to ready, ms", &times, "300");
     figure("The six idle processes, PSS in MB", daemons_mb(&redstone), "45");
+    figure("The part of that which is not their programs' files", allocated_mb(&redstone), "");
 }
 
 fn project(name: &str) -> ProjectRequest {

@@ -37,6 +37,11 @@ pub fn daemons_mb(redstone: &Redstone) -> f64 {
     daemons(redstone).into_iter().map(pss_mb).sum()
 }
 
+pub fn allocated_mb(redstone: &Redstone) -> f64 {
+    let of = |pid| megabytes(&format!("/proc/{pid}/smaps_rollup"), "Pss_Anon:");
+    daemons(redstone).into_iter().map(of).sum()
+}
+
 fn ticks(line: &str, fields: &[usize]) -> f64 {
     let all = Vec::from_iter(line.split_whitespace());
     fields.iter().map(|field| all[*field].parse::<f64>().unwrap()).sum()

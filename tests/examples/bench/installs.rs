@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use redstone_tests::{Package, Redstone, Value, json, starter};
+use redstone_tests::{Package, Redstone, Value, json, starter, wait_until};
 
 use crate::by_hand::Starter;
 use crate::report::{compare, in_turns, when_idle};
@@ -55,46 +55,73 @@ fn variant(starter: &Starter, round: usize) -> [String; 2] {
     [manifest, lockfile].map(|file| file.to_string())
 }
 
+/// One with the warm pool and one without, each of which has installed the starter.
+pub fn warm_and_cold(starter: &Starter) -> [Redstone; 2] {
+    let both = [1, 0].map(|spares| starter.redstone().set("preview.warm_pool", spares).started());
+    both.iter().for_each(|redstone| _ = install(redstone, "app", &[]));
+    wait_for_the_pool(&both[0]);
+    both
+}
+
 pub fn similar() {
     let starter = Starter::named("react");
-    let redstone = starter.redstone().started();
-    install(&redstone, "known", &[]);
-    wait_for_the_pool(&redstone);
+    let [warm, cold] = warm_and_cold(&starter);
     let variants = Vec::from_iter((0..=ROUNDS).map(|round| variant(&starter, round)));
     let files = |round: usize| {
         let [manifest, lockfile] = &variants[round];
         [("package.json", manifest.as_str()), ("package-lock.json", lockfile.as_str())]
     };
-    let [ours, baseline] = in_turns(
+    let ours = |redstone, round| install(redstone, &format!("app{round}"), &files(round));
+    let [on_standby, without, baseline] = in_turns(
         ROUNDS,
-        [&mut |round| install(&redstone, &format!("app{round}"), &files(round)), &mut |round| {
-            install_by_hand(&starter, &redstone, &files(round))
-        }],
+        [
+            &mut |round| {
+                let time = ours(&warm, round);
+                wait_for_the_pool(&warm);
+                time
+            },
+            &mut |round| ours(&cold, round),
+            &mut |round| install_by_hand(&starter, &cold, &files(round)),
+        ],
     );
-    compare("First install of a lockfile with four changes, ms", &ours, &baseline, "0.3 ×");
+    compare("First install of a lockfile with four changes, ms", &on_standby, &baseline, "0.3 ×");
+    compare("The same without a standby, ms", &without, &baseline, "");
 }
 
 pub fn adding() {
     let starter = Starter::named("react");
-    let redstone = starter.redstone().started();
-    install(&redstone, "app", &[]);
-    wait_for_the_pool(&redstone);
-    let checkout = starter.checkout(&redstone, &[]);
+    let [warm, cold] = warm_and_cold(&starter);
+    let checkout = starter.checkout(&warm, &[]);
     checkout.run(&["npm", "ci"]);
-    let names = Vec::from_iter((0..=2 * ROUNDS).map(|round| format!("small{round}")));
+    let names = Vec::from_iter((0..=11).map(|round| format!("small{round}")));
     names.iter().for_each(|name| starter.registry.publish(&Package::new(name, "1.0.0")));
-    let [ours, baseline] = in_turns(
-        2 * ROUNDS,
+    let add = |redstone: &Redstone, round: usize| {
+        redstone.ok(&["new", "adding"]);
+        let time = when_idle(|| drop(redstone.ok(&["packages", "add", "adding", &names[round]])));
+        redstone.ok(&["rm", "adding"]);
+        time
+    };
+    let [on_standby, without, baseline] = in_turns(
+        names.len() - 1,
         [
             &mut |round| {
-                when_idle(|| drop(redstone.ok(&["packages", "add", "app", &names[round]])))
+                let time = add(&warm, round);
+                wait_for_the_pool(&warm);
+                time
             },
+            &mut |round| add(&cold, round),
             &mut |round| when_idle(|| drop(checkout.run(&["npm", "install", &names[round]]))),
         ],
     );
-    compare("Adding one small package, ms", &ours, &baseline, "1 ×");
+    compare("Adding one small package, ms", &on_standby, &baseline, "1 ×");
+    compare("The same without a standby, ms", &without, &baseline, "");
+}
+
+/// Also so that no contender is timed while they start.
+pub fn wait_for_standbys(redstone: &Redstone, count: usize) {
+    wait_until("the standbys", || redstone.standbys().len() == count);
 }
 
 pub fn wait_for_the_pool(redstone: &Redstone) {
-    redstone_tests::wait_until("a spare", || redstone.spare().is_some());
+    wait_until("the pool", || redstone.spare().is_some() && redstone.pools_standbys().len() == 2);
 }

@@ -3,6 +3,7 @@
 use redstone_tests::{Redstone, http, json, wait_until};
 
 use crate::by_hand::Starter;
+use crate::installs::wait_for_the_pool;
 use crate::report::{compare, in_turns, when_idle};
 
 const ROUNDS: usize = 7;
@@ -39,7 +40,8 @@ fn previews(starter: &Starter, goal: &str, set_up: &[&[&str]], visit: fn(&str)) 
     new_preview(&warm);
     // No contender is timed while the pool refills.
     let spares = |count| {
-        wait_until("a spare", || warm.log().matches("a spare dev server is ready").count() > count)
+        wait_until("a spare", || warm.log().matches("a spare dev server is ready").count() > count);
+        wait_for_the_pool(&warm);
     };
     spares(0);
     let [pooled, layered, baseline] = in_turns(

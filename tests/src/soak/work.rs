@@ -139,6 +139,8 @@ impl Work {
         });
         // First, or a leaked container could be counted in its place.
         wait_until("a spare", || self.redstone.spare().is_some());
+        wait_until("the pool's standbys", || self.redstone.pools_standbys().len() == 2);
+        self.redstone.kill_standbys();
         self.redstone.assert_no_leftovers(2);
     }
 
@@ -171,7 +173,9 @@ impl Work {
         let manifest = json!({"dependencies": {"paint": version}});
         self.put("install", "package.json", &manifest.to_string())?;
         assert_eq!(self.call(&["run", "install", "install"])?["installed"], true);
-        Some(())
+        // This leaves a standby for the next install.
+        self.registry.publish(&Package::new("brush", &version));
+        self.call(&["packages", "add", "install", &format!("brush@{version}")]).map(drop)
     }
 
     fn build(&self, n: u32) -> Option<()> {

@@ -95,7 +95,11 @@ impl Run<'_> {
 
     async fn work(&mut self, request: Request) -> Result<String, Abort> {
         self.open(request).await?;
+        if self.mode.is_build() {
+            self.task.project.expect_edits();
+        }
         loop {
+            self.toolbox.look_ahead();
             let Completion { reply, stop, .. } = self.dialogue.ask().await?;
             let cut_files = self.dialogue.take_cut_files();
             self.toolbox.begin_step(self.dialogue.max_result_bytes(), &cut_files);

@@ -46,6 +46,23 @@ async fn a_check_is_rerun_only_if_the_project_changed() {
 }
 
 #[tokio::test]
+async fn the_project_hears_before_each_reply_which_checks_finishing_would_take() {
+    let project = Memory::default();
+    let typecheck = || call("run_typecheck", json!({}));
+    let script = [
+        call("list_files", json!({})),
+        write("a", "BROKEN"),
+        typecheck(),
+        write("a", "fine"),
+        typecheck(),
+        say("Done."),
+    ];
+    run(&project, script).await;
+    let all = ["typecheck", "build", "page"];
+    assert_eq!(project.state().expected, [&["edits"][..], &all, &all, &all[1..]].concat());
+}
+
+#[tokio::test]
 async fn repairs_end_on_the_same_failure_or_after_their_rounds() {
     let project = Memory::default();
     let (outcome, model) =

@@ -39,6 +39,8 @@ pub struct State {
     /// How checks end, if not by what the files hold.
     pub ending: Option<Ending>,
     pub disk_full: bool,
+    /// What the agent has said may come.
+    pub expected: Vec<&'static str>,
     pub no_browser: bool,
     /// What the app shows each time that it is used. After those, it shows `index.html`.
     pub shows: VecDeque<String>,
@@ -232,6 +234,14 @@ impl ProjectAccess for Memory {
 
     fn trial(&self) -> &dyn Trial {
         self
+    }
+
+    fn expect_edits(&self) {
+        self.state().expected.push("edits");
+    }
+
+    fn expect_check(&self, check: Check) {
+        self.state().expected.push(check.as_str());
     }
 
     async fn before_first_edit(&self) -> Result<()> {

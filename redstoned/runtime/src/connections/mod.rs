@@ -74,6 +74,11 @@ impl Connections {
         Ok((records::of(&self.db, project).await?, problem))
     }
 
+    pub(crate) async fn has_hosts_for_the_agent(&self, project: &ProjectId) -> Result<bool> {
+        let all = records::of(&self.db, project).await?;
+        Ok(all.iter().any(|it| it.state == ConnectionState::Approved && it.agent))
+    }
+
     pub async fn approve(
         &self,
         project: &ProjectId,

@@ -9,7 +9,7 @@ use redstone_frameworks::PackageManager;
 use super::git_sources::GitSources;
 use super::yarn_lock::YarnLock;
 use super::{attachments, bun_lock, manifests, npm_lock, pnpm_lock};
-use crate::layers::{LayerKey, OWN};
+use crate::layers::{BASE, LayerKey, OWN};
 use crate::project::{Files, Manifest, Registries, Survey, json_like, npmrc, parse_json, yarnrc};
 
 #[derive(Clone)]
@@ -128,6 +128,17 @@ impl Inputs {
     /// start from it and keep what it has compiled.
     pub fn parent_key(&self, layer: &LayerId) -> LayerKey {
         LayerKey::new("parent", layer.as_str(), self.tools)
+    }
+
+    /// Equal for installs that would fetch and unpack any one package alike.
+    pub fn circumstances(&self) -> blake3::Hash {
+        let npmrc = self.files.get(".npmrc").map_or(&[][..], Vec::as_slice);
+        LayerKey::digest([self.tools.as_bytes(), self.registry.url.as_bytes(), npmrc].into_iter())
+    }
+
+    /// Finds a layer that others may start from.
+    pub fn base_key(&self) -> LayerKey {
+        LayerKey::new(BASE, &self.circumstances().to_hex(), self.digest)
     }
 
     /// The files for one attempt. With `usual_addresses`, the lockfile says where each package should be.

@@ -1,6 +1,7 @@
 //! Gets a project the layer that its manifests call for, installing only if none is at hand.
 
 mod attachments;
+mod bases;
 mod bun_lock;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
@@ -16,6 +17,7 @@ mod packages;
 mod pnpm_lock;
 mod roots;
 mod sealing;
+mod standby;
 mod yarn_lock;
 
 use std::sync::Arc;
@@ -30,6 +32,7 @@ use self::min_age::MinAge;
 pub use self::packages::{Package, change_packages};
 pub use self::roots::{Reading, prepare};
 use self::sealing::{Attempt, Given, Install};
+pub use self::standby::{keep_one_in_the_pool, order_a_standby};
 use crate::layers::{Layer, LayerKey, Lease};
 use crate::project::{Registries, Survey};
 use crate::services::Services;
@@ -89,6 +92,27 @@ impl Root {
         }
         Ok(None)
     }
+
+    /// The layer that an install of this starts from, if the project has one.
+    async fn own_parent(&self, services: &Services, project: &Project) -> Result<Option<Lease>> {
+        let Some(inputs) = self.continuing() else { return Ok(self.base.clone()) };
+        let Some(latest) = services.layers.latest_of(project.id()).await? else { return Ok(None) };
+        Ok(services.layers.find(&inputs.parent_key(&latest.lease)).await?.map(|layer| layer.lease))
+    }
+
+    /// Without a lockfile the user wants a fresh start, which old packages would spoil.
+    fn continuing(&self) -> Option<&Inputs> {
+        let has_lockfile = |it: &&Inputs| it.files.contains_key(self.survey.lockfile_name());
+        self.inputs.as_ref().filter(has_lockfile).filter(|_| self.is_alone)
+    }
+
+    /// Another project's layer that it may start from.
+    async fn shared_parent(&self, services: &Services) -> Result<Option<Lease>> {
+        match self.continuing() {
+            Some(inputs) => bases::find(services, inputs).await,
+            None => Ok(None),
+        }
+    }
 }
 
 /// Whether a layer that is at hand will do.
@@ -124,24 +148,24 @@ impl Installer<'_> {
     async fn dependencies(&self, reuse: Reuse) -> Result<(Outcome, Option<Layer>)> {
         let at_hand = Outcome { status: Status::Passed, exit_code: Some(0), ..Outcome::default() };
         let Some(inputs) = &self.root.inputs else { return Ok((at_hand, None)) };
-        let (layers, project) = (&self.services.layers, self.project.id());
-        // Without a lockfile the user wants a fresh start, which old packages would spoil.
-        let continues =
-            self.root.is_alone && inputs.files.contains_key(self.root.survey.lockfile_name());
-        let parent = match layers.latest_of(project).await?.filter(|_| continues) {
-            Some(latest) => layers.find(&inputs.parent_key(&latest.lease)).await?,
-            None => None,
+        let project = self.project.id();
+        let mut parent = self.root.own_parent(self.services, self.project).await?;
+        // The layer of earlier roots is in the digest already.
+        let key_upon = |parent: &Option<Lease>| {
+            inputs.shared_key(parent.as_deref().filter(|_| self.root.base.is_none()))
         };
-        let parent = self.root.base.clone().or(parent.map(|layer| layer.lease));
-        // A base is in the digest already.
-        let key = inputs.shared_key(parent.as_deref().filter(|_| self.root.base.is_none()));
-
-        let keys = [inputs.own_key(project), inputs.shared_key(None), key.clone()];
+        let mut keys = vec![inputs.own_key(project), inputs.shared_key(None), key_upon(&parent)];
         let warnings = self.root.survey.warnings.clone();
         let at_hand = Outcome { notices: warnings, ..at_hand };
         if let Some(layer) = self.reusable(&keys, reuse).await? {
             return Ok((at_hand, Some(layer)));
         }
+        let has_own_parent = parent.is_some();
+        if !has_own_parent {
+            parent = self.root.shared_parent(self.services).await?;
+            keys.push(key_upon(&parent));
+        }
+        let key = key_upon(&parent);
         // Of projects that want the same layer at once, one installs it. The slot comes first, so
         // that the others never wait behind the backlog of that one's owner.
         let _slot = self.services.jobs.enter(project, self.progress).await?;
@@ -149,7 +173,13 @@ impl Installer<'_> {
         if let Some(layer) = self.reusable(&keys, reuse).await? {
             return Ok((at_hand, Some(layer)));
         }
-        let (mut outcome, layer) = self.fetch(inputs, parent.as_ref(), key).await?;
+        let (mut outcome, mut layer) = self.fetch(inputs, parent.as_ref(), key).await?;
+        let lacked_room =
+            layer.is_none() && ["ENOSPC", "No space left"].iter().any(|it| outcome.mentions(it));
+        if lacked_room && parent.is_some() && !has_own_parent {
+            // Some of the room went to packages that only the base has.
+            (outcome, layer) = self.fetch(inputs, None, key_upon(&None)).await?;
+        }
         outcome.notices.splice(0..0, inputs.notices.iter().cloned());
         Ok((outcome, layer))
     }
@@ -241,6 +271,9 @@ impl Installer<'_> {
         let (project, written) = (self.project.clone(), !edits.is_empty());
         let keys = |it: &Inputs| [it.own_key(project.id()), it.parent_key(&layer.lease)];
         let mut keys: Vec<_> = self.root.inputs.iter().flat_map(keys).collect();
+        if let Some(inputs) = self.root.continuing() {
+            keys.extend(bases::key_of(self.services, inputs, layer).await?);
+        }
         if written {
             let (settings, base) = (self.services.settings.clone(), self.root.base.clone());
             let after = blocking(move || Root::read(&settings, Survey::of(view)?, false)).await?;

@@ -1,12 +1,12 @@
 //! Runs an install beside its sealer, which makes a layer of the result only if the install passed.
 
 use redstone_common::build_host::BuildHost;
-use redstone_common::ids::LayerId;
+use redstone_common::ids::{LayerId, ProjectId};
 use redstone_common::images::ImageRole;
 use redstone_common::target::Target;
 use redstone_common::{Code, Error, Result};
 use redstone_proto::door::Commit;
-use redstone_proto::sandboxd::{self, Sealer, sandbox_config::Kind};
+use redstone_proto::sandboxd::{self, sandbox_config::Kind};
 use redstone_workspace::Project;
 use tokio::sync::oneshot;
 
@@ -16,15 +16,18 @@ use super::inputs::Inputs;
 use super::{lockfile, own_scripts};
 use crate::connections::{self, Purpose};
 use crate::files_door::{Allowance, Artefact, DoorError, DoorResult, FilesDoor, Listing};
+use crate::install_sandboxes::InstallSandboxes;
 use crate::layers::{Layer, LayerKey};
 use crate::project::{Files, Survey};
-use crate::sandboxes::{self, SandboxHandle};
+use crate::sandboxes::{self, SandboxHandle, Start};
 use crate::services::Services;
-use crate::{Job, Outcome, Progress, diagnosis, images, job};
+use crate::{Job, Outcome, OutputFile, Progress, diagnosis, images, job};
 
 /// How a script fails for want of a compiler.
 const WANTS_TOOLS: &[&str] =
     &["gyp ERR!", "make: not found", "cc: not found", "g++: not found", "python3: not found"];
+
+type RanScripts = bool;
 
 /// What an install is given.
 #[derive(Clone, Copy)]
@@ -87,17 +90,19 @@ impl Install<'_> {
             "" => self.progress.step(step).await,
             folder => self.progress.step(format!("{step} in {folder}")).await,
         }
-        let lease = services.layers.lease(LayerId::random());
-        let sealer = Sealer { project_id: project.to_string(), new_layer_id: lease.to_string() };
-        let sealer = services.sandboxes.create(Kind::Sealer(sealer)).await?;
-        let install = sandboxd::Install {
-            project_id: project.to_string(),
-            toolchain: Some(sandboxes::toolchain(self.survey)),
-            sealer_id: sealer.id.to_string(),
-            parent_layer_id: self.parent.map(ToString::to_string),
-            build_tools,
+        let install = config(Some(project), self.survey, self.parent, build_tools);
+        let standby = match self.given {
+            Given::Manifests(_) => services.standbys.take_install(&install).await,
+            Given::Source => None,
         };
-        let installer = services.create_sandbox(kind(install), self.parent).await?;
+        let InstallSandboxes { installer, sealer, new_layer: lease } = match standby {
+            Some(standby) => standby,
+            None => {
+                let makers = (&services.sandboxes, &services.layers);
+                let created = InstallSandboxes::create(makers, kind, install, Start::WithItsJob);
+                services.forget_if_lost(self.parent, created.await).await?
+            }
+        };
 
         let ((held, is_held), (passed, has_passed)) = (oneshot::channel(), oneshot::channel());
         let (sealed, installed) = tokio::try_join!(
@@ -131,7 +136,7 @@ impl Install<'_> {
         &self,
         sandbox: SandboxHandle,
         is_held: oneshot::Receiver<()>,
-        passed: oneshot::Sender<()>,
+        passed: oneshot::Sender<RanScripts>,
     ) -> Result<(Outcome, Option<Vec<u8>>)> {
         let grants = &self.services.connections.grants;
         let brokers = grants.open(&sandbox.id, self.project.id(), Purpose::Build).await;
@@ -139,11 +144,11 @@ impl Install<'_> {
             is_held.await.map_err(|_| DoorError::Broken)?;
             self.talk(door, &brokers).await
         });
-        let (outcome, lockfile) = match self.given {
+        let (outcome, made) = match self.given {
             Given::Source => running.await?,
             Given::Manifests(_) => {
                 let mut grant = Grant::open(&self.services.egressd, &sandbox.id).await?;
-                let (mut outcome, lockfile) = tokio::select! {
+                let (mut outcome, made) = tokio::select! {
                     ran = running => ran?,
                     error = grant.lost() => return Err(error),
                 };
@@ -152,11 +157,12 @@ impl Install<'_> {
                 outcome.hosts_allowed = report.allowed;
                 outcome.hosts_denied =
                     report.denied.into_iter().map(|denial| denial.host).collect();
-                (outcome, lockfile)
+                (outcome, made)
             }
         };
-        if outcome.passed() {
-            let _ = passed.send(());
+        let (lockfile, ran_scripts) = made.unzip();
+        if let Some(ran_scripts) = ran_scripts {
+            let _ = passed.send(ran_scripts);
         }
         sandbox.destroy().await;
         Ok((outcome, lockfile))
@@ -166,14 +172,14 @@ impl Install<'_> {
         &self,
         mut door: FilesDoor,
         brokers: &connections::Grant,
-    ) -> DoorResult<(FilesDoor, Vec<u8>)> {
+    ) -> DoorResult<(FilesDoor, (Vec<u8>, RanScripts))> {
         let view = &self.survey.view;
         let commit = Commit { app_dir: view.root().to_owned(), ..Commit::default() };
         let Given::Manifests(Attempt { files, variables, inputs, git }) = self.given else {
             door.send_project(self.project, Listing::of(self.project, None).await?).await?;
             door.send_variables(&own_scripts::variables(self.survey)).await?;
             door.commit(commit).await?;
-            return Ok((door, Vec::new()));
+            return Ok((door, (Vec::new(), true)));
         };
         for (path, content) in files {
             door.send_file(&view.in_project(path), content).await?;
@@ -186,7 +192,9 @@ impl Install<'_> {
         door.send_variables(variables).await?;
         door.commit(Commit { brokered: self.brokered(&for_fetching)?, ..commit }).await?;
         let mut allowance = Allowance { files: 1, ..self.services.allowance() };
-        let Artefact::File(made) = door.receive_artefact(&mut allowance).await? else {
+        let Artefact::File(made @ OutputFile { link: false, .. }) =
+            door.receive_artefact(&mut allowance).await?
+        else {
             return Err(DoorError::Broken);
         };
         door.receive_artefact(&mut allowance).await?;
@@ -194,9 +202,10 @@ impl Install<'_> {
             // No script runs until brokerd has forgotten them.
             brokers.change_to(Purpose::Build).await?;
         }
-        door.proceed(git.is_needed || lockfile::has_scripts(self.survey.manager, &made.content))
-            .await?;
-        Ok((door, made.content))
+        let run_scripts =
+            git.is_needed || lockfile::has_scripts(self.survey.manager, &made.content);
+        door.proceed(run_scripts).await?;
+        Ok((door, (made.content, run_scripts)))
     }
 
     /// A host that builds may read keeps its whole tunnel if the operator gave installs one.
@@ -210,18 +219,33 @@ impl Install<'_> {
     }
 }
 
+/// Without its sealer.
+pub fn config(
+    project: Option<&ProjectId>,
+    survey: &Survey,
+    parent: Option<&LayerId>,
+    build_tools: bool,
+) -> sandboxd::Install {
+    sandboxd::Install {
+        project_id: project.map(ToString::to_string),
+        toolchain: Some(sandboxes::toolchain(survey)),
+        sealer_id: String::new(),
+        parent_layer_id: parent.map(ToString::to_string),
+        build_tools,
+    }
+}
+
 /// Gives the size of the layer.
 async fn seal(
     sealer: &SandboxHandle,
     held: oneshot::Sender<()>,
-    has_passed: oneshot::Receiver<()>,
+    has_passed: oneshot::Receiver<RanScripts>,
 ) -> Result<(Outcome, Option<u64>)> {
     let talk = |mut door: FilesDoor| async {
         // The scratch volume is a tmpfs, which now outlasts the install.
         let _ = held.send(());
         door.commit(Commit::default()).await?;
-        has_passed.await.map_err(|_| DoorError::Broken)?;
-        door.proceed(false).await?;
+        door.proceed(has_passed.await.map_err(|_| DoorError::Broken)?).await?;
         match door.receive_artefact(&mut Allowance { files: 0, file_bytes: 0, bytes: 0 }).await? {
             Artefact::End { bytes } => Ok((door, bytes)),
             Artefact::File(_) => Err(DoorError::Broken),

@@ -24,7 +24,6 @@ use super::source::Source;
 use crate::data::Data;
 use crate::log::Log;
 use crate::progress::Progress;
-use crate::project::Files;
 use crate::routes::Activities;
 use crate::sealed::Sealed;
 use crate::services::Services;
@@ -54,14 +53,14 @@ pub struct Instances {
 
 impl Instances {
     /// Tracks every stored preview's sandbox, which must happen before anything is reaped.
-    pub async fn adopt(data: Data, starters: Vec<Files>) -> Result<Self> {
+    pub async fn adopt(data: Data) -> Result<Self> {
         let services = data.services.clone();
         let roster = Arc::new(Roster::new(services.settings.preview.max_live));
         for Record { project, id, started } in record::load(&services.db).await? {
             let adoptee = adoptee(&data, &project, Environment::Preview, started).await?;
             shell::spawn(&data, &roster, project, id, Source::Tree, new_log(&services), adoptee);
         }
-        let pool = Pool::new(data.clone(), starters);
+        let pool = Pool::new(data.clone());
         Ok(Self { services, data, roster, pool, locks: FairQueue::new(usize::MAX, 1) })
     }
 
@@ -217,7 +216,7 @@ impl Instances {
         }
     }
 
-    /// Spares go first. The last preview stays, since its next visitor would only wake it.
+    /// Standbys and spares go first. The last preview stays, since its next visitor would only wake it.
     async fn watch_memory(&self) {
         let reserve = u64::from(self.services.settings.preview.memory_reserve_mb) << 20;
         let mut has_warned = false;
@@ -232,6 +231,7 @@ impl Instances {
             }
             if let Ok(available) = available {
                 self.pool.set_memory_to_spare(available.saturating_sub(reserve));
+                self.services.standbys.set_memory_to_spare(available.saturating_sub(reserve));
                 if available < reserve && !self.pool.is_empty() {
                     self.pool.discard(|_| true);
                 } else if available < reserve && self.roster.live().len() > 1 {

@@ -21,7 +21,7 @@ use super::migration;
 use super::recipe::{Recipe, Started};
 use crate::data::Data;
 use crate::files_door::{DoorResult, FilesDoor};
-use crate::install::Reading;
+use crate::install::{self, Reading};
 use crate::progress::Progress;
 use crate::project::{Files, View};
 use crate::services::Services;
@@ -64,16 +64,15 @@ impl Spare {
 pub struct Pool {
     services: Arc<Services>,
     data: Data,
-    starters: Vec<Files>,
     spares: Mutex<Vec<Spare>>,
     /// What the host last had available beyond `preview.memory_reserve_mb`.
     memory_to_spare: AtomicU64,
 }
 
 impl Pool {
-    pub fn new(data: Data, starters: Vec<Files>) -> Self {
+    pub fn new(data: Data) -> Self {
         let (spares, memory_to_spare) = Default::default();
-        Self { services: data.services.clone(), data, starters, spares, memory_to_spare }
+        Self { services: data.services.clone(), data, spares, memory_to_spare }
     }
 
     pub fn set_memory_to_spare(&self, bytes: u64) {
@@ -96,7 +95,9 @@ impl Pool {
             Ok((!has_secrets).then_some(files.tree()?))
         });
         let Some(tree) = tree.await? else { return Ok(None) };
-        let Some(starter) = self.starters.iter().position(|files| is_starter(files, &tree)) else {
+        let Some(starter) =
+            self.services.starters.iter().position(|files| is_starter(files, &tree))
+        else {
             return Ok(None);
         };
         if self.data.find(project.id(), Environment::Preview).await?.is_some() {
@@ -137,7 +138,7 @@ impl Pool {
                 tracing::warn!(%error, "there is no warm pool");
             }
         };
-        join_all((0..self.starters.len()).map(keep)).await;
+        join_all((0..self.services.starters.len()).map(keep)).await;
     }
 
     async fn keep_filled_with(&self, starter: usize) -> Result<()> {
@@ -145,9 +146,9 @@ impl Pool {
         if settings.warm_pool == 0 {
             return Ok(());
         }
-        let view = View::of_files(self.starters[starter].clone());
+        let view = View::of_files(self.services.starters[starter].clone());
         let reading = Reading::from_view(&self.services, || Ok(view)).await?;
-        let mut pause = ROUND;
+        let (mut pause, mut standby) = (ROUND, None);
         loop {
             tokio::time::sleep(pause).await;
             self.discard(|spare| {
@@ -155,6 +156,7 @@ impl Pool {
                     > u64::from(settings.lifetime_s) / 2;
                 half_spent || spare.has_ended()
             });
+            standby = install::keep_one_in_the_pool(&self.services, &reading, standby).await;
             let ready = lock(&self.spares).iter().filter(|spare| spare.starter == starter).count();
             if ready >= settings.warm_pool as usize
                 || self.memory_to_spare.load(Relaxed) < MEMORY_FOR_A_SPARE
@@ -187,8 +189,10 @@ impl Pool {
         id: &PreviewId,
     ) -> Result<Option<Spare>> {
         let Some(layer) = reading.shared_layer(&self.services).await? else { return Ok(None) };
-        let (files, recipe) =
-            (&self.starters[starter], Recipe::new(&reading.survey, Some(&layer), false, &[]));
+        let (files, recipe) = (
+            &self.services.starters[starter],
+            Recipe::new(&reading.survey, Some(&layer), false, &[]),
+        );
         let volume = SpareVolume(self.data.clone(), VolumeId::random());
         let lease = self.data.lease_spare(volume.1.clone()).await?;
         if let Some(script) = &recipe.migration {

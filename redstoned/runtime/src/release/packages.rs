@@ -84,7 +84,8 @@ pub async fn restore(services: &Services, project: &ProjectId, layer: &LayerId) 
     let file = File::open(packages_path(layer)).await.map_err(unread)?;
     let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
     let lease = services.layers.lease(LayerId::random());
-    let sealer = Sealer { project_id: project.to_string(), new_layer_id: lease.to_string() };
+    let (project_id, new_layer_id) = (Some(project.to_string()), lease.to_string());
+    let sealer = Sealer { project_id, new_layer_id, parent_layer_id: None };
     let sealer = services.sandboxes.create(Kind::Sealer(sealer)).await?;
     let talk = |mut door: FilesDoor| async move {
         loop {

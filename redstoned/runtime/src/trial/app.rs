@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use redstone_common::metrics::{Held, Metric};
-use redstone_common::{Code, Error, Result};
+use redstone_common::{Code, Error, Result, blocking};
 use redstone_proto::data_tool::from_tool::Message as ToolAnswer;
 use redstone_proto::data_tool::request::Action;
 use redstone_proto::door::Commit;
@@ -23,6 +23,7 @@ use crate::progress::Progress;
 use crate::project::Migration;
 
 const LOG_BYTES: usize = 16 << 10;
+const VITE_KEEPS_ITS_OLD_CONFIG: &str = "server restart failed";
 
 /// What the browser and the server had to say.
 pub struct Sight {
@@ -48,6 +49,10 @@ pub struct App {
     pub is_a_script: bool,
     /// What was written to the data in earlier calls is gone, and the agent has yet to hear of it.
     pub has_new_data: bool,
+    /// The agent has called it. Until then it has run only for early checks, and nobody would miss it.
+    pub is_used: bool,
+    /// The version of the project at the last early check.
+    checked_early: Option<u64>,
     data: Data,
     route: Route,
     browser: Option<Browser>,
@@ -69,6 +74,8 @@ impl App {
             log,
             is_a_script,
             has_new_data,
+            is_used: false,
+            checked_early: None,
             data,
             route,
             browser,
@@ -121,7 +128,7 @@ impl App {
         let version = *plan.project.changes().borrow();
         let may_be_mended = self.failed_migration.as_ref().is_some_and(|(on, _)| *on != version);
         if may_be_mended || !self.has_data_for(&plan) {
-            self.has_new_data |= self.copy.take().is_some();
+            self.has_new_data |= self.copy.take().is_some() && self.is_used;
             self.failed_migration = None;
             if plan.recipe.has_server() {
                 // Always a new copy, so that a migration is tried on what the preview would give it.
@@ -171,6 +178,66 @@ impl App {
         })
     }
 
+    /// Once the agent uses it, a visit that it did not ask for could change its data or close its page.
+    pub fn wants_early_check(&self, version: u64) -> bool {
+        !self.is_used && self.checked_early != Some(version)
+    }
+
+    /// Checks `/`, and keeps a pass for the call that asks for it.
+    pub async fn check_early(&mut self, plan: Plan, version: u64) -> Result<()> {
+        self.checked_early = Some(version);
+        let project = plan.project.clone();
+        if let Some(server) = &self.server {
+            let source = project.clone();
+            if !server.would_follow(&*blocking(move || source.tree()).await?) {
+                destroy(self.server.take()).await;
+            }
+        }
+        self.log.clear();
+        let browser = match self.browser.take().filter(Browser::is_running) {
+            Some(browser) => browser,
+            None => Browser::start_if_at_hand(&self.data.services, project.id()).await?,
+        };
+        self.browser = Some(browser);
+        self.run(plan).await?;
+        let Some(browser) = self.has_page().then(|| self.browser.take()).flatten() else {
+            return Ok(());
+        };
+        Metric::EarlyChecks.count("started");
+        let answer = self.ask(browser, &BrowserCommand::Check { path: "/".into() }).await?;
+        if self.log.tail().contains(VITE_KEEPS_ITS_OLD_CONFIG) {
+            destroy(self.server.take()).await;
+        }
+        if let Some(server) = &mut self.server {
+            server.passed_early = Some(answer).filter(|it| !it.failed && it.inconclusive.is_none());
+        }
+        Ok(())
+    }
+
+    /// Call this before each call. What early checks have left counts only if the last one passed,
+    /// so that no fault that the agent hears of comes from files that it has since mended.
+    pub async fn take_into_use(&mut self, has_gained_hosts: bool) {
+        let current =
+            self.server.as_ref().filter(|server| server.is_current() && !has_gained_hosts);
+        let is_sound = current.is_some_and(|it| it.passed_early.is_some() || !self.has_page());
+        if !std::mem::replace(&mut self.is_used, true) && !is_sound {
+            destroy(self.server.take()).await;
+            (self.copy, self.failed_migration) = (None, None);
+            self.log.clear();
+        }
+    }
+
+    async fn ask(&mut self, browser: Browser, command: &BrowserCommand) -> Result<BrowserAnswer> {
+        let server = self.server.as_ref().ok_or_else(not_running)?;
+        self.route.publish(server.id(), Some(&browser.id)).await?;
+        let answer;
+        (answer, self.browser) = tokio::select! {
+            answered = browser.ask(command) => answered?,
+            error = server.ended() => return Err(error),
+        };
+        Ok(answer)
+    }
+
     /// Call this after [`Self::run`].
     pub async fn browse(
         &mut self,
@@ -178,31 +245,32 @@ impl App {
         image: &BrowserImage,
         progress: &Progress,
     ) -> Result<Sight> {
-        let server = self.server.as_ref().ok_or_else(|| Error::unavailable("the app"))?;
-        let browser = match self.browser.take().filter(Browser::is_running) {
-            Some(browser) => browser,
-            None => {
-                let project = server.plan.project.id();
-                let browser = Browser::start(&self.data.services, project, image, progress).await?;
-                self.route.publish(server.id(), Some(&browser.id)).await?;
-                browser
+        let server = self.server.as_mut().ok_or_else(not_running)?;
+        let (project, tree) = (server.plan.project.id().clone(), server.tree.clone());
+        let answer = match (server.passed_early.take(), command) {
+            (Some(passed), BrowserCommand::Check { path }) if path == "/" => {
+                Metric::EarlyChecks.count("used");
+                passed
             }
-        };
-        let answer;
-        (answer, self.browser) = tokio::select! {
-            answered = browser.ask(command) => answered?,
-            error = server.ended() => return Err(error),
+            _ => {
+                let browser = match self.browser.take().filter(Browser::is_running) {
+                    Some(browser) => browser,
+                    None => Browser::start(&self.data.services, &project, image, progress).await?,
+                };
+                self.ask(browser, command).await?
+            }
         };
         // A picture has no place for words, so they wait for the next sight.
         let (printed, has_new_data) = match command {
             BrowserCommand::Screenshot { .. } => Default::default(),
             _ => (self.log.take_lines(), std::mem::take(&mut self.has_new_data)),
         };
-        Ok(Sight { answer, printed, has_new_data, tree: server.tree.clone() })
+        Ok(Sight { answer, printed, has_new_data, tree })
     }
 
     /// Where the server's SQLite file cannot be shared, the server stops until the next call.
     pub async fn ask_data_tool(&mut self, action: Action) -> Result<ToolAnswer> {
+        self.server.iter_mut().for_each(|server| server.passed_early = None);
         let Some((copy, _)) = &self.copy else {
             return Err(Error::new(Code::NotFound, "the app has no server, and so no database"));
         };
@@ -222,6 +290,10 @@ impl App {
         self.browser = None;
         destroy(self.server.take()).await;
     }
+}
+
+fn not_running() -> Error {
+    Error::unavailable("the app")
 }
 
 async fn destroy(server: Option<Server>) {

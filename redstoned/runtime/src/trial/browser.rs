@@ -114,10 +114,15 @@ impl Browser {
         Self::launch(sandbox).await
     }
 
-    /// Starts one only to see that it does. `NotFound` if the image has not been fetched.
+    /// `NotFound` if the image has not been fetched.
+    pub async fn start_if_at_hand(services: &Services, project: &ProjectId) -> Result<Self> {
+        Self::launch(services.sandboxes.create(kind(project)).await?).await
+    }
+
+    /// Starts one only to see that it does.
     pub async fn probe(services: &Services) -> Result<()> {
-        let sandbox = services.sandboxes.create(kind(&ProjectId::random())).await?;
-        let Self { door, ended, .. } = Self::launch(sandbox).await?;
+        let Self { door, ended, .. } =
+            Self::start_if_at_hand(services, &ProjectId::random()).await?;
         // The driver exits when its door closes.
         drop(door);
         timeout(START, ended).await.map(drop).map_err(|_| Error::unavailable("the browser"))

@@ -41,6 +41,11 @@ impl Plan {
         Self::new(data, project, &reading.survey, prepared.layer).await
     }
 
+    /// `None` if there is no page. Fails where it would take an install.
+    pub async fn at_hand(data: &Data, project: &Project) -> Result<Option<Self>> {
+        Self::of_reading(data, project, &Reading::of(&data.services, project).await?).await
+    }
+
     /// Installs nothing, since an install may write to the project. `None` if it had no page.
     pub async fn of_snapshot(
         data: &Data,
@@ -49,12 +54,16 @@ impl Plan {
     ) -> Result<Option<Self>> {
         let (services, source) = (&*data.services, project.clone());
         let reading = Reading::from_view(services, move || View::at(&source, &snapshot)).await?;
+        let plan = Self::of_reading(data, project, &reading).await?;
+        Ok(plan.map(|plan| Self { earlier: Some(reading.survey.view), ..plan }))
+    }
+
+    async fn of_reading(data: &Data, project: &Project, reading: &Reading) -> Result<Option<Self>> {
         if !may_have_page(&reading.survey) {
             return Ok(None);
         }
-        let layer = reading.layer_at_hand(services, project).await?;
-        let plan = Self::new(data, project, &reading.survey, layer).await?;
-        Ok(Some(Self { earlier: Some(reading.survey.view), ..plan }))
+        let layer = reading.layer_at_hand(&data.services, project).await?;
+        Self::new(data, project, &reading.survey, layer).await.map(Some)
     }
 
     async fn new(

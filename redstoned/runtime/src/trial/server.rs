@@ -7,11 +7,13 @@ use futures_util::FutureExt;
 use redstone_common::doors::Door;
 use redstone_common::ids::SandboxId;
 use redstone_common::{Code, Error, Result};
+use redstone_frameworks::{Framework, OnEdit, Operation};
 use redstone_proto::door::Commit;
 use redstone_proto::previewd::FetchResponse;
-use redstone_workspace::Tree;
+use redstone_workspace::{Change, Tree, changeset};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::browser::BrowserAnswer;
 use super::plan::Plan;
 use super::route::Route;
 use crate::connections::{Grant, Purpose};
@@ -36,6 +38,8 @@ pub struct Server {
     pub tree: Arc<Tree>,
     /// What it answered for `/`, on those files.
     pub front_page: FetchResponse,
+    /// The page check that those files passed before it was asked for, until the app is used.
+    pub passed_early: Option<BrowserAnswer>,
     running: DevServer,
     door: FilesDoor,
     commit: Commit,
@@ -72,6 +76,7 @@ impl Server {
             plan,
             tree: Arc::default(),
             front_page: FetchResponse::default(),
+            passed_early: None,
             running,
             door: FilesDoor::new(stream),
             version: None,
@@ -85,12 +90,31 @@ impl Server {
         &self.running.sandbox.id
     }
 
+    /// Whether it has the project as it is now.
+    pub fn is_current(&self) -> bool {
+        self.version == Some(*self.plan.project.changes().borrow())
+    }
+
+    /// Whether it would serve `tree` as a new server would. One that reloads by itself may keep an
+    /// old configuration, and a project's own script may start anything.
+    pub fn would_follow(&self, tree: &Tree) -> bool {
+        let recipe = &self.plan.recipe;
+        let reloads =
+            Framework::by_id(&recipe.framework).is_none_or(|it| it.on_edit == OnEdit::HotReload);
+        let is_plain = recipe.operation == Operation::Dev && recipe.scripts.is_empty();
+        let is_followed = |Change { path, .. }: &Change| {
+            is_plain && !path.file_name().contains("config.") && path.file_name() != "package.json"
+        };
+        !reloads || changeset(&self.tree, tree).iter().all(is_followed)
+    }
+
     /// Returns once the app answers, on the project as it is now.
     pub async fn catch_up(&mut self, route: &Route) -> Result<()> {
-        let version = Some(*self.plan.project.changes().borrow());
-        if self.version == version {
+        if self.is_current() {
             return Ok(());
         }
+        let version = Some(*self.plan.project.changes().borrow());
+        self.passed_early = None;
         let deadline = Instant::now() + Duration::from_secs(self.start_s.into());
         match tokio::time::timeout_at(deadline, self.send_files(route)).await {
             Ok(Ok(())) => {}

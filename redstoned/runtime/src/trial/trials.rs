@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use redstone_common::fair_queue::{FairQueue, Slot};
 use redstone_common::ids::{ProjectId, SnapshotId};
@@ -27,6 +28,9 @@ use crate::project::{Migration, Survey, View};
 
 const IDLE: Duration = Duration::from_secs(5 * 60);
 const ROUND: Duration = Duration::from_secs(10);
+/// How long an early check may keep a call waiting, and how long it may go on after an edit.
+const EARLY_CHECK: Duration = Duration::from_secs(20);
+const OUTDATED_CHECK: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
 /// A call that is given up takes its trial with it, since that may be in any state.
@@ -95,7 +99,35 @@ impl Trials {
         checked
     }
 
-    /// The same on the files of a snapshot, in a trial of its own.
+    /// Does that ahead of the call, if there is room. An app that may call outside hosts is left
+    /// alone, since each visit to it could cost its owner something.
+    pub(crate) async fn check_page_early(&self, project: &Project) -> Option<()> {
+        let (id, connections) = (project.id(), &self.data.services.connections);
+        let (place, crowded) = (self.turns.enter(id).await, self.calls.crowded());
+        let turn = self.begin_turn(id, (self.calls.enter_if_free(id).await?, place));
+        let mut changes = project.changes();
+        let version = *changes.borrow_and_update();
+        let is_wanted =
+            lock(&self.resting).get(id).is_none_or(|(app, _)| app.wants_early_check(version));
+        if !is_wanted || connections.has_hosts_for_the_agent(id).await.ok()? {
+            return None;
+        }
+        let plan = Plan::at_hand(&self.data, project).await.ok()??;
+        let resting = lock(&self.resting).remove(id).map(|(app, _)| app);
+        let new =
+            || Some(App::new(self.data.clone(), self.slots.clone().try_acquire_owned().ok()?));
+        let mut app = resting.or_else(new)?;
+        tokio::select! {
+            _ = turn.unless_ended(app.check_early(plan, version)) => {}
+            () = changes.changed().then(|_| sleep(OUTDATED_CHECK)) => return None,
+            () = sleep(EARLY_CHECK) => return None,
+            () = crowded => return None,
+        }
+        turn.give_back(app);
+        Some(())
+    }
+
+    /// The page check on the files of a snapshot, in a trial of its own.
     pub async fn check_page_at(
         &self,
         project: &Project,
@@ -160,15 +192,21 @@ impl Trials {
 
     /// Ends a call that is under way too. The next call gets a new trial, with a new copy of the data.
     pub async fn end(&self, project: &ProjectId) {
-        lock(&self.lost).remove(project);
-        let resting = {
-            let in_use = lock(&self.in_use);
-            in_use.get(project).inspect(|call| call.cancel());
-            lock(&self.resting).remove(project)
-        };
-        if let Some((app, _)) = resting {
+        if let Some(app) = self.withdraw(project) {
             app.close().await;
         }
+    }
+
+    /// The same, without waiting for the engine to remove its sandboxes.
+    pub fn dismiss(&self, project: &ProjectId) {
+        self.withdraw(project);
+    }
+
+    fn withdraw(&self, project: &ProjectId) -> Option<App> {
+        lock(&self.lost).remove(project);
+        let in_use = lock(&self.in_use);
+        in_use.get(project).inspect(|call| call.cancel());
+        lock(&self.resting).remove(project).map(|(app, _)| app)
     }
 
     pub(crate) async fn end_all(&self) {
@@ -184,7 +222,8 @@ impl Trials {
 
     async fn end_resting(&self, is_due: impl Fn(Instant) -> bool) {
         let due: Vec<_> = lock(&self.resting).extract_if(|_, (_, since)| is_due(*since)).collect();
-        lock(&self.lost).extend(due.iter().map(|(project, _)| project.clone()));
+        let missed = due.iter().filter(|(_, (app, _))| app.is_used);
+        lock(&self.lost).extend(missed.map(|(project, _)| project.clone()));
         join_all(due.into_iter().map(|(_, (app, _))| app.close())).await;
     }
 
@@ -214,19 +253,28 @@ impl Trials {
     }
 
     async fn turn<'a>(&'a self, project: &'a ProjectId) -> Result<Turn<'a>> {
-        let (turn, ended) = (self.turns.enter(project).await, CancellationToken::new());
-        let share = self.calls.enter(project, &Progress::none()).await?;
-        lock(&self.in_use).insert(project.clone(), ended.clone());
-        Ok(Turn { trials: self, project, ended, _slots: (share, turn) })
+        let place = self.turns.enter(project).await;
+        Ok(self.begin_turn(project, (self.calls.enter(project, &Progress::none()).await?, place)))
     }
 
-    /// Where there is no room, the trial that has rested longest makes way.
+    fn begin_turn<'a>(
+        &'a self,
+        project: &'a ProjectId,
+        slots: (JobSlot, Slot<ProjectId>),
+    ) -> Turn<'a> {
+        let ended = CancellationToken::new();
+        lock(&self.in_use).insert(project.clone(), ended.clone());
+        Turn { trials: self, project, ended, _slots: slots }
+    }
+
+    /// Where there is no room, the trial that has rested longest makes way, and first one that is unused.
     async fn new_app(&self) -> Result<App> {
         let mut slot = std::pin::pin!(self.slots.clone().acquire_owned());
         loop {
             if self.slots.available_permits() == 0 {
-                let oldest = lock(&self.resting).values().map(|(_, since)| *since).min();
-                self.end_resting(|since| Some(since) == oldest).await;
+                let oldest =
+                    lock(&self.resting).values().map(|(app, since)| (app.is_used, *since)).min();
+                self.end_resting(|since| oldest.is_some_and(|(_, oldest)| since == oldest)).await;
             }
             if let Ok(slot) = timeout(LOOK_AGAIN, &mut slot).await {
                 let slot = slot.map_err(|cause| Error::internal("start a trial", cause))?;
@@ -239,14 +287,16 @@ impl Trials {
 impl Turn<'_> {
     async fn take(&self) -> Result<App> {
         let resting = lock(&self.trials.resting).remove(self.project);
-        match resting {
-            Some((app, _)) => Ok(app),
-            None => {
-                let mut app = self.unless_ended(self.trials.new_app()).await?;
-                app.has_new_data = lock(&self.trials.lost).remove(self.project);
-                Ok(app)
-            }
-        }
+        let mut app = match resting {
+            Some((app, _)) => app,
+            None => self.unless_ended(self.trials.new_app()).await?,
+        };
+        app.has_new_data |= lock(&self.trials.lost).remove(self.project);
+        let connections = &self.trials.data.services.connections;
+        let has_gained_hosts =
+            !app.is_used && connections.has_hosts_for_the_agent(self.project).await?;
+        app.take_into_use(has_gained_hosts).await;
+        Ok(app)
     }
 
     async fn unless_ended<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

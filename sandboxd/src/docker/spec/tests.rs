@@ -47,14 +47,14 @@ prop_compose! {
         framework in prop::sample::select(FRAMEWORKS.iter().map(|row| row.id).chain(["sh"]).collect::<Vec<_>>()),
         package_manager in prop_oneof![9 => 1..5, 1 => -1..6],
         layer_id in prop::option::of(id("ly")),
-        copy: bool,
+        (copy, standby, parent_layer_id) in (any::<bool>(), prop::bool::weighted(0.2), prop::option::of(id("ly"))),
         sealer_id in id("sb"),
         (volume_id, database, read_only) in (id("vo"), any::<bool>(), any::<bool>()),
     ) -> SandboxConfig {
         let toolchain = Some(Toolchain { framework: framework.into(), package_manager });
         let packages = layer_id.clone().map(|layer_id| Packages { layer_id, copy });
         let check = Check { project_id: project_id.clone(), toolchain: toolchain.clone(), operation, packages: packages.clone() };
-        let install = Install { project_id: project_id.clone(), toolchain: toolchain.clone(), sealer_id, parent_layer_id: layer_id.clone(), build_tools: copy };
+        let install = Install { project_id: Some(project_id.clone()), toolchain: toolchain.clone(), sealer_id, parent_layer_id: layer_id.clone(), build_tools: copy };
         let data = Some(AppData { volume_id: volume_id.clone(), database });
         let kinds = [
             Kind::Database(Database { project_id: project_id.clone(), volume_id }),
@@ -63,7 +63,7 @@ prop_compose! {
             Kind::ReleaseServer(ReleaseServer { project_id: project_id.clone(), toolchain: toolchain.clone(), operation, packages: packages.clone(), data: data.clone() }),
             Kind::Browser(Browser { project_id: project_id.clone() }),
             Kind::Git(Git { project_id: project_id.clone() }),
-            Kind::Sealer(Sealer { project_id: project_id.clone(), new_layer_id: layer_id.unwrap_or_default() }),
+            Kind::Sealer(Sealer { project_id: None, new_layer_id: layer_id.unwrap_or_default(), parent_layer_id }),
             Kind::Install(install.clone()),
             Kind::ProjectScripts(install),
             Kind::DevServer(DevServer { project_id: Some(project_id), toolchain, operation, packages, data }),
@@ -72,7 +72,7 @@ prop_compose! {
             Kind::MemoryProbe(Probe {}),
             Kind::ToolchainProbe(Probe {}),
         ];
-        SandboxConfig { sandbox_id, kind: kinds.get(kind).cloned() }
+        SandboxConfig { sandbox_id, standby, kind: kinds.get(kind).cloned() }
     }
 }
 
@@ -126,7 +126,9 @@ proptest! {
                     Some(door) => doors.push(door.strip_suffix(sandbox.id.as_str()).unwrap().to_owned()),
                     None => prop_assert!(source.starts_with("/home/run/kit") || source == "/home/tools"),
                 }
-            } else if !read_only && sandbox.operation != Operation::Seal {
+            } else if !read_only && sandbox.operation == Operation::Seal {
+                prop_assert_eq!(source, name(&settings.instance, sandbox.layer.as_ref().unwrap()));
+            } else if !read_only {
                 let scratch = name(&settings.instance, &"sb");
                 prop_assert!(source.starts_with(&scratch));
                 writable += sandbox.project_bytes(&settings);
@@ -156,7 +158,11 @@ fn a_config_outside_the_table_is_an_unsupported_operation() {
         let project_id = "pr0123456789abcdef".into();
         let check = Check { project_id, toolchain: Some(toolchain), operation, packages: None };
         let sandbox_id = "sb0123456789abcdef".into();
-        SandboxSpec::try_from(SandboxConfig { sandbox_id, kind: Some(Kind::Check(check)) })
+        SandboxSpec::try_from(SandboxConfig {
+            sandbox_id,
+            standby: false,
+            kind: Some(Kind::Check(check)),
+        })
     };
     let (npm, build) = (PackageManager::Npm, Operation::Build.into());
     assert!(check("vite", npm, build).is_ok());
