@@ -144,12 +144,13 @@ mod tests {
 
     use super::*;
 
-    /// An entry whose place is taken, or lies behind a link, is left out.
+    /// An entry whose place is taken, or lies below anything but a folder, is left out.
     fn make(entries: &[(String, u8)], outside: &Path) -> TempDir {
         let root = tempdir().unwrap();
         for (path, kind) in entries {
             let path = root.path().join(path);
-            if path.ancestors().any(|it| it.is_symlink() || it.is_file()) || path.exists() {
+            let is_in_the_way = |it: &Path| it.symlink_metadata().is_ok_and(|it| !it.is_dir());
+            if path.ancestors().any(is_in_the_way) || path.exists() {
                 continue;
             }
             fs::create_dir_all(path.parent().unwrap()).unwrap();
