@@ -6,7 +6,7 @@ use redstone_proto::sandboxd::Exit;
 
 use crate::{Job, Outcome};
 
-const STORAGE: &str = "the sandbox reached its storage limit (sandbox.storage_mb)";
+pub const STORAGE: &str = "the sandbox reached its storage limit (sandbox.storage_mb)";
 const PIDS: &str = "the sandbox reached its limit on processes and threads (sandbox.pids)";
 pub const MEMORY: &str = "the sandbox reached its memory limit (sandbox.memory_mb)";
 

@@ -160,8 +160,7 @@ impl Installer<'_> {
         if let Some(layer) = self.reusable(&keys, reuse).await? {
             return Ok((at_hand, Some(layer)));
         }
-        let has_own_parent = parent.is_some();
-        if !has_own_parent {
+        if parent.is_none() {
             parent = self.root.shared_parent(self.services).await?;
             keys.push(key_upon(&parent));
         }
@@ -176,8 +175,8 @@ impl Installer<'_> {
         let (mut outcome, mut layer) = self.fetch(inputs, parent.as_ref(), key).await?;
         let lacked_room =
             layer.is_none() && ["ENOSPC", "No space left"].iter().any(|it| outcome.mentions(it));
-        if lacked_room && parent.is_some() && !has_own_parent {
-            // Some of the room went to packages that only the base has.
+        if lacked_room && parent.is_some() && self.root.base.is_none() {
+            // npm keeps the packages that it replaces until it has unpacked the new ones.
             (outcome, layer) = self.fetch(inputs, None, key_upon(&None)).await?;
         }
         outcome.notices.splice(0..0, inputs.notices.iter().cloned());
