@@ -4,7 +4,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use redstone_tests::Redstone;
+use redstone_tests::{Redstone, Run};
 
 /// The kernel counts CPU time in these.
 const TICK_MS: f64 = 10.0;
@@ -25,6 +25,15 @@ pub fn used_mb() -> f64 {
         .map(|it| megabytes("/proc/meminfo", it))
         .iter()
         .sum()
+}
+
+/// The home, and the engine's volumes, which hold the layers.
+pub fn disk_mb(redstone: &Redstone) -> f64 {
+    let volumes = redstone.engine.docker(&["info", "--format={{.DockerRootDir}}/volumes"]);
+    let mut du = redstone.program("du");
+    let used = Run::of(du.args(["-sxB1000", &volumes]).arg(&redstone.home)).stdout;
+    let kb = used.lines().map(|line| line.split_once('\t').unwrap().0.parse::<f64>().unwrap());
+    kb.sum::<f64>() / 1000.0
 }
 
 fn daemons(redstone: &Redstone) -> Vec<u64> {

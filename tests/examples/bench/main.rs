@@ -19,6 +19,7 @@ mod projects;
 mod proxy;
 mod published_server;
 mod report;
+mod room;
 mod starting;
 mod static_files;
 mod volumes;
@@ -46,6 +47,7 @@ const SECTIONS: &[Section] = &[
     ("volumes", volumes::costs),
     ("up", growth::starting_up),
     ("wake", waking::waking),
+    ("room", room::for_one_more),
     ("apps", many_apps::growing),
     ("tasks", many_tasks::at_once),
     ("history", many_tasks::in_the_past),

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use redstone_tests::sql_app::FILES;
-use redstone_tests::{Api, Redstone, Run, http, json, wait_until};
+use redstone_tests::{Api, Redstone, http, json, wait_until};
 
 use crate::host::{self, daemons_cpu_ms, daemons_mb};
 use crate::report::{alone, figure, milliseconds, when_idle};
@@ -58,19 +58,14 @@ fn report(redstone: &Redstone, Range { end: count, .. }: Range<usize>, empty_mb:
     let cpu_ms = daemons_cpu_ms(redstone, || thread::sleep(Duration::from_secs(IDLE_S)));
     figure(&row("the six processes when idle, CPU ms a second"), cpu_ms / IDLE_S as f64, "");
     figure(&row("the six processes, PSS in MB"), daemons_mb(redstone), "");
-    figure(&row("the home on disk, MB"), home_mb(redstone) - empty_mb, "");
+    figure(&row("disk, MB"), host::disk_mb(redstone) - empty_mb, "");
     let restart = |_| milliseconds(|| drop(redstone.ok(&["restart", "redstoned"])));
     alone(&row("restart redstoned, ms"), &(0..3).map(restart).collect(), "");
 }
 
-fn home_mb(redstone: &Redstone) -> f64 {
-    let used = Run::of(redstone.program("du").args(["-sB1000000"]).arg(&redstone.home)).stdout;
-    used.split_whitespace().next().unwrap().parse().unwrap()
-}
-
 pub fn growing() {
     let redstone = Redstone::prepare().set("apps.sleep_after_s", 1).started();
-    let empty_mb = home_mb(&redstone);
+    let empty_mb = host::disk_mb(&redstone);
     for range in [0..100, 100..1000] {
         let unmeasured = std::sync::Mutex::new(range.start..range.end - 10);
         let next = || unmeasured.lock().unwrap().next();

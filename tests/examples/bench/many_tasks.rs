@@ -9,7 +9,7 @@ use redstone_tests::{Api, Redstone, json, wait_until};
 
 use crate::by_hand::Starter;
 use crate::checks::{assert_checked, edit, reply_later, with_model};
-use crate::host::{self, daemons_mb};
+use crate::host::{self, daemons_cpu_ms, daemons_mb};
 use crate::report::{Samples, alone, figure, milliseconds};
 
 pub fn at_once() {
@@ -65,6 +65,7 @@ fn peak_mb(redstone: &Redstone) -> f64 {
 
 /// The project has no check, so that only what Redstone stores is measured.
 pub fn in_the_past() {
+    const MEASURED: usize = 50;
     let model = ModelServer::start(Protocol::Chat, "");
     model.allow_dropped_reasoning();
     let redstone = with_model(Redstone::prepare(), &model);
@@ -76,11 +77,14 @@ pub fn in_the_past() {
         model.script([write, Step::say("Done.")]);
         milliseconds(|| drop(redstone.ok(&["ask", "app", "write it again"])))
     };
-    for range in [0..100, 100..1000] {
-        let (count, times) = (range.end, Vec::from_iter(range.map(ask)));
+    for (first, count) in [(0, 100), (100, 1000)] {
+        (first..count - MEASURED).for_each(|number| _ = ask(number));
+        let mut latest = Samples::default();
+        let cpu_ms =
+            daemons_cpu_ms(&redstone, || latest = (count - MEASURED..count).map(ask).collect());
         let row = |measure: &str| format!("{count} tasks in a project: {measure}");
-        let latest = times.into_iter().rev().take(50).collect();
         alone(&row("a task with one edit, ms"), &latest, "");
+        figure(&row("the six processes' CPU time for it, ms"), cpu_ms / MEASURED as f64, "");
         for list in ["tasks", "snapshots"] {
             let read = |_| milliseconds(|| drop(api.get(&format!("/projects/app/{list}")).ok()));
             alone(&row(&format!("a page of its {list}, ms")), &(0..50).map(read).collect(), "flat");
