@@ -154,6 +154,26 @@ fn an_early_check_makes_way_for_a_job_that_somebody_waits_for() {
 }
 
 #[test]
+fn only_one_trial_at_a_time_starts_early() {
+    let scene = Scene::set(Redstone::prepare());
+    let (redstone, gate) = (&scene.redstone, Gate::default());
+    let never_listens = "setInterval(() => {}, 1000)";
+    redstone
+        .import("slow", &[("package.json", r#"{"main": "app.js"}"#), ("app.js", never_listens)]);
+    scene.model.script([Step::say("Nothing to do.").held_by(&gate)]);
+    let mut slow = redstone.spawn(&["ask", "slow", "look at it"]);
+    block_on(scene.model.wait_until_held(1));
+    wait_until("its server", || redstone.metric("sandboxes_total", "dev") == 1.0);
+
+    scene.model.script([write("notes.md", "one"), Step::say("Done.").held_by(&gate)]);
+    let asking = redstone.spawn(&["ask", "app", "change it"]);
+    scene.await_exits("passed", 2.0);
+    assert_eq!(redstone.metric("sandboxes_total", "dev"), 1.0);
+    assert_eq!(each(&finish((asking, gate))["checks"], "status"), ["passed"; 3]);
+    slow.finish().succeeded();
+}
+
+#[test]
 fn a_helper_that_is_killed_under_early_checks_changes_no_verdict() {
     let scene = Scene::set(Redstone::prepare());
     let redstone = &scene.redstone;

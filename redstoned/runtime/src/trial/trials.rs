@@ -40,6 +40,8 @@ pub struct Trials {
     turns: FairQueue<ProjectId>,
     /// Shares `slots` between the calls of different owners.
     calls: JobQueue,
+    /// One trial at a time starts early, so that a burst of tasks leaves others the CPU.
+    early_start: Semaphore,
     image: BrowserImage,
     /// The projects whose trial was ended without their agent's knowing.
     lost: Mutex<HashSet<ProjectId>>,
@@ -63,7 +65,8 @@ impl Trials {
         let calls = JobQueue::new(data.services.db.clone(), slots as usize);
         let (slots, turns) = (Semaphore::new(slots as usize), FairQueue::new(usize::MAX, 1));
         let (image, lost, resting, in_use) = Default::default();
-        Self { data, slots: Arc::new(slots), turns, calls, image, lost, resting, in_use }
+        let (slots, early_start) = (Arc::new(slots), Semaphore::new(1));
+        Self { data, slots, turns, calls, early_start, image, lost, resting, in_use }
     }
 
     pub async fn browse(
@@ -114,6 +117,7 @@ impl Trials {
         }
         let plan = Plan::at_hand(&self.data, project).await.ok()??;
         let resting = lock(&self.resting).remove(id).map(|(app, _)| app);
+        let _alone = resting.is_none().then(|| self.early_start.try_acquire()).transpose().ok()?;
         let new =
             || Some(App::new(self.data.clone(), self.slots.clone().try_acquire_owned().ok()?));
         let mut app = resting.or_else(new)?;
