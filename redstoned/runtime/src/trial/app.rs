@@ -281,6 +281,10 @@ impl App {
         copy.ask_tool(action, true).await?.ok_or_else(|| Error::unavailable("the data tool"))
     }
 
+    pub fn has_server(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub fn has_data(&self) -> bool {
         self.copy.is_some()
     }

@@ -116,8 +116,9 @@ impl Trials {
             return None;
         }
         let plan = Plan::at_hand(&self.data, project).await.ok()??;
+        let must_start = lock(&self.resting).get(id).is_none_or(|(app, _)| !app.has_server());
+        let _alone = must_start.then(|| self.early_start.try_acquire()).transpose().ok()?;
         let resting = lock(&self.resting).remove(id).map(|(app, _)| app);
-        let _alone = resting.is_none().then(|| self.early_start.try_acquire()).transpose().ok()?;
         let new =
             || Some(App::new(self.data.clone(), self.slots.clone().try_acquire_owned().ok()?));
         let mut app = resting.or_else(new)?;
