@@ -128,15 +128,18 @@ pub fn command(plan: &Plan, argv: &[&str], app: &Path) -> Command {
             PackageManager::Npm => include_str!("min-age.cjs"),
             _ => include_str!("yarn-min-age.cjs"),
         };
-        let preloads =
-            [(MIN_AGE_VARIABLE, min_age), ("npm_config_allow_git", NO_INSTALL_IN_A_CLONE)];
-        let option = |(name, text): (&str, &str)| {
+        let preloads = [
+            (is_given(MIN_AGE_VARIABLE), "min-age", min_age),
+            (is_given("npm_config_allow_git"), "clones", NO_INSTALL_IN_A_CLONE),
+            (argv.starts_with(&["npm", "install"]), "whole-files", include_str!("whole-files.cjs")),
+        ];
+        let option = |(_, name, text): (bool, &str, &str)| {
             let script = places.temp.join(format!("{name}.cjs"));
             // Without the script Node does not start, which is the safe side.
             let _ = std::fs::write(&script, text);
             format!("--require {script:?}")
         };
-        let options = Vec::from_iter(preloads.into_iter().filter(|it| is_given(it.0)).map(option));
+        let options = Vec::from_iter(preloads.into_iter().filter(|it| it.0).map(option));
         command.envs((!options.is_empty()).then(|| ("NODE_OPTIONS", options.join(" "))));
     }
     if plan.operation == Operation::Build {

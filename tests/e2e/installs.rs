@@ -143,6 +143,22 @@ fn a_package_is_installed_whole_if_it_fits_without_those_that_it_replaces_and_el
 }
 
 #[test]
+fn an_install_that_lacks_room_only_for_the_end_of_its_last_file_is_not_kept() {
+    // The two versions fill the sandbox exactly, so only the manifests are too much.
+    const SIZE: usize = 16 << 20;
+    let registry = Registry::start();
+    for version in ["1.0.0", "2.0.0"] {
+        registry.publish(&Package::new("large", version).file("zeros", vec![0; SIZE]));
+    }
+    let redstone = Redstone::prepare().registry(&registry).set("sandbox.storage_mb", 32).started();
+    let size = "require('fs').statSync('node_modules/large/zeros').size";
+    import(&redstone, "app", json!({"dependencies": {"large": "1.0.0"}}), size, &[]);
+    prints(&redstone, "app", &SIZE.to_string());
+    redstone.ok(&["packages", "add", "app", "large@2.0.0"]);
+    prints(&redstone, "app", &SIZE.to_string());
+}
+
+#[test]
 fn an_install_that_fits_only_without_its_bases_packages_is_made_from_nothing() {
     let (registry, _) = starter::registry("react");
     registry.publish(&package("large").file("zeros", vec![0; 60 << 20]));

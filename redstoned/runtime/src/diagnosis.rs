@@ -6,7 +6,7 @@ use redstone_proto::sandboxd::Exit;
 
 use crate::{Job, Outcome};
 
-pub const STORAGE: &str = "the sandbox reached its storage limit (sandbox.storage_mb)";
+const STORAGE: &str = "the sandbox reached its storage limit (sandbox.storage_mb)";
 const PIDS: &str = "the sandbox reached its limit on processes and threads (sandbox.pids)";
 pub const MEMORY: &str = "the sandbox reached its memory limit (sandbox.memory_mb)";
 
@@ -142,9 +142,9 @@ pub fn denials(report: &Report) -> impl Iterator<Item = String> {
 
 /// Who wants what, if the install failed on a conflict between peer dependencies.
 pub fn peer_conflict(outcome: &Outcome) -> Option<String> {
-    if outcome.passed()
-        || !(outcome.mentions("ERESOLVE") || outcome.mentions("ERR_PNPM_PEER_DEP_ISSUES"))
-    {
+    // Without "code", it is a warning of a conflict that npm has got past.
+    let codes = ["code ERESOLVE", "ERR_PNPM_PEER_DEP_ISSUES"];
+    if outcome.passed() || !codes.iter().any(|code| outcome.mentions(code)) {
         return None;
     }
     let stderr = outcome.stderr.as_str();
@@ -213,5 +213,7 @@ mod tests {
             npm error   dev react@\"^18 || ^19\" from the root project";
         let outcome = Outcome { stderr: stderr.replace("react@19.0.0", unchosen), ..outcome };
         assert!(peer_conflict(&outcome).unwrap().ends_with("the project has react@\"^18 || ^19\""));
+        let stderr = "npm warn ERESOLVE overriding peer dependency\nnpm error code ENOSPC\n".into();
+        assert_eq!(peer_conflict(&Outcome { stderr, ..outcome }), None);
     }
 }

@@ -21,13 +21,11 @@ use crate::layers::{Layer, LayerKey};
 use crate::project::{Files, Survey};
 use crate::sandboxes::{self, SandboxHandle, Start};
 use crate::services::Services;
-use crate::{Job, Outcome, OutputFile, Progress, Status, diagnosis, images, job};
+use crate::{Job, Outcome, OutputFile, Progress, diagnosis, images, job};
 
 /// How a script fails for want of a compiler.
 const WANTS_TOOLS: &[&str] =
     &["gyp ERR!", "make: not found", "cc: not found", "g++: not found", "python3: not found"];
-/// npm only warns of a file that it had no room for, and still exits with 0.
-const CUT_SHORT: &str = "TAR_ENTRY_ERROR ENOSPC";
 
 type RanScripts = bool;
 
@@ -146,7 +144,7 @@ impl Install<'_> {
             is_held.await.map_err(|_| DoorError::Broken)?;
             self.talk(door, &brokers).await
         });
-        let (mut outcome, mut made) = match self.given {
+        let (outcome, made) = match self.given {
             Given::Source => running.await?,
             Given::Manifests(_) => {
                 let mut grant = Grant::open(&self.services.egressd, &sandbox.id).await?;
@@ -162,10 +160,6 @@ impl Install<'_> {
                 (outcome, made)
             }
         };
-        if made.take_if(|_| outcome.mentions(CUT_SHORT)).is_some() {
-            outcome.status = Status::Failed;
-            outcome.notices.insert(0, diagnosis::STORAGE.into());
-        }
         let (lockfile, ran_scripts) = made.unzip();
         if let Some(ran_scripts) = ran_scripts {
             let _ = passed.send(ran_scripts);
