@@ -5,6 +5,7 @@
 //! a handler that wanted a project in any other way would not compile.
 
 use std::mem::take;
+use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use redstone_common::request_id::to_the_end;
@@ -15,10 +16,11 @@ use crate::access::{Action, Admission, Caller, Queue, power_of_call};
 use crate::service::Service;
 use crate::streams::Events;
 
+/// Each layer of each request holds a copy, so it is kept small.
 #[derive(Clone)]
 pub struct Api {
     /// For finding out who is calling. Its handlers are for this module alone to call.
-    pub service: Service,
+    pub service: Arc<Service>,
 }
 
 macro_rules! api {

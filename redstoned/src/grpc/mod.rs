@@ -27,7 +27,7 @@ use crate::tasks::images;
 struct Grpc(Api);
 
 pub fn public(service: &Service) -> Routes {
-    let routes = services(Grpc(Api { service: service.clone() })).into_axum_router();
+    let routes = services(Grpc(Api { service: service.clone().into() })).into_axum_router();
     reflection::add_to(routes).layer(axum::middleware::map_response(with_our_code)).into()
 }
 

@@ -65,7 +65,7 @@ pub async fn serve(
 ) -> Result<()> {
     let site = Site::new(&settings.origins, settings.tls.is_some());
     let forwarded = Forwarded::new(settings.proxies()?, settings.api.max_connections);
-    let http = Http { api: Api { service }, site: Arc::new(site), forwarded };
+    let http = Http { api: Api { service: service.into() }, site: Arc::new(site), forwarded };
     let mut router = Router::new().route(HEALTH, get(health)).route("/share/{secret}", get(visit));
     for route in routes::ALL {
         let method = MethodFilter::try_from(route.method.clone());
