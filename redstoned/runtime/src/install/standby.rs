@@ -6,7 +6,7 @@ use redstone_workspace::Project;
 
 use super::{Reading, sealing};
 use crate::services::Services;
-use crate::standbys::Order;
+use crate::standbys::{AFTER_A_JOB, Order};
 
 /// For the project's next change of packages, if that would start from a layer.
 pub async fn order_a_standby(
@@ -38,6 +38,8 @@ pub async fn keep_one_in_the_pool(
     }
     let layer = starter.shared_layer(services).await.ok()??;
     let order = Order::Install(sealing::config(None, &starter.survey, Some(&layer), false));
-    standbys.order(order.clone(), Some(layer), Duration::ZERO);
+    // The install that took the last one is probably still running.
+    let pause = if last.is_some() { AFTER_A_JOB } else { Duration::ZERO };
+    standbys.order(order.clone(), Some(layer), pause);
     Some(order)
 }
