@@ -1,11 +1,11 @@
 //! What real projects bring to an install, against a registry on loopback.
 
+mod room;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
-use redstone_tests::{
-    Package, Redstone, Registry, Run, Value, host, http, json, starter, wait_until,
-};
+use redstone_tests::{Package, Redstone, Registry, Run, Value, host, http, json, wait_until};
 
 const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
 
@@ -118,65 +118,6 @@ fn a_first_install_starts_from_another_projects_layer_only_if_no_script_ran_ther
     assert_eq!(install("alike", &["a", "b", "c", "spoiler"], "spoiled").len(), 4);
     assert_eq!(install("known", &["a", "b"], "a@1.0.0"), ["a", "b"]);
     assert_eq!(install("similar", &["a", "b", "c"], "a@1.0.0"), ["c"]);
-}
-
-#[test]
-fn a_package_is_installed_whole_if_it_fits_without_those_that_it_replaces_and_else_not_at_all() {
-    const SIZE: usize = 30 << 20;
-    let registry = Registry::start();
-    for (name, version) in [("large", "1.0.0"), ("large", "2.0.0"), ("other", "1.0.0")] {
-        registry.publish(&Package::new(name, version).file("zeros", vec![0; SIZE]));
-    }
-    let redstone = Redstone::prepare().registry(&registry).set("sandbox.storage_mb", 32).started();
-    let size = "require('fs').statSync('node_modules/large/zeros').size";
-    import(&redstone, "app", json!({"dependencies": {"large": "1.0.0"}}), size, &[]);
-    prints(&redstone, "app", &SIZE.to_string());
-    redstone.ok(&["packages", "add", "app", "large@2.0.0"]);
-    prints(&redstone, "app", &SIZE.to_string());
-
-    let locked = redstone.cat("app", "package-lock.json");
-    let result = redstone.cli(&["packages", "add", "app", "other"]).json();
-    assert_eq!(result["status"], "failed", "{result:#}");
-    assert!(result["notices"].to_string().contains("sandbox.storage_mb"), "{result:#}");
-    assert_eq!(redstone.cat("app", "package-lock.json"), locked);
-    redstone.assert_no_leftovers(0);
-}
-
-#[test]
-fn an_install_that_lacks_room_only_for_the_end_of_its_last_file_is_not_kept() {
-    // The two versions fill the sandbox exactly, so only the manifests are too much.
-    const SIZE: usize = 16 << 20;
-    let registry = Registry::start();
-    for version in ["1.0.0", "2.0.0"] {
-        registry.publish(&Package::new("large", version).file("zeros", vec![0; SIZE]));
-    }
-    let redstone = Redstone::prepare().registry(&registry).set("sandbox.storage_mb", 32).started();
-    let size = "require('fs').statSync('node_modules/large/zeros').size";
-    import(&redstone, "app", json!({"dependencies": {"large": "1.0.0"}}), size, &[]);
-    prints(&redstone, "app", &SIZE.to_string());
-    redstone.ok(&["packages", "add", "app", "large@2.0.0"]);
-    prints(&redstone, "app", &SIZE.to_string());
-}
-
-#[test]
-fn an_install_that_fits_only_without_its_bases_packages_is_made_from_nothing() {
-    let (registry, _) = starter::registry("react");
-    registry.publish(&package("large").file("zeros", vec![0; 60 << 20]));
-    let redstone = Redstone::prepare().registry(&registry).set("sandbox.storage_mb", 128).started();
-    for project in ["base", "app"] {
-        redstone.ok(&["new", project]);
-    }
-    redstone.ok(&["run", "base", "install"]);
-    redstone.edit("app", "package.json", r#""typescript": "^"#, r#""large": "1.0.0 || ^"#);
-    redstone.edit(
-        "app",
-        "package.json",
-        "oxlint --deny-warnings",
-        "wc -c node_modules/large/zeros",
-    );
-    let counted = redstone.ok(&["run", "app", "lint"])["stdout"].to_string();
-    assert!(counted.contains(&(60 << 20).to_string()), "{counted}");
-    assert_eq!(redstone.metric("sandboxes_total", "install"), 3.0, "the first try lacked room");
 }
 
 #[test]
